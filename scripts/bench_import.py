@@ -22,7 +22,7 @@ from pyarrow import parquet
 MEASURED = """
 import json, sys, time
 from pathlib import Path
-from topogan.data.importers.importing import import_dataset
+from topogan.formats.importers.importing import import_dataset
 wall, cpu = time.perf_counter(), time.process_time()
 count = len(import_dataset(*sys.argv[1:], check=0, progress=False).dataset)
 peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024

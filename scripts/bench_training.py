@@ -21,8 +21,8 @@ from topogan.data.generation import generate
 from topogan.data.recipe import Recipe
 from topogan.data.store import write_dataset
 from topogan.losses import gradient_penalty
-from topogan.training.design_task import build
-from topogan.training.fitting import fit
+from topogan.runs.design_task import build
+from topogan.runs.fitting import fit
 from topogan.training.hardware import has_bfloat16
 
 ROUNDS, STEPS = 8, 10

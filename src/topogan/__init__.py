@@ -1,13 +1,16 @@
 """Learned structural topology optimisation, judged by finite elements."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from topogan.moved import MovedModules
+
 if TYPE_CHECKING:
-    from topogan.cli.train import train as train
-    from topogan.data.problem_file import load_problem as load_problem
+    from topogan.cli.verbs.train import train as train
     from topogan.data.store import load_dataset as load_dataset
     from topogan.evaluation.judging import evaluate as evaluate
+    from topogan.formats.problem_file import load_problem as load_problem
     from topogan.inference.predictor import load_predictor as load_predictor
     from topogan.mechanics.design import Design as Design
     from topogan.mechanics.physics import Conduction as Conduction
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
+sys.meta_path.insert(0, MovedModules())
+
 # Imported on first use, so that solving a problem never pays for loading torch.
 _HOMES = {
     "Conduction": "mechanics.physics",
@@ -32,13 +37,13 @@ _HOMES = {
     "evaluate": "evaluation.judging",
     "load_dataset": "data.store",
     "load_predictor": "inference.predictor",
-    "load_problem": "data.problem_file",
+    "load_problem": "formats.problem_file",
     "optimize": "mechanics.simp",
     "plot": "plots.structures",
     "register": "registry",
     "solve": "mechanics.solver",
     "solve_many": "mechanics.solver",
-    "train": "cli.train",
+    "train": "cli.verbs.train",
 }
 __all__ = list(_HOMES)
 

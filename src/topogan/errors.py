@@ -1,5 +1,6 @@
 """Errors that are the user's to mend. The command line prints them without a traceback."""
 
+import signal
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -12,6 +13,24 @@ class TopoganError(Exception):
 
 class InputError(TopoganError, ValueError):
     """A file, key or argument that cannot be used."""
+
+
+class Diverged(TopoganError):
+    """A loss, a metric or a weight is no longer finite."""
+
+
+class Stopped(BaseException):
+    """A signal ended training, after a checkpoint.
+
+    Like `KeyboardInterrupt` it is no `Exception`, so a sweep does not go on to its next job.
+    """
+
+    def __init__(self, cause: int, step: int) -> None:
+        super().__init__(cause, step)
+        self.cause, self.step = signal.Signals(cause), step
+
+    def __str__(self) -> str:
+        return f"stopped by {self.cause.name} after step {self.step}, which is saved."
 
 
 @contextmanager

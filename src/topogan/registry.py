@@ -1,6 +1,7 @@
 """Names for the replaceable parts, so that YAML and model files never hold an import path."""
 
 import inspect
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -65,6 +66,19 @@ def check_options(part: Callable[..., Any], options: Mapping[str, Any], *argumen
     except TypeError as error:
         keys = ", ".join(list(signature.parameters)[len(arguments) :]) or "none"
         raise InputError(f"{error}.\nIts keys are: {keys}.") from None
+
+
+def import_plugins(modules: str | list[str] | None) -> None:
+    """Import what the key `plugins` names."""
+    for module in [modules] if isinstance(modules, str) else modules or []:
+        if "" not in sys.path:
+            sys.path.append("")  # a console script does not look in the working folder
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"plugins: {error}.\nInstall it, or put it in the working folder."
+            ) from None
 
 
 @cache

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import topogan as tg
-from topogan.training.checkpoints import LAST, read_checkpoint
+from topogan.runs.checkpoints import LAST, read_checkpoint
 
 QUIET = ("debug=fast", "logger=csv", "callbacks=none", "evaluate=false", "n_critic=1")
 # A constant rate, so that the length of the run can be chosen after the kills.

@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 from lightning import Callback
 
-from topogan.training.checkpoints import read_checkpoint
-from topogan.training.interruptions import Interruptions
+from topogan.runs.checkpoints import read_checkpoint
+from topogan.runs.signals import Interruptions
 
 # Everything that has state beyond the weights: noise, dropout, batch norm, an averaged generator.
 STATEFUL = (

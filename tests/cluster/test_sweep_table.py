@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from topogan.errors import InputError
-from topogan.evaluation.sweep import is_sweep, sweep_table
+from topogan.runs.sweeps import is_sweep, sweep_table
 
 
 def leave_run(folder, error, record=True, problem=None, **settings):

@@ -28,8 +28,7 @@ def test_two_jobs_may_fill_an_empty_cache_together(python, tmp_path):
     command, env = [sys.executable, "-c", SOLVE], {**os.environ, **cache}
     jobs = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     answers = {job.communicate()[0] for job in jobs}
-    hits = (
-        "; from topogan.mechanics.cholesky import _factorise as f; print(len(f.stats.cache_hits))"
-    )
+    hits = "; from topogan.mechanics.solvers.cholesky import _factorise as f"
+    hits += "; print(len(f.stats.cache_hits))"
     [answer] = answers
     assert python("-c", SOLVE + hits, **cache) == answer + "1\n"

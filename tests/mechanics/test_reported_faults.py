@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage
 
 import topogan as tg
-from topogan.data.problem_file import problem_from_dict
+from topogan.formats.problem_file import problem_from_dict
 from topogan.mechanics.connectivity import floating, unsupported_loads
 from topogan.mechanics.filters import ConeFilter
 

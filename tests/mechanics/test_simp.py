@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import topogan as tg
-from topogan.data.problem_file import problem_from_dict
+from topogan.formats.problem_file import problem_from_dict
 from topogan.mechanics.filters import ConeFilter
 
 FILTERS = ["density", "sensitivity"]

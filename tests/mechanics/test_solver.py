@@ -13,7 +13,7 @@ from skfem.models.elasticity import lame_parameters, linear_elasticity
 from skfem.models.poisson import laplace
 
 import topogan as tg
-from topogan.data.problem_file import problem_from_dict
+from topogan.formats.problem_file import problem_from_dict
 from topogan.mechanics.grid import corners
 from topogan.mechanics.physics import element_matrix
 

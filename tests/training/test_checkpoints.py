@@ -10,9 +10,8 @@ import pytest
 import torch
 
 import topogan as tg
-from topogan.errors import InputError, TopoganError
-from topogan.training.checkpoints import read_checkpoint
-from topogan.training.endings import Diverged
+from topogan.errors import Diverged, InputError, TopoganError
+from topogan.runs.checkpoints import read_checkpoint
 
 CLUSTER = Path(__file__).parents[1] / "cluster"
 

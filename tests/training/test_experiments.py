@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 import topogan as tg
-from topogan.cli.job import CONF, Job
-from topogan.evaluation.sweep import flattened
+from topogan.cli.job import Job
+from topogan.configuration import CONF, flattened
 
 FILES = {path.stem: path for path in sorted((CONF / "experiment").glob("*.yaml"))}
 

@@ -12,10 +12,10 @@ from lightning.pytorch.callbacks import LambdaCallback
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import topogan as tg
+from topogan.errors import Diverged
 from topogan.inference.model_file import read_model
-from topogan.training.checkpoints import read_checkpoint
-from topogan.training.endings import Diverged
-from topogan.training.gan import DesignGAN
+from topogan.models.gan import DesignGAN
+from topogan.runs.checkpoints import read_checkpoint
 
 
 @pytest.fixture

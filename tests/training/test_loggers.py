@@ -8,7 +8,7 @@ import wandb
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.training import tracking
+from topogan.runs import wandb_run
 
 PICTURES = "+callbacks.previews={_target_:topogan.training.previews.Previews,count:1}"
 
@@ -30,8 +30,8 @@ def init(monkeypatch, tmp_path):
 
     run = MagicMock(resumed=False)
     mock = MagicMock(side_effect=connect, run=run)
-    monkeypatch.setattr(tracking.wandb, "init", mock)
-    monkeypatch.setattr(tracking.wandb, "teardown", MagicMock())
+    monkeypatch.setattr(wandb_run.wandb, "init", mock)
+    monkeypatch.setattr(wandb_run.wandb, "teardown", MagicMock())
     for name in ("WANDB_MODE", "WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE", "WANDB_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
@@ -118,7 +118,7 @@ def test_only_a_user_who_is_logged_in_goes_online(
     (tmp_path / "netrc").write_text(netrc)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    tracking.WandbRun(tmp_path, {}, {"id": "one"}).begin()
+    wandb_run.WandbRun(tmp_path, {}, {"id": "one"}).begin()
     assert [call.kwargs["mode"] for call in init.call_args_list] == [mode]
     assert ("offline" if mode else "https://wandb.invalid/run") in capsys.readouterr().out
 
@@ -126,7 +126,7 @@ def test_only_a_user_who_is_logged_in_goes_online(
 def test_a_node_without_a_network_goes_offline(init, monkeypatch, tmp_path, capsys):
     monkeypatch.setenv("WANDB_API_KEY", "mock")
     init.side_effect = [wandb.errors.CommError("timed out"), init.run]
-    tracking.WandbRun(tmp_path, {}, {"id": "one"}).begin()
+    wandb_run.WandbRun(tmp_path, {}, {"id": "one"}).begin()
     assert [call.kwargs["mode"] for call in init.call_args_list] == [None, "offline"]
     assert "cannot be reached (timed out)" in capsys.readouterr().err
 

@@ -8,7 +8,7 @@ from lightning.pytorch.callbacks import LambdaCallback
 from torch import nn
 
 from topogan.errors import InputError
-from topogan.training.gan import DesignGAN
+from topogan.models.gan import DesignGAN
 from topogan.training.muon import Muon, orthogonalised
 from topogan.training.optimizers import OPTIMIZERS, Optimisation
 

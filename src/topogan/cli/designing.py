@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable
 
 from topogan.cli.job import Job
-from topogan.data.design_files import write_design
-from topogan.data.problem_file import load_problem
+from topogan.formats.design_files import write_design
+from topogan.formats.problem_file import load_problem
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem
 

@@ -8,8 +8,9 @@ from typing import Any
 import yaml
 from omegaconf import OmegaConf
 
-from topogan.cli.job import CONF, composition
+from topogan.cli.job import composition
 from topogan.cli.verbs import VERBS
+from topogan.configuration import CONF
 
 _NO_CHOICE = ("data/recipe",)  # only what other options build on
 

@@ -14,13 +14,13 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from topogan.cli.help import help_text
-from topogan.cli.job import CONF, Job
+from topogan.cli.job import Job
 from topogan.cli.overrides import explaining_hydra, quoted
-from topogan.cli.records import write_record
 from topogan.cli.sweeping import explaining_launchers
 from topogan.cli.verbs import VERBS
-from topogan.errors import InputError, TopoganError
-from topogan.training.endings import Diverged, Stopped
+from topogan.configuration import CONF
+from topogan.errors import Diverged, InputError, Stopped, TopoganError
+from topogan.runs.records import write_record
 
 _SWEEP = ("-m", "--multirun")
 
@@ -60,7 +60,7 @@ def _run(config: DictConfig) -> Any:
         # Training keeps a fuller record itself, against which it checks a used folder.
         if number is not None and "trainer" not in job.config:
             write_record(job)
-        score = import_module(f"topogan.cli.{VERBS[verb].module}").run(job)
+        score = import_module(f"topogan.cli.verbs.{VERBS[verb].module}").run(job)
         if searching and score is None:
             raise InputError(
                 f"topogan {verb} gives a search nothing to minimise.\nSweep it with -m key=a,b."
@@ -81,13 +81,13 @@ def _run(config: DictConfig) -> Any:
 
 
 def _end_stopped(stop: Stopped) -> NoReturn:
-    from topogan.training.ranks import rank
+    from topogan.runs.ranks import rank
 
     if not rank():
         notes = getattr(stop, "__notes__", [])
         print("\n".join([f"Error: training {stop}", *notes]), file=sys.stderr, flush=True)
     if "wandb" in sys.modules:
-        from topogan.training.tracking import end_helper_process
+        from topogan.runs.wandb_run import end_helper_process
 
         end_helper_process()  # before a requeue kills it
     requeue = signal.getsignal(stop.cause)

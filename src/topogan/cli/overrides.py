@@ -28,10 +28,6 @@ def quoted(override: str) -> str:
     return f"{key}={_each_quoted(value)}"
 
 
-def key_of(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")
-
-
 @contextmanager
 def explaining_hydra(verb: str) -> Iterator[None]:
     """Turn Hydra's and OmegaConf's complaints into short errors of our own."""

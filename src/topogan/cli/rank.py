@@ -6,9 +6,10 @@ import sys
 import threading
 from pathlib import Path
 
-from topogan.cli.job import Job, import_plugins
-from topogan.cli.records import CONFIG, read_stored
+from topogan.cli.job import Job
 from topogan.errors import TopoganError
+from topogan.formats.run_folder import RunFolder
+from topogan.registry import import_plugins
 
 
 def main(folder: Path) -> None:
@@ -16,12 +17,12 @@ def main(folder: Path) -> None:
     for name in ("SIGUSR1", "SIGUSR2"):  # SLURM's warnings are the first process's to act on
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    from topogan.cli.train import train_job
-    from topogan.training.endings import Diverged, Stopped
+    from topogan.cli.verbs.train import train_job
+    from topogan.errors import Diverged, Stopped
 
     try:
-        config = read_stored(folder / CONFIG)
-        import_plugins(config)
+        config = RunFolder(folder).config
+        import_plugins(config.get("plugins"))
         train_job(Job(config, folder))
     except (Diverged, Stopped):  # all processes agree on these, and the first reports them
         pass

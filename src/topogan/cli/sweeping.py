@@ -16,9 +16,9 @@ from typing import Any
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from topogan.cli.records import RESULT
 from topogan.errors import TopoganError
-from topogan.evaluation.sweep import sweep_table
+from topogan.formats.run_folder import RESULT
+from topogan.runs.sweeps import sweep_table
 
 GRACE = 5  # seconds in which parallel jobs may save after Ctrl-C, before joblib kills them
 

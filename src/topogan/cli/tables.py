@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from topogan.cli.job import Job
-from topogan.cli.records import RECORD, read_stored
 from topogan.errors import InputError
+from topogan.formats.run_folder import RunFolder
 from topogan.tabular.imputer import Imputer
 from topogan.tabular.table import Table, read_table
 
@@ -52,7 +52,7 @@ def filled_path(job: Job) -> Path:
     given = str(job.config["out"])
     out = Path(given).expanduser()
     out = out / name if out.is_dir() or given.endswith("/") else out
-    if job.number is not None or read_stored(job.folder / RECORD).get("sweep"):  # also if resumed
+    if job.number is not None or RunFolder(job.folder).record.get("sweep"):  # also if resumed
         out = out.with_stem(f"{out.stem}_{job.folder.name}")
     if out.exists() and out.samefile(source):
         raise InputError(

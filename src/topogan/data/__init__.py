@@ -1,1 +1,1 @@
-"""Problem files, sampled problems, the HDF5 store, and network inputs."""
+"""Sampled problems, the HDF5 store, and network inputs."""

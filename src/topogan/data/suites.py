@@ -8,9 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import distance_transform_edt
 
-from topogan.data.problem_file import spread_evenly
 from topogan.errors import InputError
-from topogan.mechanics.grid import nodes_touching
+from topogan.mechanics.grid import nodes_touching, spread_evenly
 from topogan.mechanics.physics import Conduction, Elasticity
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import shrunk

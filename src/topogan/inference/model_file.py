@@ -12,9 +12,9 @@ from torch import Tensor, nn
 import topogan
 from topogan.errors import InputError, naming
 from topogan.files import replacing
+from topogan.formats.run_folder import MODEL
 
 VERSION = 1
-FILE_NAME = "model.safetensors"  # in a run's folder
 
 
 def save_model(path: str | Path, kind: str, network: nn.Module, details: Mapping[str, Any]) -> None:
@@ -31,7 +31,7 @@ def save_model(path: str | Path, kind: str, network: nn.Module, details: Mapping
 def read_model(source: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The description and the weights, from a model file or a run's folder."""
     path = Path(source).expanduser()
-    path = path / FILE_NAME if path.is_dir() else path
+    path = path / MODEL if path.is_dir() else path
     with naming(path):
         if not path.is_file():
             raise InputError("no such file.\nGive a model file, or a run's folder that has one.")
@@ -43,7 +43,7 @@ def read_model(source: str | Path, kind: str) -> tuple[dict[str, Any], dict[str,
         except (SafetensorError, OSError, KeyError, TypeError, ValueError):
             raise InputError(
                 "the file is truncated, or is not a topogan model file.\n"
-                f"Copy it again, or use the {FILE_NAME} in a run's folder."
+                f"Copy it again, or use the {MODEL} in a run's folder."
             ) from None
         if version > VERSION:
             raise InputError("a newer topogan wrote this model file.\nUpgrade topogan.")

@@ -13,9 +13,9 @@ from scipy.special import expit
 from topogan.data.encodings import encode, stacked
 from topogan.errors import InputError, naming, require_count
 from topogan.inference.cleanup import clean_up
-from topogan.inference.experience import novelties
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.packing import pack_convolutions
+from topogan.inference.training_range import novelties
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import at_most, resized

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from topogan.mechanics.dissection import is_leaf, plan_for
 from topogan.mechanics.grid import corners
 from topogan.mechanics.physics import element_matrix
 from topogan.mechanics.problem import Problem
+from topogan.mechanics.solvers.dissection import is_leaf, plan_for
 
 
 class Level(NamedTuple):

@@ -36,6 +36,13 @@ def elements_touching(nodes: np.ndarray) -> np.ndarray:
     return top_left | top_right | bottom_left | bottom_right
 
 
+def spread_evenly(rows: int, columns: int) -> np.ndarray:
+    """Shares of a load over a block of nodes. They sum to 1, and end nodes take half."""
+    down, across = np.ones(rows), np.ones(columns)
+    down[[0, -1]] = across[[0, -1]] = 0.5
+    return np.outer(down / down.sum(), across / across.sum())
+
+
 def nodes_touching(elements: np.ndarray) -> np.ndarray:
     """The nodes at a corner of the marked elements."""
     nodes = np.zeros((elements.shape[0] + 1, elements.shape[1] + 1), dtype=bool)

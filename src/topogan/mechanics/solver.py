@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topogan.errors import InputError
-from topogan.mechanics.cholesky import solve_system
 from topogan.mechanics.compiled import compiled
 from topogan.mechanics.grid import corners, nodes_touching
 from topogan.mechanics.physics import element_matrix
 from topogan.mechanics.problem import Problem, checked_density
+from topogan.mechanics.solvers.cholesky import solve_system
 from topogan.parallel import map_in_order
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from topogan.errors import require_count
 from topogan.files import replacing
-from topogan.inference.model_file import FILE_NAME
+from topogan.formats.run_folder import MODEL
 from topogan.tabular.imputation import Imputation
 from topogan.tabular.imputer import load_imputer
 from topogan.tabular.scaling import as_rows, numbered
@@ -54,5 +54,5 @@ def impute(
         fit_table(Imputation(rows, names, config), [stopping], config, Path(scratch))
         if save is not None:
             with replacing(Path(save).expanduser()) as draft:
-                draft.write_bytes(Path(scratch, FILE_NAME).read_bytes())
+                draft.write_bytes(Path(scratch, MODEL).read_bytes())
         return load_imputer(scratch)(rows)

@@ -14,12 +14,11 @@ from lightning import Callback, LightningDataModule, LightningModule
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from topogan.errors import InputError, require_count
+from topogan.errors import Diverged, InputError, require_count
 from topogan.networks.ranges import require_amount
-from topogan.training.endings import Diverged
-from topogan.training.fitting import fit
+from topogan.runs.fitting import fit
+from topogan.training.loaders import indexed_loader, step_loader
 from topogan.training.optimizers import Optimisation
-from topogan.training.steps import indexed_loader, step_loader
 
 # weight_decay=auto. Like a prior, it should count for less as the rows grow in number.
 DECAY_TIMES_ROWS, MOST_DECAY = 900.0, 3.0

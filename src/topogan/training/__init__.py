@@ -1,1 +1,1 @@
-"""The LightningModule, its data, and the callbacks around it."""
+"""The data module, optimisers and callbacks. They work under any Trainer."""

@@ -10,8 +10,8 @@ from torch.utils.data import DataLoader
 
 from topogan.errors import InputError, require_count
 from topogan.training.batch import Batch
+from topogan.training.loaders import indexed_loader, step_loader
 from topogan.training.sampling import StepSampler, batches_of_one_grid, stored_batch
-from topogan.training.steps import indexed_loader, step_loader
 
 
 class DesignData(LightningDataModule):

@@ -5,17 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch._functorch.config
-from lightning import Callback, LightningModule, Trainer
+from lightning import Callback, Trainer
 from torch import Tensor, nn
 
 from topogan.errors import naming, require_count
 from topogan.losses.penalties import input_gradient_norm, mixed
 from topogan.training.batch import Batch
-from topogan.training.gan import DesignGAN
+
+if TYPE_CHECKING:
+    from topogan.models.gan import DesignGAN
 
 
 class Diagnostics(Callback):
@@ -34,8 +36,8 @@ class Diagnostics(Callback):
         self._idle: Counter[str] = Counter()
         self._undo = ExitStack()
 
-    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
-        if isinstance(module, DesignGAN) and stage == "fit":
+    def setup(self, trainer: Trainer, module: Any, stage: str) -> None:
+        if hasattr(module, "listeners") and stage == "fit":
             listener = partial(self._measure_gradients, module)
             module.listeners.append(listener)
             self._undo.callback(module.listeners.remove, listener)
@@ -48,10 +50,10 @@ class Diagnostics(Callback):
     on_exception = teardown
 
     def on_train_batch_start(
-        self, trainer: Trainer, module: LightningModule, batches: Any, batch_idx: int
+        self, trainer: Trainer, module: Any, batches: Any, batch_idx: int
     ) -> None:
         step = trainer.global_step + 1
-        if not isinstance(module, DesignGAN) or (step > 1 and step % self.interval):
+        if not hasattr(module, "listeners") or (step > 1 and step % self.interval):
             return
         self._due = set(module.networks)
         if batches.critic:  # a batch that the critic has yet to train on
@@ -64,7 +66,7 @@ class Diagnostics(Callback):
                 logger.log_metrics(self._found, step=trainer.global_step)
         self._found = {}
 
-    def _measure_gradients(self, gan: DesignGAN, network: str, terms: dict[str, Tensor]) -> None:
+    def _measure_gradients(self, gan: "DesignGAN", network: str, terms: dict[str, Tensor]) -> None:
         if network not in self._due:
             return
         self._due.remove(network)
@@ -117,7 +119,7 @@ def gradient_norms(
     return by_term, {layer: _norm(gradients) for layer, gradients in layers.items()}
 
 
-def critic_readings(gan: DesignGAN, batch: Batch) -> dict[str, float]:
+def critic_readings(gan: "DesignGAN", batch: Batch) -> dict[str, float]:
     """The slope that the penalty holds near 1, and how far real scores lie above fake ones."""
     if batch.reference is None:
         return {}
@@ -133,7 +135,7 @@ def critic_readings(gan: DesignGAN, batch: Batch) -> dict[str, float]:
 
 
 @contextmanager
-def _leaving_no_trace(gan: DesignGAN) -> Iterator[None]:
+def _leaving_no_trace(gan: "DesignGAN") -> Iterator[None]:
     """Restores the random state and the buffers; `eval()` would measure another function."""
     buffers = [(buffer, buffer.clone()) for buffer in gan.buffers()]
     devices = [] if gan.device.type == "cpu" else [gan.device]

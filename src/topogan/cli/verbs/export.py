@@ -1,0 +1,36 @@
+"""topogan export"""
+
+import sys
+
+from topogan.cli.job import Job
+from topogan.errors import naming
+from topogan.formats.design_files import read_density, read_problem_of, require_fit
+from topogan.formats.exporters.exporting import export
+from topogan.formats.problem_file import load_problem
+from topogan.mechanics.design import Design
+
+
+def run(job: Job) -> None:
+    source, named = str(job.config["design"]), job.config["problem"]
+    density = read_density(source)
+    problem = read_problem_of(source) if named is None else load_problem(str(named))
+    if problem is not None:
+        with naming(source):
+            require_fit(problem, density)
+    options = {key: job.config[key] for key in ("formats", "width", "thickness", "level")}
+    folder = job.out_folder()
+    done = export(density if problem is None else Design(problem, density), folder, **options)
+
+    if problem is None and any(file.suffix == ".vtk" for file in done.files):
+        done.warnings.append("design.vtk holds the density alone; give problem= for the fields.")
+    for warning in done.warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+    plate, size = done.plate, ""
+    if done.outline is not None:
+        area = done.outline.pieces.area
+        size = (
+            f", volume {area * plate.scale**2 * plate.thickness:.6g} mm³ "
+            f"({area / density.sum():.1%} of the design's) at level {done.outline.level:.3f}"
+        )
+    print(f"{plate.width:g} × {plate.height:g} × {plate.thickness:g} mm{size}")
+    print(f"Wrote {', '.join(file.name for file in done.files)} to {folder}")

@@ -1,0 +1,21 @@
+"""topogan generate"""
+
+from pathlib import Path
+
+from topogan.cli.job import Job
+from topogan.data.generation import generate, generate_shard
+from topogan.runs.datasets import path_of, recipe_of
+
+
+def run(job: Job) -> None:
+    config = job.config
+    recipe = recipe_of(config["data"])
+    path = Path(str(config["out"] or path_of(config["data"])))
+    shard, shards, workers = config["shard"], config["shards"], config["workers"]
+    if config["out"] and job.number is not None and shards == 1:  # only shards share a file
+        path = path.with_stem(f"{path.stem}-{job.number}")
+    if (shard, shards) == (0, 1):
+        print(generate(recipe, path, workers=workers))
+    else:
+        whole = generate_shard(recipe, path, shard, shards, workers=workers)
+        print(whole or f"Shard {shard} of {shards} is done; the last to finish writes {path}.")

@@ -1,0 +1,115 @@
+"""topogan train, and `train()` for notebooks."""
+
+import math
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from hydra.utils import instantiate
+from lightning import Callback
+
+from topogan.cli.job import Job
+from topogan.cli.overrides import explaining_hydra
+from topogan.errors import Stopped, require_choice
+from topogan.files import write_json
+from topogan.formats.run_folder import RESULT
+from topogan.inference.predictor import Predictor, load_predictor
+from topogan.runs.ranks import Assisted, rank
+from topogan.runs.restarts import finished_metrics, locked, recorded, resumed
+
+Task = Callable[[Job, list[Callback]], dict[str, float]]
+
+# Each task is a module with `train_task(job, callbacks) -> metrics`.
+TASKS = {
+    "design": "topogan.cli.tasks.design",
+    "imputation": "topogan.cli.tasks.imputer",
+    "regression": "topogan.cli.tasks.regressor",
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. `metrics` are those of its best model."""
+
+    folder: Path
+    metrics: dict[str, float]
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return load_predictor(self.folder)
+
+
+def train(*overrides: str) -> Run:
+    """Train as `topogan train` does, with the same overrides."""
+    try:
+        return train_job(Job.composed("train", overrides))
+    except Stopped as stop:
+        message = "\n".join([f"Training {stop}", *getattr(stop, "__notes__", [])])
+        if stop.cause == signal.SIGINT:
+            raise KeyboardInterrupt(message) from None
+        print(message, file=sys.stderr)
+        sys.exit(128 + stop.cause)
+
+
+def run(job: Job) -> float:
+    """Returns what a hyperparameter search minimises."""
+    job = resumed(job) if job.config.get("resume") is not None else job
+    return train_job(job).metrics.get(job.config["monitor"], math.inf)
+
+
+def train_job(job: Job) -> Run:
+    """Train in the job's folder, carrying on from whatever of this run is there."""
+    job = resumed(job) if job.config.get("resume") is not None else job
+    require_choice("task", job.config["task"], TASKS)
+    task: Task = import_module(TASKS[job.config["task"]]).train_task
+    callbacks = _callbacks(job.config["callbacks"])
+    if rank():
+        with suppress(Assisted):
+            finished_metrics(job) or task(job, callbacks)
+        return Run(job.folder, {})
+    with locked(job.folder):
+        if metrics := finished_metrics(job):
+            print("This run has finished already. Raise trainer.max_steps to train on.")
+        else:
+            metrics = _tracked(task, job, callbacks)
+    print(f"Run: {job.folder}")
+    return Run(job.folder, metrics)
+
+
+def _tracked(task: Task, job: Job, callbacks: list[Callback]) -> dict[str, float]:
+    metrics = None
+    with recorded(job) as record:
+        trackers = _trackers(job, record)
+        try:
+            metrics = task(job, [*trackers, *callbacks])
+            write_json(job.folder / RESULT, metrics)
+        finally:
+            for tracker in trackers:
+                tracker.close(metrics)
+    return metrics
+
+
+def _trackers(job: Job, record: dict[str, Any]) -> list[Any]:
+    options = (job.config["logger"] or {}).get("wandb")
+    if options is None:
+        return []
+    from topogan.runs.wandb_run import WandbRun
+
+    sweep = record["sweep"]
+    name = f"{sweep}/{job.folder.name}" if sweep else job.folder.name
+    given = {key: value for key, value in options.items() if value is not None}
+    config = {**job.config, "code": record["code"]}
+    return [
+        WandbRun(job.folder, config, {"id": record["id"], "name": name, "group": sweep, **given})
+    ]
+
+
+def _callbacks(specs: dict[str, Any] | None) -> list[Callback]:
+    with explaining_hydra("train"):
+        return [instantiate(spec, _convert_="all") for spec in (specs or {}).values() if spec]

@@ -1,0 +1,1 @@
+"""Files that people type, save and exchange: problems, designs, and other programs' data."""

@@ -1,0 +1,71 @@
+"""A design's folder: `design.npy`, `design.png`, `summary.json` and the problem it answers."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from topogan.data.store import Dataset, Sample, write_dataset
+from topogan.errors import InputError, naming
+from topogan.files import replacing, write_json
+from topogan.formats.density_files import READERS, as_density
+from topogan.mechanics.design import Design
+from topogan.mechanics.problem import Problem
+
+
+def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> dict[str, Any]:
+    """Write the files and return the summary."""
+    from topogan.plots.structures import plot, save  # reading a design needs no Matplotlib
+
+    problem = design.problem
+    summary = {
+        "version": 1,
+        **details,
+        "width": problem.width,
+        "height": problem.height,
+        "volume_fraction": problem.volume_fraction,
+        "volume": float(design.density.mean()),
+        "compliance": design.compliance,
+        "history": list(design.history),
+        "warnings": list(design.warnings),
+    }
+    for name, density in (("design", design.density), ("raw", design.raw)):
+        if density is not None:
+            with replacing(folder / f"{name}.npy") as draft:
+                np.save(draft, density)
+    write_dataset(folder / "design.h5", [Sample(problem, design.density, "test")], details)
+    save(plot(design), folder / "design.png")
+    write_json(folder / "summary.json", summary)
+    return summary
+
+
+def read_density(path: str | Path) -> np.ndarray:
+    """The densities in a `.npy`, CSV or PNG file, or in a design's folder."""
+    path = Path(path).expanduser()
+    path = path / "design.npy" if path.is_dir() else path
+    with naming(path):
+        if not path.exists():
+            raise InputError("no such file.\nGive a design's folder, or a .npy, CSV or PNG file.")
+        if path.suffix.lower() not in READERS:
+            raise InputError(f"this kind of file is not read.\nUse one of: {', '.join(READERS)}.")
+        return as_density(READERS[path.suffix.lower()](path))
+
+
+def read_problem_of(path: str | Path) -> Problem | None:
+    """The problem that `write_design` left in this folder, or beside this array of its own."""
+    path = Path(path).expanduser()
+    folder = path.parent if path.name in ("design.npy", "raw.npy") else path
+    return Dataset(folder / "design.h5")[0].problem if (folder / "design.h5").is_file() else None
+
+
+def require_fit(problem: Problem, density: np.ndarray) -> None:
+    if density.shape != problem.shape:
+        height, width = density.shape
+        turned = (width, height) == problem.shape
+        raise InputError(
+            f"the design is {width} × {height}, but its problem is {problem.width} × "
+            f"{problem.height}.\n"
+            + ("Transpose it: " if turned else "Give one value or pixel for each element: ")
+            + "a row of the file is a row of the picture."
+        )

@@ -1,0 +1,143 @@
+"""Converting a source into small finished parts, so that an interruption loses little."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from topogan.data.parts import Parts
+from topogan.data.store import Dataset, Sample
+from topogan.data.summary import mark
+from topogan.errors import InputError
+from topogan.files import write_json
+from topogan.formats.importers.reader import Entry, Reader
+from topogan.formats.importers.sources import blaming, read_entry
+from topogan.mechanics.simp import optimize
+from topogan.parallel import map_in_order
+
+PART_SIZE = 64
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """What is done to each sample, on any thread."""
+
+    simp: dict[str, Any] | None
+    verify: bool
+
+    def __call__(self, item: tuple[str, Entry | InputError]) -> tuple[Sample, float | None] | str:
+        name, entry = item
+        if isinstance(entry, InputError):
+            return str(entry)
+        try:
+            with blaming(name):
+                difference = entry.verify() if self.verify and entry.verify else None
+                sample = entry.sample
+                if sample.density is None and self.simp:
+                    sample = replace(sample, density=optimize(sample.problem, **self.simp).density)
+        except InputError as error:
+            return str(error)
+        return sample, difference
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The samples of one part. `origin` stands for their files, `number` for the options too."""
+
+    reader: Reader
+    indices: range
+    origin: int
+    number: int
+
+
+class NotedParts(Parts):
+    """Parts, each with notes on its samples and on those that were bad."""
+
+    def notes(self, chunk: Chunk) -> dict[str, Any]:
+        try:
+            return json.loads(self._path(chunk.number).with_suffix(".json").read_text("utf-8"))
+        except (OSError, ValueError):
+            return {}
+
+    def samples(self, chunk: Chunk) -> Dataset:
+        return Dataset(self._path(chunk.number))
+
+    def keep(self, chunk: Chunk, results: list[tuple[Sample, float | None] | str]) -> None:
+        good = [result for result in results if not isinstance(result, str)]
+        notes = {
+            "marks": [mark(sample) for sample, _ in good],
+            "differences": [difference for _, difference in good if difference is not None],
+            "bad": [result for result in results if isinstance(result, str)],
+        }
+        record = self._path(chunk.number).with_suffix(".json")
+        record.unlink(missing_ok=True)  # old notes must never describe a new part
+        self.write(chunk.number, (sample for sample, _ in good))
+        write_json(record, notes)
+
+
+def chunks_of(reader: Reader, source: Path, conversion: Conversion) -> Iterator[Chunk]:
+    for start in range(0, reader.count, PART_SIZE):
+        indices = range(start, min(start + PART_SIZE, reader.count))
+        files = dict.fromkeys(file for index in indices for file in reader.files(index))
+        stamps = [(os.path.relpath(file, source.parent), _stamp(file)) for file in files]
+        origin = digest([indices, stamps])
+        yield Chunk(reader, indices, origin, digest([origin, conversion]))
+
+
+def fill(
+    parts: NotedParts,
+    chunks: list[Chunk],
+    conversion: Conversion,
+    skip_bad: bool,
+    workers: int | None,
+    progress: bool,
+) -> None:
+    """Make the parts that are missing. A bad sample gets another try unless it may be skipped."""
+
+    def done(chunk: Chunk) -> bool:
+        notes = parts.notes(chunk)
+        return bool(notes) and (skip_bad or not notes["bad"]) and parts.has(chunk.number)
+
+    def entries() -> Iterator[tuple[str, Entry | InputError]]:
+        for chunk, following in zip(missing, [*missing[1:], None], strict=False):
+            for index in chunk.indices:
+                yield chunk.reader.name(index), read_entry(chunk.reader, index)
+            if following is None or following.reader is not chunk.reader:
+                chunk.reader.close()
+
+    missing = [chunk for chunk in chunks if not done(chunk)]
+    total, left = (sum(len(chunk.indices) for chunk in some) for some in (chunks, missing))
+    results, bad = map_in_order(conversion, entries(), workers), 0
+    with progress_bar("Reading", total, progress, initial=total - left) as bar:
+        for chunk in missing:
+            made = []
+            for result in islice(results, len(chunk.indices)):
+                made.append(result)
+                if isinstance(result, str):
+                    bar.set_postfix(bad=(bad := bad + 1), refresh=False)
+                bar.update()
+            parts.keep(chunk, made)
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def digest(content: object) -> int:
+    return int.from_bytes(hashlib.blake2b(ascii(content).encode(), digest_size=8).digest())
+
+
+def progress_bar(label: str, total: int, shown: bool, items: Any = None, initial: int = 0) -> tqdm:
+    return tqdm(
+        items, label, total, initial=initial, unit=" samples", mininterval=1, disable=not shown
+    )

@@ -1,0 +1,192 @@
+"""From a source to a data set: check, convert part by part, filter, split and join."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from topogan.data.parts import require_same_settings
+from topogan.data.store import SPLITS, Dataset, write_dataset
+from topogan.data.summary import FLAWS, MARK, Summary, having, summarise, with_duplicates
+from topogan.errors import InputError, require_choice, require_count
+from topogan.files import write_text
+from topogan.formats.importers.conversion import (
+    Conversion,
+    NotedParts,
+    chunks_of,
+    digest,
+    fill,
+    progress_bar,
+)
+from topogan.formats.importers.own_files import Stored
+from topogan.formats.importers.sources import Source, open_source
+from topogan.formats.importers.spot_check import spot_check
+from topogan.mechanics.simp import REFERENCE
+
+VERSION = 1
+CHECKED = 32
+HELD_OUT_SHARE, HELD_OUT_MOST = 0.05, 256
+SHOWN = 5  # bad samples named in an error; a file lists them all
+
+
+def import_dataset(
+    source: str | Path,
+    out: str | Path,
+    *,
+    format: str | None = None,
+    references: bool = False,
+    skip_bad: bool = False,
+    check: int | str = CHECKED,
+    drop: Sequence[str] | str = (),
+    validation: int | None = None,
+    test: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Summary:
+    """Convert `source` to the data set `out`, carrying on from where an earlier call stopped."""
+    drop = [drop] if isinstance(drop, str) else drop
+    held_out = {"validation": validation, "test": test}
+    _check_options({"references": references, "skip_bad": skip_bad}, check, drop, held_out, seed)
+    path, out = (Path(os.path.abspath(Path(p).expanduser())) for p in (source, out))  # noqa: PTH100
+    opened = open_source(path, format, out)
+    if opened.unreadable and not (skip_bad and opened.readers):
+        raise _refusal(opened.unreadable, "file", out)
+    simp = _simp_of(opened)
+    conversion = Conversion(simp if references else None, verify=check == "all")
+    chunks = [chunk for reader in opened.readers for chunk in chunks_of(reader, path, conversion)]
+    settings: dict[str, Any] = {
+        "imported": VERSION,
+        "format": opened.format,
+        "source": path.name,
+        "references": references,
+        "drop": sorted(drop),
+        **held_out,
+        "seed": seed,
+        "source_fingerprint": f"{digest([chunk.origin for chunk in chunks]):016x}",
+    }
+    if out.exists():
+        return summarise(_finished(out, settings), progress=progress)
+
+    tried = 0 if opened.format == "topogan" else CHECKED if isinstance(check, str) else check
+    differences, suited = spot_check(opened, tried, compare=check != "all", workers=workers)
+    parts = NotedParts(out, {"imported": VERSION})
+    fill(parts, chunks, conversion, skip_bad, workers, progress)
+    marks, bad = [np.empty(0, MARK)], list(opened.unreadable)
+    for notes in map(parts.notes, chunks):
+        marks.append(np.array([tuple(row) for row in notes["marks"]], MARK))
+        bad += notes["bad"]
+        differences += notes["differences"]
+    found = with_duplicates(np.concatenate(marks))
+    if bad and not (skip_bad and len(found)):
+        raise _refusal(bad, "sample", out, among=opened.count)
+    kept = ~having(found, drop)
+    if not kept.any():
+        cause = f"drop leaves none of its {len(found)} samples" if len(found) else "it is empty"
+        raise InputError(f"{path}: {cause}.\nDrop fewer kinds, or give another source.")
+
+    final = found[kept]
+    settings["simp"] = simp
+    settings["outcome"] = {
+        "compared": len(differences),
+        "largest_difference": max(differences, default=None),
+        "beat_their_mirror_images": suited,
+        "skipped_files": len(opened.unreadable),
+        "skipped_samples": len(bad) - len(opened.unreadable),
+        "dropped": int((~kept).sum()),
+        "carved": _carve(final, held_out, seed),
+    }
+    _list_bad(bad, out)
+    everything = (sample for chunk in chunks for sample in parts.samples(chunk))
+    chosen = (sample for sample, keep in zip(everything, kept, strict=True) if keep)
+    samples = (replace(s, split=SPLITS[to]) for s, to in zip(chosen, final["split"], strict=True))
+    write_dataset(out, progress_bar(f"Writing {out.name}", len(final), progress, samples), settings)
+    shutil.rmtree(parts.folder, ignore_errors=True)
+    return Summary(Dataset(out), with_duplicates(final))
+
+
+def bad_list(out: Path) -> Path:
+    return out.with_name(f"{out.stem}.bad.txt")
+
+
+def _carve(marks: np.ndarray, wanted: dict[str, int | None], seed: int) -> dict[str, int]:
+    """Move training samples to the splits that the source lacks; solved ones go first."""
+    train = np.random.default_rng(seed).permutation(np.flatnonzero(marks["split"] == 0))
+    train = train[np.argsort(marks["no_design"][train], kind="stable")]
+    usual = min(max(round(HELD_OUT_SHARE * len(train)), 1), HELD_OUT_MOST)
+    carved = {}
+    for split, count in wanted.items():
+        if count == 0 or SPLITS.index(split) in marks["split"]:
+            continue
+        if count is not None and count >= len(train):
+            raise InputError(
+                f"{split} is {count}, but only {len(train)} training samples are left.\nUse fewer."
+            )
+        if (count := count or usual) < len(train):
+            marks["split"][train[:count]] = SPLITS.index(split)
+            carved[split], train = count, train[count:]
+    return carved
+
+
+def _check_options(
+    switches: dict[str, Any], check: Any, drop: Any, held_out: dict[str, Any], seed: Any
+) -> None:
+    for key, value in switches.items():
+        if not isinstance(value, bool):
+            raise InputError(f"{key} is {value!r}.\nUse true or false.")
+    if check != "all":
+        require_count("check", check)
+    for flaw in drop if isinstance(drop, Sequence) else [drop]:
+        require_choice("flaw to drop", flaw, FLAWS)
+    for key, count in held_out.items():
+        require_count(key, 0 if count is None else count)
+    require_count("seed", seed)
+
+
+def _simp_of(source: Source) -> dict[str, Any]:
+    """A data set of ours keeps its own SIMP, for new references and for a model's polish."""
+    own = [
+        reader.settings.get("simp", {}) for reader in source.readers if isinstance(reader, Stored)
+    ]
+    return {**REFERENCE, **(own[0] if own else {})}
+
+
+def _finished(out: Path, settings: dict[str, Any]) -> Dataset:
+    try:
+        dataset = Dataset(out)
+    except InputError:
+        dataset = None
+    if dataset is None or "imported" not in dataset.settings:
+        raise InputError(f"{out}: it exists, and no import made it.\nChoose another file as out.")
+    options = {key: value for key, value in settings.items() if key != "source_fingerprint"}
+    require_same_settings(out, dataset.settings, options)
+    if dataset.settings["source_fingerprint"] != settings["source_fingerprint"]:
+        raise InputError(
+            f"{out}: it was made from other files, or before they changed.\n"
+            "Choose another path, or remove this one to make it anew."
+        )
+    return dataset
+
+
+def _refusal(messages: list[str], thing: str, out: Path, among: int = 0) -> InputError:
+    _list_bad(messages, out)
+    count, shown = len(messages), [message.replace("\n", " ") for message in messages[:SHOWN]]
+    if count > SHOWN:
+        shown.append(f"and {count - SHOWN:,} more, listed in {bad_list(out)}")
+    subject = f"{count:,} of {among:,} {thing}s" if among else f"{count} {thing}{'s' * (count > 1)}"
+    return InputError(
+        "\n  ".join([f"{subject} cannot be used:", *shown])
+        + "\nMend what is named and run the same command, which carries on; or add skip_bad=true."
+    )
+
+
+def _list_bad(messages: list[str], out: Path) -> None:
+    if messages:
+        text = "".join(message.replace("\n", " ") + "\n" for message in messages)
+        write_text(bad_list(out), text.encode(errors="replace").decode())
+    else:
+        bad_list(out).unlink(missing_ok=True)

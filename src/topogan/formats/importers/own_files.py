@@ -1,0 +1,97 @@
+"""topogan's own formats as sources: folders of problem files with designs, and data sets."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+from topogan.data.store import Dataset, Sample
+from topogan.errors import InputError, naming
+from topogan.formats.density_files import READERS
+from topogan.formats.design_files import read_density, require_fit
+from topogan.formats.importers.hdf5_files import hdf5_kind
+from topogan.formats.importers.listing import files_under, natural_order
+from topogan.formats.importers.reader import Entry, Reader, split_by_folder
+from topogan.formats.problem_file import load_problem
+
+PROBLEM_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+class ProblemFolder(Reader):
+    """A problem and a design are a pair if their paths differ only in those two words."""
+
+    title = "a folder of problem files"
+
+    def __init__(self, path: Path, source: Path) -> None:
+        super().__init__(path, source)
+        self._folder = path.parent if path.is_file() else path
+        groups = defaultdict(list)
+        for file in [path] if path.is_file() else files_under(path):
+            if _is_problem(file) or _is_design(file):
+                name = file.relative_to(self._folder)
+                stem = name.with_suffix("")
+                if _is_design(file) and file.with_name("design.h5").is_file():
+                    if file.name != "design.npy":
+                        continue
+                    stem = name.parent  # `optimize problem=a.yaml out=a` wrote this folder
+                groups[re.sub("(problem|design)s?", "*", str(stem).casefold())].append(str(name))
+        self._groups = [groups[key] for key in sorted(groups, key=natural_order)]
+        self.count = len(self._groups)
+
+    @staticmethod
+    def find(source: Path, files: list[Path]) -> list[Path]:
+        return [source] if any(map(_is_problem, files)) else []
+
+    def name(self, index: int) -> str:
+        return str(min(self.files(index), key=_is_design))
+
+    def files(self, index: int) -> list[Path]:
+        return [self._folder / name for name in sorted(self._groups[index])]
+
+    def read(self, index: int) -> Entry:
+        problems = [file for file in self.files(index) if _is_problem(file)]
+        designs = [file for file in self.files(index) if _is_design(file)]
+        if len(problems) != 1:
+            raise InputError(
+                f"{len(problems) or 'no'} problem files have this name.\n"
+                "Give each design exactly one, or move this file out of the folder."
+            )
+        problem, density = load_problem(problems[0]), None
+        if designs:
+            design = min(designs, key=lambda file: list(READERS).index(file.suffix.lower()))
+            density = read_density(design)
+            with naming(design):
+                require_fit(problem, density)
+        return Entry(Sample(problem, density, split_by_folder(problems[0], self.path)))
+
+
+class Stored(Reader):
+    title = "topogan's own format"
+
+    def __init__(self, path: Path, source: Path) -> None:
+        super().__init__(path, source)
+        self._dataset: Dataset | None = Dataset(path)
+        self.count, self.settings = len(self._dataset), self._dataset.settings
+
+    @staticmethod
+    def find(source: Path, files: list[Path]) -> list[Path]:
+        return [path for path in files if hdf5_kind(path) in ("topogan", "damaged")]
+
+    def read(self, index: int) -> Entry:
+        self._dataset = self._dataset or Dataset(self.path)
+        return Entry(self._dataset[index])
+
+    def close(self) -> None:
+        self._dataset = None
+
+
+def _is_problem(path: Path) -> bool:
+    return path.suffix.lower() in PROBLEM_SUFFIXES and not _is_aside(path)
+
+
+def _is_design(path: Path) -> bool:
+    return path.suffix.lower() in READERS and not _is_aside(path)
+
+
+def _is_aside(path: Path) -> bool:
+    """Hidden files, a spreadsheet's lock, and the summaries that topogan itself writes."""
+    return path.name.startswith((".", "~$")) or path.stem.rpartition(".")[2] == "summary"

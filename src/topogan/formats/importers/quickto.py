@@ -1,0 +1,123 @@
+"""QuickTO's HDF5 files, in the training layout and the raw one. Julia wrote them transposed."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from topogan.data.store import Sample
+from topogan.errors import InputError
+from topogan.formats.density_files import as_density
+from topogan.formats.importers.checks import compare_compliance
+from topogan.formats.importers.hdf5_files import hdf5_kind
+from topogan.formats.importers.reader import Entry, Reader
+from topogan.mechanics.grid import check_size, nodes_touching
+from topogan.mechanics.physics import Elasticity
+from topogan.mechanics.problem import Problem
+from topogan.mechanics.solver import solve
+
+# In the order of the raw layout's codes, 4 to 7.
+SIDES: dict[str, Any] = {
+    "clamp_left": np.s_[:, 0],
+    "clamp_bottom": np.s_[-1],
+    "clamp_right": np.s_[:, -1],
+    "clamp_top": np.s_[0],
+}
+_RAW = ("topologies", "inputs/VF", "inputs/forces", "inputs/dispBoundConds")
+_TRAINING = ("topologies", "vf", "binarySupp", "Fx", "Fy", "compliance")
+Load = tuple[int, int, float, float]  # an element's row and column, and the force
+
+
+class QuickTO(Reader):
+    title = "QuickTO"
+    evidence = "compliance"
+
+    def __init__(self, path: Path, source: Path) -> None:
+        super().__init__(path, source)
+        self._arrays: list[h5py.Dataset] = []
+        counts = {len(array) for array in self._opened()}
+        if len(counts) > 1:
+            raise InputError("its arrays differ in length.\nCopy or download it again.")
+        self.count = counts.pop()
+
+    @staticmethod
+    def find(source: Path, files: list[Path]) -> list[Path]:
+        kinds = {path: kind for path in files if (kind := hdf5_kind(path)) and kind != "topogan"}
+        ours = any(kind == "quickto" or not path.suffix for path, kind in kinds.items())
+        return list(kinds) if ours else []
+
+    def read(self, index: int) -> Entry:
+        arrays = [array[index] for array in self._opened()]
+        return self._raw(*arrays) if len(arrays) == len(_RAW) else self._training(*arrays)
+
+    def close(self) -> None:
+        if self._arrays:
+            self._arrays[0].file.close()
+        self._arrays = []
+
+    def _opened(self) -> list[h5py.Dataset]:
+        if not self._arrays:
+            file = h5py.File(self.path, "r", locking=False)
+            self._arrays = [file[name] for name in (_RAW if "inputs" in file else _TRAINING)]
+            check_size(*self._arrays[0].shape[:-3:-1])
+        return self._arrays
+
+    def _raw(
+        self, design: np.ndarray, budget: float, forces: np.ndarray, supports: np.ndarray
+    ) -> Entry:
+        density = as_density(design.T)
+        held, family = np.zeros(density.shape, dtype=bool), "three_pins"
+        if (supports == supports.flat[0]).all() and supports.flat[0] in (4, 5, 6, 7):
+            family = list(SIDES)[int(supports.flat[0]) - 4]
+            held[SIDES[family]] = True
+        elif (supports[2] == 3).all():
+            for row, column, _ in supports.T:
+                held[_element(row, column, held.shape)] = True
+        else:
+            raise InputError("dispBoundConds is neither a clamp nor pins.\nDownload it again.")
+        loads = [(*_element(row, column, held.shape), x, y) for row, column, x, y in forces.T]
+        return Entry(Sample(_problem(held, loads, float(budget)), density, self.split, family))
+
+    def _training(self, *arrays: np.ndarray) -> Entry:
+        design, budget, supports, force_x, force_y = (plane[0].T for plane in arrays[:-1])
+        density, stored = as_density(design[:-1, :-1]), float(arrays[-1])
+        family = next((name for name, side in SIDES.items() if supports[side].all()), "three_pins")
+        held = np.zeros(density.shape, dtype=bool)
+        if family in SIDES:
+            held[SIDES[family]] = True
+        else:
+            for row, column in np.argwhere(supports):
+                held[_element(row + 1, column + 1, held.shape)] = True
+        loads = [
+            (*_element(row + 1, column + 1, held.shape), force_x[row, column], force_y[row, column])
+            for row, column in np.argwhere((force_x != 0) | (force_y != 0))
+        ]
+        problem, other = (_problem(held, loads[::way], float(budget[0, 0])) for way in (1, -1))
+        if problem != other:  # two loads share a node, and only the compliance tells which won
+            problem = min(problem, other, key=lambda p: abs(solve(p, density).compliance - stored))
+        sample = Sample(problem, density, self.split, family)
+        return Entry(sample, partial(compare_compliance, problem, density, stored))
+
+
+def _element(row: float, column: float, shape: tuple[int, ...]) -> tuple[int, int]:
+    """From indices that count from 1."""
+    if not (1 <= row <= shape[0] and 1 <= column <= shape[1]) or row % 1 or column % 1:
+        raise InputError(
+            f"a load or pin is at row {row:g}, column {column:g}, which is no element.\n"
+            f"Rows count from 1 to {shape[0]}, and columns from 1 to {shape[1]}."
+        )
+    return int(row) - 1, int(column) - 1
+
+
+def _problem(held: np.ndarray, loads: list[Load], budget: float) -> Problem:
+    """Supports and loads act on all four nodes of an element; a later load replaces an earlier."""
+    fixed = np.array([nodes_touching(held)] * 2)
+    forces = np.zeros(fixed.shape)
+    for row, column, *force in loads:
+        forces[:, row : row + 2, column : column + 2] = np.reshape(force, (2, 1, 1))
+    young = 210_000 * budget if budget > 0 else 1  # a bad budget is the Problem's to report
+    return Problem(
+        fixed, forces, budget, physics=Elasticity(young=young, plane="strain", void=1e-6)
+    )

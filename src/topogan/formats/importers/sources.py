@@ -1,0 +1,81 @@
+"""Recognising a source, and opening its files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from topogan.errors import InputError, require_choice
+from topogan.formats.importers.engibench import EngiBench
+from topogan.formats.importers.listing import files_under
+from topogan.formats.importers.own_files import ProblemFolder, Stored
+from topogan.formats.importers.quickto import QuickTO
+from topogan.formats.importers.reader import Entry, Reader, foreign_data
+from topogan.formats.importers.topodiff import TopoDiff
+from topogan.formats.importers.topologygan import TopologyGAN
+
+# The first that finds its files wins.
+FORMATS: dict[str, type[Reader]] = {
+    "topodiff": TopoDiff,
+    "engibench": EngiBench,
+    "topologygan": TopologyGAN,
+    "quickto": QuickTO,
+    "folder": ProblemFolder,
+    "topogan": Stored,
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    format: str
+    readers: list[Reader]
+    unreadable: list[str]  # a message for each file that could not be opened
+
+    @property
+    def count(self) -> int:
+        return sum(reader.count for reader in self.readers)
+
+
+def open_source(path: Path, format: str | None, out: Path) -> Source:
+    if format is not None:
+        require_choice("format", format, FORMATS)
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder.\nCheck the path.")
+    files = [path] if path.is_file() else [file for file in files_under(path) if file != out]
+    for name in [format] if format else FORMATS:
+        if found := FORMATS[name].find(path, files):
+            break
+    else:
+        raise InputError(
+            f"{path}: no {f'{format} ' if format else ''}data set was recognised here.\n"
+            "Give the files of QuickTO, TopoDiff, TopologyGAN or EngiBench, unpacked, or a folder "
+            "of problem files with their designs."
+        )
+    readers, unreadable = [], []
+    for file in found:
+        try:
+            with blaming(str(file)), foreign_data():
+                readers.append(FORMATS[name](file, path))
+            readers[-1].close()
+        except InputError as error:
+            unreadable.append(str(error))
+    return Source(name, readers, unreadable)
+
+
+def read_entry(reader: Reader, index: int) -> Entry | InputError:
+    """The error is returned, not raised, for one bad sample must not hide the next."""
+    try:
+        with blaming(reader.name(index)), foreign_data():
+            return reader.read(index)
+    except InputError as error:
+        return InputError(str(error))  # without the traceback, which would keep arrays alive
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Like `naming`, unless the error already begins with a file's whole path."""
+    try:
+        yield
+    except InputError as error:
+        named = Path(str(error).partition(": ")[0]).is_absolute()
+        raise InputError(str(error) if named else f"{name}: {error}") from None

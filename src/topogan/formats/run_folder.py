@@ -1,0 +1,76 @@
+"""The one reader of a run's folder. `runs/` writes it."""
+
+import csv
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from topogan.errors import InputError
+
+VERSION = 1
+CONFIG, RECORD, RESULT, METRICS = "config.yaml", "run.json", "result.json", "metrics.csv"
+MODEL = "model.safetensors"
+LAST, BEST = Path("checkpoints", "last.ckpt"), Path("checkpoints", "best.ckpt")
+Rows = dict[int, dict[str, float]]  # by step
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """Each file is read when it is asked for. One that is absent reads as empty."""
+
+    path: Path
+
+    @property
+    def config(self) -> dict[str, Any]:
+        config = self._read(CONFIG, yaml.safe_load)
+        #MODEL
+        return config
+
+    @property
+    def record(self) -> dict[str, Any]:
+        record = self._read(RECORD, json.loads)
+        if record.get("version", VERSION) > VERSION:
+            raise InputError(f"{self.path / RECORD}: a newer topogan wrote it.\nUpgrade topogan.")
+        return record
+
+    @property
+    def result(self) -> dict[str, float]:
+        """The best model's metrics, once the run has finished."""
+        return self._read(RESULT, json.loads)
+
+    @property
+    def holds_work(self) -> bool:
+        return any((self.path / name).exists() for name in (LAST, MODEL, RESULT))
+
+    def metrics(self, up_to: float = math.inf) -> Rows:
+        path = self.path / METRICS
+        if not up_to or not path.exists():
+            return {}
+        try:
+            with path.open(encoding="utf-8", newline="") as file:
+                return {
+                    step: {name: float(value) for name, value in row.items() if value}
+                    for row in csv.DictReader(file)
+                    if (step := int(row.pop("step"))) <= up_to
+                }
+        except (KeyError, TypeError, ValueError, csv.Error):
+            raise InputError(
+                f"{path}: it is damaged.\nMove it away to carry on without it."
+            ) from None
+
+    def _read(self, name: str, parse: Callable[[str], Any]) -> dict[str, Any]:
+        path = self.path / name
+        if not path.exists():
+            return {}
+        try:
+            content = parse(path.read_text("utf-8"))
+        except (OSError, ValueError, yaml.YAMLError):
+            content = None
+        if not isinstance(content, dict):
+            raise InputError(f"{path}: it is damaged.\nRestore it, or move that run away.")
+        return content

@@ -1,0 +1,1 @@
+"""The direct solver: its plan, its factorisation and its arithmetic."""

@@ -1,0 +1,222 @@
+"""Multifrontal Cholesky along a dissection plan.
+
+A front keeps its upper triangle, with the loads as extra columns, so that factoring it also does
+the forward substitution. What lies below the diagonal is scratch and never read into the result.
+One buffer holds a working front for each depth of the tree, followed by the finished rows.
+"""
+
+import threading
+
+import numpy as np
+
+from topogan.mechanics.compiled import compiled
+from topogan.mechanics.solvers.dissection import Plan, is_leaf, plan_for, pruned
+from topogan.mechanics.solvers.tiles import (
+    TILE,
+    add_vector,
+    clear_tile,
+    copy_vector,
+    dot,
+    eliminate_tile,
+    factor_tile,
+    update_tile,
+    update_two_tiles,
+)
+
+PANEL = 64  # pivots eliminated in one sweep, so that their rows stay in the cache
+KEPT_BUFFER = 2**25  # doubles; mapping fresh pages would cost a small solve as much as its sums
+WORTH_PRUNING = 0.08  # the share of fixed unknowns from which a plan without them pays
+_thread = threading.local()
+
+
+def solve_system(
+    element: np.ndarray, stiffness: np.ndarray, fixed: np.ndarray, loads: np.ndarray
+) -> np.ndarray:
+    """The state, shaped like `loads`, of a grid whose elements are `stiffness` times `element`."""
+    plan, fixed = plan_for(*stiffness.shape, len(fixed)), fixed.flatten()
+    if np.count_nonzero(fixed) > WORTH_PRUNING * len(fixed):
+        plan = pruned(plan, fixed, len(loads))
+    strides, fronts, factors = _lay_out(plan, len(loads))
+    buffer = _buffer(factors[-1])
+    # Writable copies give the kernels a single signature, and so a single cache entry.
+    state = loads.reshape(len(loads), -1).copy()
+    system = (element.copy(), stiffness, fixed, state)
+    _factorise(plan, strides, fronts, factors, buffer, *system)
+    state[:, fixed] = 0
+    _substitute_back(plan, strides, factors, buffer, state)
+    return state.reshape(loads.shape)
+
+
+def _buffer(size: int) -> np.ndarray:
+    buffer = getattr(_thread, "buffer", np.empty(0))
+    if len(buffer) < size:
+        buffer = np.zeros(size + 2 * TILE)
+        buffer = buffer[-buffer.ctypes.data // 8 % TILE :]  # start on a cache line
+        if size <= KEPT_BUFFER:
+            _thread.buffer = buffer
+    return buffer
+
+
+@compiled
+def _lay_out(plan: Plan, cases: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each front's row stride, each depth's working area, and each front's finished rows."""
+    count = len(plan.pivots)
+    strides, factors = np.empty(count, np.int64), np.empty(count + 1, np.int64)
+    fronts = np.zeros(plan.depths.max() + 2, np.int64)
+    for front in range(count):
+        # One more row and column take what elements add to pruned unknowns.
+        tiles = -(-(plan.starts[front + 1] - plan.starts[front] + cases + 1) // TILE)
+        strides[front] = TILE * (tiles | 1)  # an odd stride spreads a column over the cache
+        after = plan.depths[front] + 1
+        fronts[after] = max(fronts[after], strides[front] ** 2 + TILE)
+    for depth in range(1, len(fronts)):
+        fronts[depth] += fronts[depth - 1]
+    factors[0] = fronts[-1]
+    for front in range(count):
+        pivots, columns = plan.pivots[front], plan.starts[front + 1] - plan.starts[front] + cases
+        # Rows are packed from the diagonal on; the last copy may overrun by a vector.
+        factors[front + 1] = factors[front] + pivots * columns - pivots * (pivots - 1) // 2 + TILE
+    return strides, fronts, factors
+
+
+@compiled
+def _factorise(
+    plan: Plan,
+    strides: np.ndarray,
+    fronts: np.ndarray,
+    factors: np.ndarray,
+    buffer: np.ndarray,
+    element: np.ndarray,
+    stiffness: np.ndarray,
+    fixed: np.ndarray,
+    loads: np.ndarray,
+) -> None:
+    cases = len(loads)
+    for front in range(len(plan.pivots) - 1, -1, -1):
+        at, stride, pivots = fronts[plan.depths[front]], strides[front], plan.pivots[front]
+        start = plan.starts[front]
+        size = plan.starts[front + 1] - start
+        if size and is_leaf(plan.boxes[front]):
+            _clear(buffer, at, stride, size + cases)
+            _assemble(buffer[at:], stride, plan.boxes[front], plan.slots, element, stiffness)
+        for row in range(pivots):
+            unknown = plan.unknowns[start + row]
+            for case in range(cases):
+                buffer[at + row * stride + size + case] += loads[case, unknown]
+            if fixed[unknown]:  # an infinitely stiff spring: its row of the factor becomes zero
+                buffer[at + row * stride + row] = np.inf
+
+        _eliminate(buffer, at, stride, pivots, size, size + cases)
+        kept = factors[front]
+        for row in range(pivots):
+            for entry in range(0, size + cases - row, TILE):
+                copy_vector(buffer, (kept + entry, at + row * stride + row + entry))
+            kept += size + cases - row
+
+        parent = plan.parents[front]
+        if parent >= 0:
+            above = fronts[plan.depths[parent]]
+            parent_size = plan.starts[parent + 1] - plan.starts[parent]
+            if front != parent + 1:  # the first of the two children to finish
+                _clear(buffer, above, strides[parent], parent_size + cases)
+            rim = (at + pivots * stride + pivots, stride)
+            targets = plan.targets[start + pivots : start + size]
+            _pass_up(buffer, rim, (above, strides[parent]), targets, parent_size, cases)
+
+
+@compiled
+def _clear(buffer: np.ndarray, at: int, stride: int, size: int) -> None:
+    for row in range(0, size, TILE):
+        for column in range(row, size, TILE):
+            clear_tile(buffer, (at + row * stride + column, stride))
+
+
+@compiled
+def _assemble(
+    front: np.ndarray,
+    stride: int,
+    box: np.ndarray,
+    slots: np.ndarray,
+    element: np.ndarray,
+    stiffness: np.ndarray,
+) -> None:
+    for row in range(box[0], box[1]):
+        for column in range(box[2], box[3]):
+            scale = stiffness[row, column]
+            for i in range(len(element)):
+                line = np.uint64(slots[row, column, i] * stride)
+                for j in range(0, len(element), 4):
+                    for k in range(4):  # a fixed count, which the compiler unrolls
+                        other = np.uint64(j + k)
+                        front[line + slots[row, column, other]] += scale * element[i, other]
+
+
+@compiled
+def _eliminate(
+    buffer: np.ndarray, at: int, stride: int, pivots: int, size: int, columns: int
+) -> None:
+    """Factor the pivots' rows and leave the Schur complement in the rest."""
+    for first in range(0, pivots, PANEL):
+        last = min(first + PANEL, pivots)
+        panel = at + first * stride
+        for row in range(first, size, TILE):
+            line, done = at + row * stride, min(row, last) - first
+            if done:
+                for column in range(row, columns, 2 * TILE):
+                    operands = (line + column, panel + row, panel + column, stride, done)
+                    if column + TILE < columns:
+                        update_two_tiles(buffer, operands)
+                    else:
+                        update_tile(buffer, operands)
+            if row < last:
+                factor_tile(buffer, (line + row, stride, last - row))
+                for column in range(row + TILE, columns, TILE):
+                    eliminate_tile(buffer, (line + column, line + row, stride, last - row))
+
+
+@compiled
+def _pass_up(
+    buffer: np.ndarray,
+    rim: tuple[int, int],
+    parent: tuple[int, int],
+    targets: np.ndarray,
+    parent_size: int,
+    cases: int,
+) -> None:
+    """Add a Schur complement to the parent, in strips of columns that stay neighbours there."""
+    size, column = len(targets), 0
+    while column < size + cases:
+        if column < size:
+            target, count = np.int64(targets[column]), 1
+            while count < min(TILE, size - column) and targets[column + count] == target + count:
+                count += 1
+        else:
+            target, count = np.int64(parent_size + column - size), min(TILE, size + cases - column)
+        for row in range(min(column + count, size)):
+            destination = parent[0] + targets[row] * parent[1] + target
+            add_vector(buffer, (destination, rim[0] + row * rim[1] + column, count))
+        column += count
+
+
+@compiled
+def _substitute_back(
+    plan: Plan, strides: np.ndarray, factors: np.ndarray, buffer: np.ndarray, state: np.ndarray
+) -> None:
+    cases, local = len(state), np.zeros(strides.max() + TILE)
+    for front in range(len(plan.pivots)):
+        start, pivots = plan.starts[front], plan.pivots[front]
+        size = plan.starts[front + 1] - start
+        for case in range(cases):
+            for row in range(pivots, size):
+                local[row] = state[case, plan.unknowns[start + row]]
+            diagonal = factors[front + 1] - TILE
+            for row in range(pivots - 1, -1, -1):
+                diagonal -= size + cases - row
+                # The newest unknowns go one by one: a vector load would wait for their stores.
+                near = min(row + 1 + TILE, max(pivots, row + 1))
+                span = (diagonal + near - row, near, size - near)
+                known: float = dot(buffer, local, span)  # type: ignore[call-arg]
+                for column in range(near - 1, row, -1):
+                    known += buffer[np.uint64(diagonal + column - row)] * local[np.uint64(column)]
+                local[row] = (buffer[diagonal + size - row + case] - known) * buffer[diagonal]
+                state[case, plan.unknowns[start + row]] = local[row]

@@ -1,0 +1,1 @@
+"""The LightningModules. They work under any Trainer."""

@@ -1,0 +1,96 @@
+"""metrics.csv, which every run writes, and what it shares with the W&B logger."""
+
+import csv
+import io
+import sys
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import Logger
+
+from topogan.errors import TopoganError
+from topogan.files import write_text
+from topogan.formats.run_folder import METRICS, Rows, RunFolder
+
+
+class StepLogger(Logger, Callback):
+    """Files everything under the number of generator steps done, where Lightning counts from 0.
+
+    Only the first process logs.
+    """
+
+    name = version = ""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.folder = folder
+        self._trainer: Trainer | None = None
+
+    @property
+    def step(self) -> int:
+        return self._trainer.global_step if self._trainer else 0
+
+    def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.is_global_zero:
+            self._trainer = trainer
+            self.begin()
+
+    def log_metrics(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
+        values = {name: float(value) for name, value in metrics.items() if name != "epoch"}
+        if self._trainer and values:
+            self.add(values)
+
+    def log_hyperparams(self, *_: Any, **__: Any) -> None:
+        """The whole configuration is recorded already."""
+
+    def begin(self) -> None:
+        """Called before the first step, be it of a new run or of a resumed one."""
+        raise NotImplementedError
+
+    def add(self, values: dict[str, float]) -> None:
+        raise NotImplementedError
+
+
+class MetricsFile(StepLogger):
+    """A row for each logged step. The file is replaced whole, so a kill cannot tear it."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._rows: Rows = {}
+        self._due, self._warned = 0.0, False
+
+    def begin(self) -> None:
+        # Rows after the checkpoint will be made again.
+        self._rows = RunFolder(self.folder).metrics(up_to=self.step)
+        self._write()
+
+    def add(self, values: dict[str, float]) -> None:
+        self._rows.setdefault(self.step, {}).update(values)
+        if time.monotonic() >= self._due:
+            self._write()
+
+    def on_save_checkpoint(self, *_: Any) -> None:
+        self._write()  # first, so that the file never lags behind a checkpoint
+
+    def finalize(self, status: str) -> None:
+        self._write()
+
+    def _write(self) -> None:
+        if self._trainer is None:
+            return
+        began, text = time.monotonic(), io.StringIO()
+        names = dict.fromkeys(name for row in self._rows.values() for name in row)
+        writer = csv.DictWriter(text, ["step", *names], lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({**row, "step": step} for step, row in self._rows.items())
+        try:
+            write_text(self.folder / METRICS, text.getvalue())
+        except TopoganError as error:
+            if not self._warned:
+                print(f"Warning: {str(error).splitlines()[0]} Training goes on.", file=sys.stderr)
+            self._warned = True
+        # However long the file grows, writing it takes about a hundredth of the time.
+        self._due = began + max(5, 100 * (time.monotonic() - began))

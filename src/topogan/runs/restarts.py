@@ -1,0 +1,158 @@
+"""Training in a folder that has been used: carry on if the run is the same, otherwise refuse."""
+
+import shlex
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+
+from topogan.configuration import flattened, key_of
+from topogan.errors import Diverged, InputError, Stopped, TopoganError
+from topogan.files import write_json, write_text
+from topogan.formats.run_folder import CONFIG, LAST, RECORD, RESULT, RunFolder
+from topogan.registry import import_plugins
+from topogan.runs.checkpoints import remove_drafts
+from topogan.runs.job import PlainJob
+from topogan.runs.records import write_record
+
+AnyJob = TypeVar("AnyJob", bound=PlainJob)
+
+# These say how long, where and how visibly a run trains, and not what it trains.
+ADJUSTABLE = (
+    "trainer",
+    "callbacks",
+    "logger",
+    "evaluate",
+    "compile",
+    "checkpoint_minutes",
+    "plugins",
+    "loader.workers",
+    "data.folder",
+)
+
+
+def resumed(job: AnyJob) -> AnyJob:
+    """The job that `resume=` names: its stored configuration, with the keys that were given now."""
+    folder = Path(str(job.config["resume"])).expanduser().absolute()
+    stored = RunFolder(folder).config
+    if "trainer" not in stored:
+        raise InputError(
+            f"resume: {folder} is not a training run's folder.\nGive one that has a {CONFIG}; for "
+            "a whole sweep, repeat its command with hydra.sweep.dir=<its folder>."
+        )
+    earlier = RunFolder(folder).record.get("overrides", [])
+    given = [o for o in job.overrides if key_of(o) != "resume" and o not in earlier]
+    config = deepcopy(job.config | stored)  # a key that is newer than the run has its default
+    for override in given:
+        if key_of(override).split(".")[0] not in config:  # an experiment, which may set anything
+            config = dict(job.config)
+            break
+        _copy_key(key_of(override).split("."), job.config, config)
+    import_plugins(config.get("plugins"))
+    kept = [o for o in earlier if key_of(o) not in map(key_of, given)]
+    config["resume"] = None
+    return replace(job, config=config, folder=folder, number=None, overrides=(*kept, *given))
+
+
+def finished_metrics(job: PlainJob) -> dict[str, float] | None:
+    """The result, if this very job has finished here. Refuses a folder with another run's work."""
+    earlier = RunFolder(job.folder)
+    if not earlier.holds_work:
+        return None
+    stored, result = earlier.config, earlier.result
+    same_end = _same_end(stored, job.config)
+    if not stored or (result and not same_end and not (job.folder / LAST).exists()):
+        raise InputError(
+            f"{job.folder}: its model cannot be resumed, and would be lost.\nChoose another folder."
+        )
+    if difference := _difference(stored, job.config):
+        raise InputError(
+            f"{job.folder}: its run has {difference}.\nTo resume it, change only: "
+            f"{', '.join(ADJUSTABLE)}. For a new run choose another folder; "
+            "start_from.generator=<folder> starts one from these weights."
+        )
+    return result if result and same_end else None
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock", timeout=3)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with suppress(NotImplementedError):  # some cluster file systems have no locks
+            lock.acquire()
+    except Timeout:
+        raise TopoganError(
+            f"{folder}: another process is training in it.\nLet it end, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise TopoganError(
+            f"{folder}: cannot be written ({error.strerror}).\nChoose another folder."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
+    """Write down what is about to run, yield that record, and add to it why it did not finish."""
+    folder = job.folder
+    earlier, stored = RunFolder(folder).record, RunFolder(folder).config
+    same = "id" in earlier and not _difference(stored, job.config)
+    sweep = None if job.number is None else folder.parent.name
+    identity = {"id": earlier["id"] if same else uuid.uuid4().hex[:12]}
+    files = [folder / name for name in (CONFIG, RECORD, RESULT) if RunFolder(folder).holds_work]
+    before = {path: path.read_text("utf-8") for path in files if path.exists()}
+    remove_drafts(folder)
+    (folder / RESULT).unlink(missing_ok=True)
+    record = write_record(job, **identity, sweep=earlier.get("sweep", sweep))
+    try:
+        yield record
+    except BaseException as error:
+        with suppress(TopoganError):  # the disk may be full
+            if isinstance(error, InputError) and before:  # a mistyped key must not spoil the run
+                for path, text in before.items():
+                    write_text(path, text)
+            else:
+                write_json(folder / RECORD, {**record, "problem": _problem(error)})
+        if isinstance(error, Stopped):
+            error.add_note(f"Carry on with: topogan train {shlex.quote(f'resume={folder}')}")
+        raise
+
+
+def _problem(error: BaseException) -> str:
+    if isinstance(error, Stopped | KeyboardInterrupt):
+        return str(error) or "interrupted."
+    cause = (str(error).splitlines() or [type(error).__name__])[0]
+    return f"{'diverged' if isinstance(error, Diverged) else 'failed'}: {cause}"
+
+
+def _same_end(stored: dict[str, Any], wanted: dict[str, Any]) -> bool:
+    was, now = flattened(stored), flattened(wanted)
+    return all(was.get(key) == now.get(key) for key in ("trainer.max_steps", "evaluate"))
+
+
+def _difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
+    was, now = flattened(stored), flattened({k: v for k, v in wanted.items() if k in stored})
+    for key in was | now:
+        free = any(f"{key}.".startswith(f"{start}.") for start in ADJUSTABLE)
+        if not free and was.get(key) != now.get(key):
+            return f"{key} = {was.get(key)!r}, not {now.get(key)!r}"
+    return None
+
+
+def _copy_key(path: list[str], source: Any, target: dict[str, Any]) -> None:
+    key, *rest = path
+    if key not in source:
+        target.pop(key, None)
+    elif rest and isinstance(target.get(key), dict) and isinstance(source[key], dict):
+        _copy_key(rest, source[key], target[key])
+    else:
+        target[key] = source[key]
