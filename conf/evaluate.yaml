@@ -4,9 +4,10 @@ defaults:
   - data: file # with no data.path: the run's own data, or for the shipped model data=standard
   - optional local: default
 
-model: null # a model file, a run's folder or a sweep's folder; by default the shipped model
+model: ${oc.select:model_path,null} # a model file, a checkpoint, a run's folder or a sweep's folder; by default the shipped model
+designs: null # instead of a model: a folder with another program's design for each problem
 split: test
-out: null # a folder; by default a new one under runs/
+out: null # a folder, by default a new one under runs/; for a sweep also a .csv, .md or .tex file
 polish: [5] # also judge the model with each of these numbers of SIMP steps
 best_of: [] # and as the best of each of these numbers of draws
 baselines: true

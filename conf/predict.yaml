@@ -4,7 +4,7 @@ defaults:
   - optional local: default
 
 problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink
-model: null # a model file or a run's folder; by default the shipped model
+model: ${oc.select:model_path,null} # a model file, a checkpoint or a run's folder; by default the shipped model
 out: null # a folder; by default a new one under runs/
 polish: 0 # SIMP steps after the network
 best_of: 1 # designs to draw, of which the stiffest is kept

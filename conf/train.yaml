@@ -3,6 +3,7 @@ defaults:
   - _self_
   - data: square32
   - encoding: rich
+  - model: gan
   - generator: unet
   - critic: conv
   - adversarial: wasserstein
@@ -26,6 +27,7 @@ compile: false # torch.compile the generator
 monitor: val/compliance_error # picks the best model, stops early, and is what a search minimises
 evaluate: true # judge the best model on the test split at the end
 resume: null # a run's folder, to carry on from its checkpoint with its configuration
+checkpoints: true # write last.ckpt and best.ckpt; false leaves that to a ModelCheckpoint of yours
 checkpoint_minutes: 10 # the longest time between checkpoints; each validation makes one too
 tiny: false # shrink the data set and the networks to almost nothing, as debug=fast does
 

@@ -33,12 +33,9 @@ def bare_loop(config, dataset, folder):
     gan, data = build(config, dataset, folder)
     generator, critic = gan.generator, gan.critic
     for_generator, for_critic = (
-        o["optimizer"]
-        for o in (
-            gan.optimisation[n].configure(getattr(gan, n), 1) for n in ("generator", "critic")
-        )
+        gan.optimisation[name].optimizer(getattr(gan, name).parameters()) for name in gan.networks
     )
-    batches = cycle([data.sampler(step).generator[0] for step in range(8)])
+    batches = cycle([step.generator[0] for step in islice(data.train_dataloader(), 8)])
     weights = {name: term["weight"] for name, term in config["loss"].items()}
 
     def score(batch, design):

@@ -10,6 +10,11 @@ from topogan.cli.verbs import VERBS
 SIGNATURES = {
     "Conduction": ("", "conductivity penalty void"),
     "Design": ("problem density", "history raw warnings"),
+    "DesignData": ("path", "batch_size encoding pose workers reuse_batch fresh_from seed"),
+    "DesignGAN": (
+        "",
+        "n_critic generator critic adversarial loss optimizer average_generator data",
+    ),
     "Elasticity": ("", "young poisson plane penalty void"),
     "Problem": ("fixed loads volume_fraction", "solid empty physics"),
     "Solution": ("problem density state compliance", ""),
@@ -20,6 +25,7 @@ SIGNATURES = {
     "optimize": ("problem", "radius filter steps start move tolerance coarse_steps"),
     "plot": ("subject", "field"),
     "register": ("kind name", ""),
+    "save_dataset": ("path problems densities splits", ""),
     "solve": ("problem density", ""),
     "solve_many": ("problems densities", "workers"),
     "train": ("overrides", ""),

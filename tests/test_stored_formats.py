@@ -1,12 +1,18 @@
 """Files of format version 1 must load, and answer alike, for ever. Never remake them."""
 
 import shutil
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import topogan as tg
+from topogan.data.generation import is_outdated
+from topogan.data.recipe import Recipe
+from topogan.formats.run_folder import RunFolder
+from topogan.moved import MOVED
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
 
@@ -46,3 +52,50 @@ def test_a_run_resumes_from_its_checkpoint(tmp_path, monkeypatch, capsys):
     assert "after step 4" in capsys.readouterr().out
     rows = (run.folder / "metrics.csv").read_text().splitlines()[1:]
     assert [row.split(",")[0] for row in rows] == list("123456")
+
+
+def test_a_run_with_the_default_callbacks_goes_on_as_its_release_did(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(V1, tmp_path / "v1"))
+    assert tg.train("resume=default_run").metrics["step"] == 2  # finished, and left alone
+    run = tg.train("resume=default_run", "trainer.max_steps=7", "logger=csv")
+    rows = RunFolder(run.folder).metrics()
+    found = [[rows[step][f"{n}/loss"] for step in (5, 6, 7)] for n in ("critic", "generator")]
+    expected = [[5.114700, 4.256865, 3.915317], [0.1858608, 0.1843684, 0.1827406]]
+    np.testing.assert_allclose(found, expected, rtol=2e-3)
+    assert (run.folder / "previews" / "0000007.png").exists()
+
+
+def test_repeating_a_stored_runs_command_resumes_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(V1, tmp_path / "v1"))
+    overrides = RunFolder(Path("run")).record["overrides"]
+    tg.train(*overrides, "hydra.run.dir=run", "trainer.max_steps=5")
+    assert max(RunFolder(Path("run")).metrics()) == 5
+
+
+def test_the_suite_still_draws_the_stored_data_set():
+    dataset = tg.load_dataset(V1 / "dataset.h5")
+    assert not is_outdated(Recipe(**dataset.settings), dataset.path)
+
+
+@pytest.mark.parametrize("old", [*MOVED, "data.importers.quickto"])
+def test_a_released_module_path_gives_the_module_itself(old):
+    module = import_module(f"topogan.{old}")
+    assert module.__name__ != f"topogan.{old}"
+    assert module is sys.modules[module.__name__]
+
+
+def test_what_the_released_manual_named_is_where_it_was(python):
+    script = """
+from hydra.utils import get_class
+from topogan.cli.train import TASKS
+from topogan.data.problem_file import VOCABULARY
+from topogan.data.suites import SUITES, Suite
+from topogan.mechanics.physics import KINDS
+from topogan.training.fitting import fit
+from topogan.training.steps import step_loader
+import topogan.training.gan, topogan.cli.train_regressor, topogan.losses.tensor_solver
+import topogan as tg
+assert topogan.training.gan.DesignGAN is get_class("topogan.training.gan.DesignGAN") is tg.DesignGAN
+print(*TASKS, *KINDS, type(SUITES["heat"]) is Suite)
+"""
+    assert python("-c", script) == "design imputation regression elasticity conduction True\n"

@@ -1,1 +1,2 @@
-wandb: null
+# Every run writes metrics.csv, so this option adds nothing.
+{}

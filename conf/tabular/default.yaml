@@ -4,6 +4,7 @@ defaults:
   - _self_
   - override /data: null
   - override /encoding: null
+  - override /model: null
   - override /generator: null
   - override /critic: null
   - override /adversarial: null

@@ -8,6 +8,7 @@ from topogan.moved import MovedModules
 
 if TYPE_CHECKING:
     from topogan.cli.verbs.train import train as train
+    from topogan.data.own_arrays import save_dataset as save_dataset
     from topogan.data.store import load_dataset as load_dataset
     from topogan.evaluation.judging import evaluate as evaluate
     from topogan.formats.problem_file import load_problem as load_problem
@@ -20,8 +21,10 @@ if TYPE_CHECKING:
     from topogan.mechanics.solver import Solution as Solution
     from topogan.mechanics.solver import solve as solve
     from topogan.mechanics.solver import solve_many as solve_many
+    from topogan.models.gan import DesignGAN as DesignGAN
     from topogan.plots.structures import plot as plot
     from topogan.registry import register as register
+    from topogan.training.data_module import DesignData as DesignData
 
 __version__ = "0.1.0"
 
@@ -31,6 +34,8 @@ sys.meta_path.insert(0, MovedModules())
 _HOMES = {
     "Conduction": "mechanics.physics",
     "Design": "mechanics.design",
+    "DesignData": "training.data_module",
+    "DesignGAN": "models.gan",
     "Elasticity": "mechanics.physics",
     "Problem": "mechanics.problem",
     "Solution": "mechanics.solver",
@@ -41,6 +46,7 @@ _HOMES = {
     "optimize": "mechanics.simp",
     "plot": "plots.structures",
     "register": "registry",
+    "save_dataset": "data.own_arrays",
     "solve": "mechanics.solver",
     "solve_many": "mechanics.solver",
     "train": "cli.verbs.train",

@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from functools import cache
 from importlib import import_module, metadata
 from pkgutil import walk_packages
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 from topogan.errors import InputError, naming, require_choice
 
-Part = TypeVar("Part", bound=Callable[..., Any])
+Part = TypeVar("Part")
 
 # Every module under these packages is imported, so a fork only has to drop a file there.
 _PACKAGES = {
@@ -20,19 +21,35 @@ _PACKAGES = {
     "loss": "topogan.losses",
     "adversarial": "topogan.losses",
     "encoding": "topogan.data.encodings",
+    "suite": "topogan.data",
+    "physics": "topogan.mechanics",
+    "model": "topogan.models",
 }
-_parts: dict[str, dict[str, Callable[..., Any]]] = defaultdict(dict)
+_parts: dict[str, dict[str, Any]] = defaultdict(dict)
 
 
 def register(kind: str, name: str) -> Callable[[Part], Part]:
-    """Decorator that makes a generator, critic, loss, adversarial or encoding known by name."""
+    """Decorator that makes a part known by name, to YAML, to problem files and to model files.
+
+    Args:
+        kind: `generator`, `critic`, `loss`, `adversarial`, `encoding`, `suite`, `physics` or
+            `model`. The manual's page on extending gives the contract of each.
+        name: What the configuration calls the part. Registering a name again replaces it.
+    """
     require_choice("kind of part", kind, _PACKAGES)
 
     def record(part: Part) -> Part:
         _parts[kind][name] = part
+        if kind == "physics":  # stored problems name their physics by this attribute
+            part.kind = name  # type: ignore[attr-defined]
         return part
 
     return record
+
+
+def table(kind: str) -> dict[str, Any]:
+    """The parts of one kind that are registered so far, by name. It stays up to date."""
+    return _parts[kind]
 
 
 def names(kind: str) -> list[str]:
@@ -40,11 +57,13 @@ def names(kind: str) -> list[str]:
     return sorted(_parts[kind])
 
 
-def lookup(kind: str, name: str) -> Callable[..., Any]:
+def lookup(kind: str, name: str) -> Any:
     known = names(kind)
     if name not in known:
+        close = get_close_matches(str(name), known, n=1)
+        hint = f"Did you mean {close[0]!r}? " if close else ""
         raise InputError(
-            f"unknown {kind} {name!r}.\nUse one of: {', '.join(known)}; "
+            f"unknown {kind} {name!r}.\n{hint}Use one of: {', '.join(known)}; "
             "or import the module that registers it (on the command line: plugins=[my_module])."
         )
     return _parts[kind][name]

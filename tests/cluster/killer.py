@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 import topogan as tg
-from topogan.runs.checkpoints import LAST, read_checkpoint
+from topogan.formats.run_folder import LAST
+from topogan.inference.checkpoint_file import read_checkpoint
 
 QUIET = ("debug=fast", "logger=csv", "callbacks=none", "evaluate=false", "n_critic=1")
 # A constant rate, so that the length of the run can be chosen after the kills.

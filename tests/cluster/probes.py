@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from lightning import Callback
 
-from topogan.runs.checkpoints import read_checkpoint
+from topogan.inference.checkpoint_file import read_checkpoint
 from topogan.runs.signals import Interruptions
 
 # Everything that has state beyond the weights: noise, dropout, batch norm, an averaged generator.

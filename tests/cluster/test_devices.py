@@ -9,8 +9,8 @@ from lightning.pytorch.plugins import MixedPrecision
 
 import topogan as tg
 from topogan.errors import TopoganError
+from topogan.inference.checkpoint_file import read_checkpoint
 from topogan.runs import fitting
-from topogan.runs.checkpoints import read_checkpoint
 
 TWO = ("trainer.devices=2", "trainer.accelerator=cpu")
 

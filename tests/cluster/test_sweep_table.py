@@ -38,9 +38,9 @@ def test_seeds_are_pooled_and_the_best_comes_first(tmp_path, record):
     for number, (n_critic, seed, error) in enumerate(runs):
         leave_run(tmp_path / str(number), error, record, n_critic=n_critic, seed=seed)
     assert cells(sweep_table(tmp_path)) == [
-        ["n_critic", "finished", "val/compliance_error", "test/compliance_error", "runs"],
-        ["3", "3/3", "0.2000 ± 0.1", "0.4000 ± 0.2", "2 3 4"],
-        ["1", "2/3", "0.6000 ± 0.14", "1.200 ± 0.28", "0 1 5"],
+        ["n_critic", "finished", "val/compliance_error (%)", "test/compliance_error (%)", "runs"],
+        ["3", "3/3", "20.00 ± 10.00", "40.00 ± 20.00", "2 3 4"],
+        ["1", "2/3", "60.00 ± 14.14", "120.0 ± 28.3", "0 1 5"],
         ["9", "0/1", "-", "-", "6"],
     ]
     assert "Run 5: unfinished" in sweep_table(tmp_path)

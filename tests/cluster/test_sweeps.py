@@ -13,7 +13,7 @@ import topogan as tg
 from topogan.cli.job import composition
 from topogan.data.generation import generate, generate_shard
 from topogan.data.recipe import Recipe
-from topogan.runs.checkpoints import read_checkpoint
+from topogan.inference.checkpoint_file import read_checkpoint
 
 SMALL_DATA = ("data.width=12", "data.height=8", "data.train=2", "data.validation=1", "data.test=0")
 PARALLEL = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")

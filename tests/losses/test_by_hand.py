@@ -1,7 +1,7 @@
 """Every loss against a value worked out by hand, on a batch of five 10 × 10 designs."""
 
 from dataclasses import replace
-from math import log
+from math import exp, log
 
 import pytest
 import torch
@@ -64,6 +64,50 @@ def test_cross_entropy_with_smoothing_for_either_network(critic, generator):
     assert found == pytest.approx({"adversarial": wanted})
     step = replace(STEP, scores=score(fake), objective=terms.objective)
     assert value("adversarial", step) == pytest.approx(entropy(1 - generator, chances))
+
+
+def test_hinge():
+    def score(design):  # 0.6 for the real designs, and from -1.2 to 3.6 for the fakes
+        return 6 * design.mean(dim=(2, 3)) - 1.8
+
+    terms = CriticTerms({"name": "hinge"})
+    wanted = 0.4 + (0 + 1 + 2.2 + 3.4 + 4.6) / 5
+    assert terms(score, REAL, FAKE)["adversarial"].item() == pytest.approx(wanted)
+    step = replace(STEP, scores=score(FAKE), objective=terms.objective)
+    assert value("adversarial", step) == pytest.approx(-1.2)
+
+
+def test_the_relativistic_objective_pairs_designs_and_penalises_both_slopes():
+    def score(
+        design,
+    ):  # 20 for the real designs and 50 p² for the fakes; its gradient is the design
+        return design.square().sum(dim=(2, 3)) / 2
+
+    terms = CriticTerms({"name": "relativistic", "r1": 1.0, "r2": 3.0})
+    gaps = [50 * p**2 - 20 for p in LEVELS.tolist()]
+    found = {name: term.item() for name, term in terms(score, REAL, FAKE).items()}
+    critic, generator = (sum(log(1 + exp(sign * gap)) for gap in gaps) / 5 for sign in (1, -1))
+    assert found == pytest.approx({"adversarial": critic, "r1": 40 / 2, "r2": 100 * 0.33 / 2})
+    step = replace(STEP, scores=score(FAKE), real_scores=score(REAL), objective=terms.objective)
+    assert value("adversarial", step) == pytest.approx(generator)
+
+
+@pytest.mark.parametrize("term", [{"name": "simp_step"}, {"name": "compliance", "double": True}])
+def test_the_physics_terms_reach_a_saturated_element(cantilever, term):
+    logits = torch.linspace(-1, 0.5, 8 * 14).view(1, 1, 8, 14)
+    logits[..., 4, 7] = 20  # its density is 1 to the last digit, and SIMP wants less there
+    logits.requires_grad_()
+    step = Step(
+        problems=[cantilever(volume_fraction=0.1)],
+        inputs=logits,
+        volume_fraction=torch.tensor([0.1]),
+        prediction=logits.sigmoid(),
+        logits=logits,
+    )
+    Terms({"term": {"weight": 1, **term}})(step)["term"].backward()
+    assert logits.grad[0, 0, 4, 7] != 0
+    if term["name"] == "simp_step":  # (density − target) / elements, after the largest move
+        assert logits.grad[0, 0, 4, 7].item() == pytest.approx(0.2 / (8 * 14), rel=1e-3)
 
 
 def test_terms_without_their_ingredients_are_left_out():

@@ -10,7 +10,8 @@ from topogan import registry
 from topogan.errors import InputError
 from topogan.inference.model_file import save_model
 from topogan.inference.predictor import KIND
-from topogan.losses.adversarial import CriticTerms
+from topogan.losses import Step
+from topogan.losses.adversarial import CriticTerms, adversarial
 from topogan.networks.generator import Generator
 from topogan.networks.norms import NORMS
 
@@ -54,9 +55,12 @@ def test_contract(generator_name, critic_name, norm, objective, tmp_path):
     fake = generator(*given)
     assert fake.shape == (3, 1, 13, 37)
     assert ((fake >= 0) & (fake <= 1)).all()
+    scores = {"scores": score(fake), "real_scores": score(torch.rand_like(fake))}
+    drawn = {"inputs": given[0], "volume_fraction": given[1], "prediction": fake}
+    step = Step(problems=[], **drawn, **scores, objective=terms.objective)
     losses = {
         critic: sum(terms(score, torch.rand_like(fake), fake.detach()).values()),
-        generator: terms.objective.generator_loss(score(fake)),
+        generator: adversarial(step),
     }
     for network, loss in losses.items():
         names, parameters = zip(*network.named_parameters(), strict=True)

@@ -7,7 +7,7 @@ from torch import nn
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.runs.checkpoints import read_checkpoint
+from topogan.inference.checkpoint_file import read_checkpoint
 from topogan.training.diagnostics import Diagnostics, gradient_norms
 
 TARGET = "_target_:topogan.training.diagnostics.Diagnostics"

@@ -1,6 +1,7 @@
 """Optimisers, schedules, clipping, accumulation, the averaged generator and `start_from`."""
 
 from copy import deepcopy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -49,7 +50,8 @@ def history(train_tiny, monkeypatch):
     ],
 )
 def test_schedules(settings, rates):
-    configured = Optimisation.of({"lr": 1.0, **settings}).configure(nn.Linear(1, 1), max_steps=4)
+    four_steps = SimpleNamespace(estimated_stepping_batches=4)
+    configured = Optimisation.of({"lr": 1.0, **settings}).configure(nn.Linear(1, 1), four_steps)
     for rate in rates:
         assert configured["optimizer"].param_groups[0]["lr"] == pytest.approx(rate, abs=1e-4)
         configured["optimizer"].step()

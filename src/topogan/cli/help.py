@@ -9,6 +9,7 @@ import yaml
 from omegaconf import OmegaConf
 
 from topogan.cli.job import composition
+from topogan.cli.overrides import MODEL_PATH
 from topogan.cli.verbs import VERBS
 from topogan.configuration import CONF
 
@@ -20,6 +21,8 @@ def help_text(verb: str, overrides: Sequence[str]) -> str:
     config: Any = OmegaConf.to_container(composition(verb, overrides))
     for key in ("hydra", "local"):
         config.pop(key, None)
+    if isinstance(config.get("model"), str):
+        config["model"] = config.pop(MODEL_PATH, None)
     sections = [
         VERBS[verb].purpose,
         f"Example:\n  {VERBS[verb].example}",

@@ -1,15 +1,18 @@
 """One run of a verb: its configuration as plain data, and where it writes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from topogan.cli.overrides import explaining_hydra, quoted
+from topogan.cli.overrides import MODEL_PATH, as_typed, explaining_hydra, for_hydra
 from topogan.configuration import CONF
+from topogan.errors import InputError
 from topogan.registry import import_plugins
 from topogan.runs.job import PlainJob
 
@@ -19,17 +22,21 @@ class Job(PlainJob):
     def of(cls, config: DictConfig, hydra: Any) -> "Job":
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         plain.pop("local", None)  # the site's settings, which only launchers read
+        plain.pop(MODEL_PATH, None)
+        _require_sweep_for_slurm(hydra)
         import_plugins(plain.get("plugins"))
         folder = OmegaConf.select(hydra, "runtime.output_dir", default=None) or hydra.run.dir
         number = OmegaConf.select(hydra, "job.num", default=None)
-        return cls(plain, Path(folder).absolute(), number, tuple(hydra.overrides.task))
+        return cls(
+            plain, Path(folder).absolute(), number, tuple(map(as_typed, hydra.overrides.task))
+        )
 
     @classmethod
     def composed(cls, verb: str, overrides: Sequence[str]) -> "Job":
         """The job that `topogan verb *overrides` would run."""
         config = composition(verb, overrides)
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        with explaining_hydra(verb):
+        with explaining_hydra(verb), _resolving_hydra(config):
             return cls.of(own, config.hydra)
 
     def out_folder(self) -> Path:
@@ -46,6 +53,28 @@ def composition(verb: str, overrides: Sequence[str]) -> DictConfig:
     GlobalHydra.instance().clear()
     try:
         with explaining_hydra(verb), initialize_config_dir(str(CONF), version_base="1.3"):
-            return compose(verb, list(map(quoted, overrides)), return_hydra_config=True)
+            return compose(verb, [for_hydra(verb, o) for o in overrides], return_hydra_config=True)
     finally:
         GlobalHydra.instance().hydra = outer
+
+
+@contextmanager
+def _resolving_hydra(config: DictConfig) -> Iterator[None]:
+    """Let `${hydra:runtime.output_dir}` name the run's folder, as it does on the command line."""
+    config.hydra.run.dir = str(config.hydra.run.dir)  # so that the clock is read once
+    config.hydra.runtime.output_dir = str(Path(config.hydra.run.dir).absolute())
+    outer = HydraConfig.instance().cfg
+    HydraConfig.instance().set_config(config)
+    try:
+        yield
+    finally:
+        HydraConfig.instance().cfg = outer
+
+
+def _require_sweep_for_slurm(hydra: Any) -> None:
+    alone = OmegaConf.select(hydra, "job.num", default=None) is None
+    if alone and hydra.launcher["_target_"].endswith("SlurmLauncher"):
+        raise InputError(
+            "hydra/launcher names SLURM, but without -m Hydra would run the job on this machine.\n"
+            "Add -m to submit it, even for one job; or leave the launcher out to run it here."
+        )

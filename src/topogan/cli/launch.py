@@ -15,7 +15,7 @@ from omegaconf import DictConfig
 
 from topogan.cli.help import help_text
 from topogan.cli.job import Job
-from topogan.cli.overrides import explaining_hydra, quoted
+from topogan.cli.overrides import explaining_hydra, for_hydra
 from topogan.cli.sweeping import explaining_launchers
 from topogan.cli.verbs import VERBS
 from topogan.configuration import CONF
@@ -35,7 +35,9 @@ def launch(verb: str, arguments: list[str]) -> None:
         return
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and `main` does the reporting
     # Hydra takes -m before the overrides or after them, but not among them.
-    ordered = sorted(map(quoted, arguments), key=lambda argument: argument not in _SWEEP)
+    ordered = sorted(
+        (for_hydra(verb, a) for a in arguments), key=lambda argument: argument not in _SWEEP
+    )
     command, sys.argv = sys.argv, [f"topogan {verb}", *ordered]
     try:
         with explaining_launchers(), explaining_hydra(verb):

@@ -12,7 +12,20 @@ from omegaconf.errors import OmegaConfBaseException
 from topogan.errors import InputError, TopoganError
 
 _ENDS_LIKE_A_FILE = r".*(\.[A-Za-z]\w*|/[^\])}]*)"
+MODEL_PATH = "model_path"
+_TAKE_A_MODEL_PATH = ("evaluate", "impute", "predict")
 _LAUNCHERS = r"joblib|submitit|optuna"
+
+
+def for_hydra(verb: str, override: str) -> str:
+    """A path in `model` goes by another key, or Hydra would take it for `train`'s group."""
+    if verb in _TAKE_A_MODEL_PATH:
+        override = re.sub(r"^\+*model=", f"++{MODEL_PATH}=", override)
+    return quoted(override)
+
+
+def as_typed(override: str) -> str:
+    return re.sub(rf"^\+\+{MODEL_PATH}=", "model=", override)
 
 
 def quoted(override: str) -> str:
@@ -35,7 +48,8 @@ def explaining_hydra(verb: str) -> Iterator[None]:
         yield
     except OverrideParseException as error:
         raise InputError(
-            f"cannot read {error.override!r}.\nWrite key=value, key=[a,b] for a list, or with -m "
+            f"cannot read {as_typed(error.override)!r}.\n"
+            "Write key=value, key=[a,b] for a list, or with -m "
             "key=a,b or key='range(0,3)'. Quote other text twice: \"key='a, b'\"."
         ) from None
     except (HydraException, OmegaConfBaseException) as error:
@@ -48,7 +62,7 @@ def explaining_hydra(verb: str) -> Iterator[None]:
         elif missing := re.match(r"Missing mandatory value: (\S+)", text):
             text = f"{missing[1]} is missing: give {missing[1]}=..."
         elif several := re.match(r"Ambiguous value for argument '(.+)'", text):
-            text = f"{several[1]} gives several values."
+            text = f"{as_typed(several[1])} gives several values."
             remedy = "Add -m for a sweep, write [a,b] for a list, or quote text: \"key='a,b'\"."
         elif plugin := re.search(rf"Could not (?:find|load) '?hydra/\w+/({_LAUNCHERS})\w*'?", text):
             text, remedy = f"{plugin[0]}.", "Install the plugins: pip install 'topogan[sweeps]'"

@@ -77,7 +77,11 @@ def _fill(
 
     places = recipe.places()
     shares = {number: places[number * PART_SIZE : (number + 1) * PART_SIZE] for number in numbers}
-    missing = {number: share for number, share in shares.items() if not parts.has(number)}
+    missing = {
+        number: share
+        for number, share in shares.items()
+        if not (parts.has(number) and recipe.still_draws(parts.read(number), share))
+    }
     work = [place for share in missing.values() for place in share]
     total = sum(map(len, shares.values()))
     samples = map_in_order(make, work, workers)
@@ -98,9 +102,22 @@ def _fill(
 
 
 def _finished(recipe: Recipe, path: Path) -> Dataset:
+    if is_outdated(recipe, path):
+        raise InputError(
+            f"{path}: suite {recipe.suite} no longer draws the problems in it.\n"
+            "Choose another path, or remove this one to make it anew. If the suite was not "
+            "edited, make it take all its chance from the `rng` that it is given."
+        )
+    return Dataset(path)
+
+
+def is_outdated(recipe: Recipe, path: Path) -> bool:
+    """Whether the file at `path` was made by this recipe before its suite was edited."""
+    if not path.exists():
+        return False
     dataset = Dataset(path)
     require_same_settings(path, dataset.settings, recipe.settings)
-    return dataset
+    return not recipe.still_draws(dataset, recipe.places())
 
 
 @contextmanager

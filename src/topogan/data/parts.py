@@ -25,17 +25,20 @@ class Parts:
 
     def has(self, number: int) -> bool:
         try:
-            Dataset(self._path(number))
+            self.read(number)
         except InputError:
             return False
         return True
+
+    def read(self, number: int) -> Dataset:
+        return Dataset(self._path(number))
 
     def write(self, number: int, samples: Iterable[Sample]) -> None:
         write_dataset(self._path(number), samples, self.settings)
 
     def join(self, count: int) -> Dataset:
         """Turn parts 0 to `count - 1` into the target, and remove them."""
-        samples = (sample for number in range(count) for sample in Dataset(self._path(number)))
+        samples = (sample for number in range(count) for sample in self.read(number))
         write_dataset(self.target, samples, self.settings)
         shutil.rmtree(self.folder, ignore_errors=True)
         return Dataset(self.target)

@@ -1,12 +1,14 @@
 """The settings that determine a generated data set, sample by sample."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from topogan.data.store import SPLITS
-from topogan.data.suites import SUITES
+from topogan.data.store import SPLITS, Dataset
+from topogan.data.suites import suite_named
 from topogan.errors import InputError, naming, require_choice, require_count
 from topogan.mechanics.design import Design
 from topogan.mechanics.grid import check_size
@@ -16,6 +18,8 @@ from topogan.registry import check_options
 
 _STREAMS = (*SPLITS, "fresh")
 GRID_RUN = 32  # training problems in a row that share a grid, so that they can share a batch
+COMPARED = 256  # the most problems that are drawn again, to see whether a suite was edited
+_PARTS = ("fixed", "loads", "volume_fraction", "solid", "empty")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +39,7 @@ class Recipe:
     train_simp: dict[str, Any] = field(default_factory=dict)  # more, for the training split alone
 
     def __post_init__(self) -> None:
-        require_choice("suite", self.suite, SUITES)
+        families = suite_named(self.suite).families
         for key in (*SPLITS, "seed"):
             require_count(key, getattr(self, key))
         if not self.places():
@@ -45,13 +49,11 @@ class Recipe:
             require_count("height", self.height, 4)
             check_size(self.height or 0, self.width or 0)
         if self.held_out is not None:
-            require_choice(
-                "support family for held_out", self.held_out, SUITES[self.suite].families
-            )
+            require_choice("support family for held_out", self.held_out, families)
         if bool(self.unseen) != (self.held_out is not None):
             raise InputError(
                 "held_out and unseen go together.\nName a support family in held_out and a "
-                f"number of problems in unseen. Families: {', '.join(SUITES[self.suite].families)}."
+                f"number of problems in unseen. Families: {', '.join(families)}."
             )
         with naming("simp"):
             check_options(optimize, {**self.simp, **self.train_simp}, None)
@@ -66,7 +68,7 @@ class Recipe:
 
     def draw(self, split: str, number: int, *, run: int = GRID_RUN) -> tuple[Problem, str]:
         """A problem and its support family. The split "fresh" is endless and never stored."""
-        suite, stream = SUITES[self.suite], _STREAMS.index(split)
+        suite, stream = suite_named(self.suite), _STREAMS.index(split)
         if self.height and self.width:
             shape = self.height, self.width
         else:
@@ -75,8 +77,43 @@ class Recipe:
         allowed = [
             name for name in suite.families if (name == self.held_out) == (split == "unseen")
         ]
-        return suite.draw(np.random.default_rng([self.seed, stream, number, 2]), shape, allowed)
+        rng = np.random.default_rng([self.seed, stream, number, 2])
+        problem, family = suite.draw(rng, shape, allowed)
+        if not isinstance(problem, Problem) or (self.width and problem.shape != shape):
+            raise InputError(
+                f"suite {self.suite} returned {problem!r:.80}.\n"
+                f"It must return a tg.Problem of the shape that it is given, here {shape}."
+            )
+        return problem, family
+
+    def still_draws(self, stored: Dataset, places: Sequence[tuple[str, int]]) -> bool:
+        """Whether the suite, as it is now, draws the problems that were stored for these places."""
+        if len(stored) != len(places):
+            return False
+        return all(_alike(stored[at].problem, self.draw(*places[at])[0]) for at in _spread(places))
+
+    def fingerprint(self) -> str:
+        """Changes with the problems that the suite draws, and not with its source's wording."""
+        digest, places = hashlib.sha256(), self.places()
+        for at in _spread(places):
+            problem = self.draw(*places[at])[0]
+            digest.update(repr(problem.physics).encode())
+            for part in _PARTS:
+                digest.update(np.float32(getattr(problem, part)).tobytes())
+        return digest.hexdigest()[:8]
 
     def solve(self, problem: Problem, split: str = "test") -> Design:
         extra = self.train_simp if split == "train" else {}
         return optimize(problem, **{**REFERENCE, "skip_void": True, **self.simp, **extra})
+
+
+def _spread(places: Sequence[object]) -> list[int]:
+    return np.linspace(0, len(places) - 1, min(len(places), COMPARED)).astype(int).tolist()
+
+
+def _alike(stored: Problem, drawn: Problem) -> bool:
+    """Equal but for the last digits, in which sines differ between machines."""
+    return (stored.physics, stored.loads.shape) == (drawn.physics, drawn.loads.shape) and all(
+        np.allclose(getattr(stored, part), getattr(drawn, part), rtol=1e-9, atol=0)
+        for part in _PARTS
+    )

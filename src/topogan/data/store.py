@@ -135,6 +135,11 @@ def load_dataset(path: str | Path) -> Dataset:
     return Dataset(path)
 
 
+def usual_held_out(count: int) -> int:
+    """How many of these samples a validation or test split gets, if nobody says."""
+    return min(max(round(0.05 * count), 1), 256)
+
+
 def write_dataset(path: str | Path, samples: Iterable[Sample], settings: Mapping[str, Any]) -> None:
     """Stream samples into a new file, which appears only once it is whole."""
     with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.ndimage import distance_transform_edt
 
+from topogan import registry
 from topogan.errors import InputError
 from topogan.mechanics.grid import nodes_touching, spread_evenly
 from topogan.mechanics.physics import Conduction, Elasticity
@@ -37,9 +38,20 @@ class Suite:
             family = str(rng.choice(self.families, p=odds / odds.sum()))
             try:
                 return self.attempt(rng, shape, family), family
-            except InputError:
-                continue
-        raise InputError(f"no problem fits a grid of {shape[1]} × {shape[0]}.\nUse a larger one.")
+            except InputError as error:
+                cause = str(error).splitlines()[0].rstrip(".")
+        raise InputError(
+            f"no problem fits a grid of {shape[1]} × {shape[0]} ({cause}).\n"
+            "Use a larger one, or mend the suite."
+        )
+
+
+def suite_named(name: str) -> Suite:
+    """A registered `Suite`, or one made of a registered `draw(rng, shape)`."""
+    part = SUITES.get(str(name)) or registry.lookup("suite", name)
+    if isinstance(part, Suite):
+        return part
+    return Suite((name,), lambda _: (32, 32), lambda rng, shape, _: part(rng, shape))
 
 
 def _standard(rng: Generator, shape: Shape, family: str, clearance: float = CLEARANCE) -> Problem:
@@ -194,7 +206,8 @@ def _broad_grid(rng: Generator) -> Shape:
     return shrunk(draws[rng.choice(3, p=[0.5, 0.04, 0.46])](rng), 32 * 32)
 
 
-SUITES = {
+SUITES = registry.table("suite")
+SUITES |= {
     "standard": Suite(STANDARD, lambda _: (64, 64), _standard),
     "mixed": Suite(PIECES, lambda _: (64, 64), _mixed),
     "general": Suite(PIECES, _any_grid, _general),

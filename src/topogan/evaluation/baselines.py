@@ -85,11 +85,15 @@ class _Course:
 def simp_attempts(
     problem: Problem, seconds: float, simp: Mapping[str, Any]
 ) -> dict[str, dict[str, Attempt]]:
-    """Both kinds of SIMP, as `{kind: {effort: attempt}}`, at `seconds` and after set steps."""
+    """Both kinds of SIMP, as `{kind: {effort: attempt}}`, after set steps and at `seconds`.
+
+    If the model's time is not known, `seconds` is NaN.
+    """
     options = {key: simp[key] for key in ("filter", "radius", "move", "tolerance")}
     attempts: dict[str, dict[str, Attempt]] = defaultdict(dict)
     plain = _Course(iterate(problem, None, **options))
-    attempts["SIMP"][EQUAL_TIME] = plain.given(seconds, simp["steps"])
+    if not np.isnan(seconds):
+        attempts["SIMP"][EQUAL_TIME] = plain.given(seconds, simp["steps"])
     for steps in PLAIN_STEPS:
         attempts["SIMP"][f"{steps} steps"] = plain.after(steps)
 
@@ -105,7 +109,8 @@ def simp_attempts(
         fine = _Course(iterate(problem, density, **options), start.seconds)
         return fine.after(steps) if steps else start
 
-    attempts["coarse SIMP"][EQUAL_TIME] = refined(coarse.given(seconds, simp["steps"]), 0)
+    if not np.isnan(seconds):
+        attempts["coarse SIMP"][EQUAL_TIME] = refined(coarse.given(seconds, simp["steps"]), 0)
     for first, then in COARSE_STEPS:
         attempts["coarse SIMP"][f"{first} + {then} steps"] = refined(coarse.after(first), then)
     return attempts

@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 from topogan.data.store import Dataset
 from topogan.evaluation.baselines import EQUAL_TIME
 from topogan.evaluation.page import render_page
-from topogan.evaluation.statistics import seconds_to_reach, summarise
+from topogan.evaluation.statistics import STATISTICS, seconds_to_reach, summarise
 from topogan.files import write_json, write_text
+from topogan.formats.tables import as_text
 from topogan.plots.curves import error_against_time
 from topogan.plots.structures import sheet
 
@@ -44,6 +45,7 @@ class Report:
     _drawn: list[np.ndarray]
     extras: dict[str, Any] = field(default_factory=dict)  # added to the JSON file
     pictures: dict[str, Figure] = field(default_factory=dict)  # added to the page, by heading
+    name: str = "model"  # whose designs these are
 
     @cached_property
     def summary(self) -> dict[str, dict[str, Any]]:
@@ -65,23 +67,42 @@ class Report:
         curves: dict[str, list[dict[str, Any]]] = {}
         for entry in self._outcomes:
             aside = entry.effort.startswith((EQUAL_TIME, "best of"))  # no step along a curve
-            if not aside and entry.kind != "raw generator":
+            timed = "seconds" in self._outcomes[entry][0]
+            if timed and not aside and entry.kind != "raw generator":
                 point = {"effort": entry.effort, **self.summary[str(entry)]}
                 curves.setdefault(entry.kind, []).append(point)
         return curves
 
     def table(self) -> str:
+        """The main contenders' errors, in percent, as text."""
         headings = ("median %", "mean %", "90th %", "failures %", "time ms")
         names = self._headline()
         width = max(map(len, names)) + 2
         title = f"Compliance error on {len(self._problems)} problems of {self.dataset.path.name}"
-        lines = [title, " " * width + "".join(f"{heading:>12}" for heading in headings)]
+        lines = [
+            title,
+            f"model: {self.name}",
+            " " * width + "".join(f"{heading:>12}" for heading in headings),
+        ]
         for name in names:
             figures = self.summary[name]
-            cells = [100 * figures[key] for key in ("median", "mean", "p90", "failure_rate")]
-            cells.append(1000 * figures["seconds"])
-            lines.append(f"{name:<{width}}" + "".join(f"{cell:12.2f}" for cell in cells))
+            cells = [f"{100 * figures[key]:.2f}" for key in STATISTICS]
+            cells.append(f"{1000 * figures['seconds']:.2f}" if "seconds" in figures else "-")
+            lines.append(f"{name:<{width}}" + "".join(f"{cell:>12}" for cell in cells))
         return "\n".join(lines)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The model's errors under the names that training logs them by, without the split."""
+        names = (
+            "median_compliance_error",
+            "compliance_error",
+            "p90_compliance_error",
+            "failure_rate",
+        )
+        return {
+            name: self.summary["model"][key] for name, key in zip(names, STATISTICS, strict=True)
+        }
 
     def write(self, folder: str | Path) -> Path:
         """Write `report.json`, `problems.csv` and `report.html`, and return the page's path."""
@@ -90,7 +111,7 @@ class Report:
         text, rows = io.StringIO(), self.rows
         writer = csv.DictWriter(text, list(rows[0]))
         writer.writeheader()
-        writer.writerows({**row, "family": _as_text(row["family"])} for row in rows)
+        writer.writerows({**row, "family": as_text(row["family"])} for row in rows)
         write_text(folder / "problems.csv", text.getvalue())
         write_text(folder / "report.html", self._repr_html_())
         return folder / "report.html"
@@ -102,7 +123,7 @@ class Report:
         order = np.argsort([outcome["error"] for outcome in self._outcomes[MODEL]])
         middle = max((len(order) - SHOWN) // 2, 0)
         pictures = {
-            "Error against time": error_against_time(self.curves),
+            **({"Error against time": error_against_time(self.curves)} if self.curves else {}),
             "Typical designs": self._beside_references(order[middle : middle + SHOWN]),
             "Worst designs": self._beside_references(order[::-1][:SHOWN]),
             **self.pictures,
@@ -116,6 +137,7 @@ class Report:
     def _content(self) -> dict[str, Any]:
         return {
             "version": 1,
+            "model": self.name,
             "data": self.dataset.path.name,
             "problems": len(self._problems),
             "reference_hinges": float(np.mean([p["reference_hinges"] for p in self._problems])),
@@ -134,8 +156,3 @@ class Report:
             title = f"reference {facts['sample']}: {best:.4g}"
             references.append((sample.problem, sample.density, title))
         return sheet([drawn, references], size=1.9)
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from running an imported name as a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -12,15 +12,14 @@ import numpy as np
 from topogan.errors import InputError, naming, require_choice
 from topogan.formats.typed_text import read_document, typed_number
 from topogan.mechanics.grid import MAX_SIDE, check_size, spread_evenly
-from topogan.mechanics.physics import Physics, physics_from_dict
+from topogan.mechanics.physics import KINDS, Physics, physics_from_dict
 from topogan.mechanics.problem import MAX_LOAD_CASES, Problem
 
 VERSION = 1
 MAX_ENTRIES = 1000  # in each of the lists
 CLASSICS = {path.stem: path for path in sorted(Path(__file__).with_name("classics").glob("*.yaml"))}
-# What a physics calls its supports, its loads and a load's value, if not the usual words.
-USUAL_WORDS = ("supports", "loads", "force")
-VOCABULARY = {"conduction": ("sinks", "sources", "heat")}
+USUAL_WORDS = Physics.words
+VOCABULARY: dict[str, tuple[str, str, str]] = {}  # by kind, in place of that physics' own `words`
 Shape = tuple[int, int]
 
 
@@ -77,9 +76,9 @@ def _physics(spec: Any) -> Physics:
 
 def _section_names(document: dict, physics: Physics) -> list[str]:
     """The keys of the supports and of the loads. Every physics accepts the usual words too."""
-    for kind, words in VOCABULARY.items():
-        for word in words[:2]:
-            if word in document and kind != physics.kind:
+    for kind, law in KINDS.items():
+        for word in _words(law)[:2]:
+            if word in document and word not in (*_words(physics), *USUAL_WORDS):
                 raise InputError(
                     f"{word} belongs to {kind}, but the physics is {physics.kind}.\n"
                     f"Add `physics: {kind}`, or write supports and loads."
@@ -92,8 +91,8 @@ def _section_names(document: dict, physics: Physics) -> list[str]:
     return names
 
 
-def _words(physics: Physics) -> tuple[str, str, str]:
-    return VOCABULARY.get(physics.kind, USUAL_WORDS)
+def _words(physics: Physics | type[Physics]) -> tuple[str, str, str]:
+    return VOCABULARY.get(physics.kind, physics.words)
 
 
 def _supports(document: dict, section: str, shape: Shape, physics: Physics) -> np.ndarray:

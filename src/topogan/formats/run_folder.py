@@ -28,7 +28,8 @@ class RunFolder:
     @property
     def config(self) -> dict[str, Any]:
         config = self._read(CONFIG, yaml.safe_load)
-        #MODEL
+        if config.get("task") == "design":
+            config.setdefault("model", {"name": "gan"})  # a run need not have named it
         return config
 
     @property

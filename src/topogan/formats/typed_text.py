@@ -1,6 +1,5 @@
 """Text as people type and save it: encodings, numbers, and YAML or JSON documents."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -10,15 +9,12 @@ from typing import Any
 import yaml
 
 from topogan.errors import InputError
+from topogan.text_encoding import decoded
 
 MAX_BYTES = 2**20
 MAX_DEPTH = 16
 MAX_VALUES = 100_000  # an alias counts as all that it stands for
 
-_MARKS = (  # UTF-32's begins like UTF-16's, so it comes first
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 # What word processors, web pages and old editors put in place of plain characters.
 _PLAIN = str.maketrans(
     "\u2212\u2013\u2011\u00a0\u202f\u2009\u201c\u201d\u201e\u2018\u2019",
@@ -40,15 +36,7 @@ def read_text(path: Path, limit: int) -> str:
         raise InputError(f"cannot be read ({error.strerror}).\nCheck the path.") from None
     if len(content) > limit:
         raise InputError(f"the file is over the limit of {limit >> 20} MiB.\nUse a smaller one.")
-    marked = [name for marks, name in _MARKS if content.startswith(marks)]
-    for encoding in marked or ("utf-8", "cp1252"):
-        try:
-            text = content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return re.sub(r"\r+\n|\r", "\n", text).translate(_PLAIN)
-    raise InputError("this is not a text file.\nSave it as plain text, in UTF-8.")
+    return re.sub(r"\r+\n|\r", "\n", decoded(content, "replace")[0]).translate(_PLAIN)
 
 
 def typed_number(text: str) -> int | float | None:

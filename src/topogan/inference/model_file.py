@@ -1,7 +1,8 @@
 """Model files: safetensors weights, with a JSON description in the header. No pickle."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,19 @@ def save_model(path: str | Path, kind: str, network: nn.Module, details: Mapping
 
 def read_model(source: str | Path, kind: str) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The description and the weights, from a model file or a run's folder."""
+    with _opened(source) as (header, file):
+        if (found := header["kind"]) != kind:
+            raise InputError(f"this model's kind is {found}.\nGive one whose kind is {kind}.")
+        return header, {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+
+
+def read_description(source: str | Path) -> dict[str, Any]:
+    with _opened(source) as (header, _):
+        return header
+
+
+@contextmanager
+def _opened(source: str | Path) -> Iterator[tuple[dict[str, Any], Any]]:
     path = Path(source).expanduser()
     path = path / MODEL if path.is_dir() else path
     with naming(path):
@@ -38,18 +52,16 @@ def read_model(source: str | Path, kind: str) -> tuple[dict[str, Any], dict[str,
         try:
             with safe_open(path, "pt") as file:
                 header = json.loads((file.metadata() or {})["topogan"])
-                weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            version, found = int(header["version"]), header["kind"]
+                if int(header["version"]) > VERSION:
+                    raise InputError("a newer topogan wrote this model file.\nUpgrade topogan.")
+                yield header, file
+        except InputError:
+            raise
         except (SafetensorError, OSError, KeyError, TypeError, ValueError):
             raise InputError(
                 "the file is truncated, or is not a topogan model file.\n"
                 f"Copy it again, or use the {MODEL} in a run's folder."
             ) from None
-        if version > VERSION:
-            raise InputError("a newer topogan wrote this model file.\nUpgrade topogan.")
-        if found != kind:
-            raise InputError(f"this model's kind is {found}.\nGive one whose kind is {kind}.")
-    return header, weights
 
 
 def load_weights(network: nn.Module, weights: Mapping[str, Tensor]) -> None:

@@ -1,6 +1,7 @@
 """Convolutions that keep their weights in oneDNN's layout.
 
 torch reorders them on every call, which for one small problem takes as long as the arithmetic.
+It has no public way round that; tests/test_private_apis.py watches the operators used here.
 """
 
 from weakref import WeakKeyDictionary

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from topogan.data.encodings import encode, stacked
 from topogan.errors import InputError, naming, require_count
+from topogan.inference.checkpoint_file import is_checkpoint, read_generator
 from topogan.inference.cleanup import clean_up
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.packing import pack_convolutions
@@ -37,9 +38,9 @@ class Predictor:
     a generator without any, in other poses, and keeps the stiffest. `seed` sets the noise.
     """
 
-    def __init__(self, generator: Generator, details: Mapping[str, Any]) -> None:
+    def __init__(self, generator: Generator, details: Mapping[str, Any], name: str = "") -> None:
         self.generator = generator.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.details = details
+        self.details, self.name = details, name or generator.spec["name"]  # reports show the name
         pack_convolutions(generator)
 
     def __call__(
@@ -155,16 +156,21 @@ class Predictor:
 
 
 def load_predictor(source: str | Path | None = None, *, device: str = "cpu") -> Predictor:
-    """The shipped model, or the one in a model file or a run's folder."""
-    source = SHIPPED if source is None else source
-    details, weights = read_model(source, KIND)
+    """Open a trained generator.
+
+    Args:
+        source: A model file, a `.ckpt` checkpoint or a run's folder; by default the shipped model.
+        device: Where the network runs, as torch names it.
+    """
+    name, source = "the shipped model" if source is None else str(source), source or SHIPPED
+    details, weights = read_generator(source) if is_checkpoint(source) else read_model(source, KIND)
     with naming(source), torch.random.fork_rng(devices=[]):
         for key in ("architecture", "channels", "encoding", "pose", "polish", "trained_on"):
             if key not in details:
                 raise InputError(f"its description lacks {key}.\nUse a file that topogan wrote.")
         generator = Generator(details["architecture"], len(details["channels"]))
         load_weights(generator, weights)
-    return Predictor(generator.to(device), details)
+    return Predictor(generator.to(device), details, name)
 
 
 def _workers(problems: Sequence[Problem]) -> int:

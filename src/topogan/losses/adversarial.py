@@ -1,11 +1,12 @@
 """The game between the networks: both sides' losses, and the critic's penalties."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from topogan import registry
@@ -13,6 +14,8 @@ from topogan.losses.penalties import Score, gradient_penalty, r1_penalty
 from topogan.losses.step import Objective, Step
 from topogan.networks.ranges import require_amount
 from topogan.registry import register
+
+PENALTIES = ("gradient_penalty", "r1", "r2")  # any objective can have them, by a weight
 
 
 @register("adversarial", "wasserstein")
@@ -43,32 +46,64 @@ class CrossEntropy:
         return _bce(fake, 1 - self.generator_smoothing)
 
 
+@register("adversarial", "hinge")
+class Hinge:
+    def critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        return F.relu(1 - real).mean() + F.relu(1 + fake).mean()
+
+    def generator_loss(self, fake: Tensor) -> Tensor:
+        return -fake.mean()
+
+
+@register("adversarial", "relativistic")
+class Relativistic:
+    """R3GAN's pairing: a design is scored against the real one of the same problem."""
+
+    def critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        return F.softplus(fake - real).mean()
+
+    def generator_loss(self, fake: Tensor, real: Tensor) -> Tensor:
+        return F.softplus(real - fake).mean()
+
+
 @register("loss", "adversarial")
 def adversarial(step: Step) -> Tensor | None:
     """How fake the critic finds the prediction."""
     if step.objective is None or step.scores is None:
         return None
-    return step.objective.generator_loss(step.scores)
+    if not needs_real_scores(step.objective):
+        return step.objective.generator_loss(step.scores)
+    if step.real_scores is None:
+        return None
+    return step.objective.generator_loss(fake=step.scores, real=step.real_scores)
 
 
-class CriticTerms:
+def needs_real_scores(objective: Objective) -> bool:
+    return {"real", "fake"} <= set(inspect.signature(objective.generator_loss).parameters)
+
+
+class CriticTerms(nn.Module):
     """The critic's terms and their weights, from the `adversarial` configuration."""
 
     def __init__(self, spec: Mapping[str, Any]) -> None:
+        super().__init__()
         options = dict(spec)
-        self.weights = {name: options.pop(name, 0.0) for name in ("gradient_penalty", "r1")}
+        self.weights = {name: options.pop(name) for name in PENALTIES if name in options}
         for name, weight in self.weights.items():
             require_amount(f"adversarial.{name}", weight)
         self.penalised = any(self.weights.values())
         self.weights["adversarial"] = 1.0
         self.objective: Objective = registry.build("adversarial", options)
 
-    def __call__(self, score: Score, real: Tensor, fake: Tensor) -> dict[str, Tensor]:
+    def forward(self, score: Score, real: Tensor, fake: Tensor) -> dict[str, Tensor]:
         terms = {"adversarial": self.objective.critic_loss(score(real), score(fake))}
-        if self.weights["gradient_penalty"]:
+        if self.weights.get("gradient_penalty"):
             terms["gradient_penalty"] = gradient_penalty(score, real, fake)
-        if self.weights["r1"]:
-            terms["r1"] = r1_penalty(score, real)
+        for name, designs in (("r1", real), ("r2", fake)):
+            if self.weights.get(name):
+                terms[name] = r1_penalty(score, designs)
+        if callable(own := getattr(self.objective, "critic_penalty", None)):
+            terms["penalty"] = own(score, real, fake)
         return terms
 
 

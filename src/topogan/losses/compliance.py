@@ -60,7 +60,7 @@ def log_compliance(
     if double:
         problems = list(map(doubled, problems))
         # Twice the logits keep an edge as sharp, in elements, as it was.
-        logits = 2 * F.interpolate(density.logit(eps=1e-6), scale_factor=2, mode="bilinear")
+        logits = 2 * F.interpolate(step.logits, scale_factor=2, mode="bilinear")
         density = admissible(logits, regions_of(problems, logits), step.volume_fraction).sigmoid()
     return compliance(problems, density[:, 0]).log().mean().to(density.dtype)
 

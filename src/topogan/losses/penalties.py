@@ -57,5 +57,5 @@ def gradient_penalty(
 
 
 def r1_penalty(score: Score, real: Tensor) -> Tensor:
-    """Half the mean squared norm at the real designs, so that its weight is R1's γ."""
+    """Half the mean squared norm at these designs: R1 at real ones, R2 at fakes. Weigh it by γ."""
     return norm_penalty(input_gradient_norm(score, real.detach()), target=0.0) / 2

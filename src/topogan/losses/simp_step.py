@@ -33,5 +33,4 @@ def simp_step(step: Step, *, steps: int = 1, radius: float = 2.0, move: float = 
     better = np.array(list(map_in_order(improved, cases, torch.get_num_threads())))
     target = step.prediction.new_tensor(better[:, None])
     entropy = torch.special.entr(target) + torch.special.entr(1 - target)
-    logits = step.prediction.logit(eps=1e-6)
-    return F.binary_cross_entropy_with_logits(logits, target) - entropy.mean()
+    return F.binary_cross_entropy_with_logits(step.logits, target) - entropy.mean()

@@ -1,62 +1,106 @@
 """The record that every generator term is a function of."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from topogan import registry
-from topogan.errors import InputError
+from topogan.errors import InputError, naming
 from topogan.mechanics.problem import Problem
 
 
 class Objective(Protocol):
-    """An adversarial game. Scores are logits, one a design or one a patch."""
+    """An adversarial game. Scores are logits, one a design or one a patch.
+
+    `generator_loss` also gets the real designs' scores if it has a second parameter, `real`. An
+    objective may add `critic_penalty(score, real, fake)`, of the critic and both sets of designs.
+    """
 
     def critic_loss(self, real: Tensor, fake: Tensor) -> Tensor: ...
 
-    def generator_loss(self, fake: Tensor) -> Tensor: ...
+    def generator_loss(self, *scores: Any, **named: Any) -> Tensor: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """One batch and what the networks made of it. Densities are `(batch, 1, *grid)`."""
+    """One batch and what the networks made of it. Densities are `(batch, 1, *grid)`.
+
+    Attributes:
+        problems: The batch's problems, in the pose in which the network sees them.
+        inputs: The encoded problems, `(batch, channels, *grid)`.
+        volume_fraction: Each problem's budget.
+        prediction: The generator's densities.
+        logits: The same before the sigmoid. They keep a gradient where a density is 0 or 1.
+        reference: SIMP's designs, or None for problems that come without one.
+        scores: The critic's, for the prediction; None without a critic.
+        real_scores: The critic's for the reference, if the objective asks for them.
+        objective: The adversarial game; None without a critic.
+    """
 
     problems: Sequence[Problem]
     inputs: Tensor
     volume_fraction: Tensor
     prediction: Tensor
-    reference: Tensor | None = None  # None for problems that come without a design
-    scores: Tensor | None = None  # the critic's, for the prediction; None without a critic
+    logits: Tensor = None  # type: ignore[assignment]
+    reference: Tensor | None = None
+    scores: Tensor | None = None
+    real_scores: Tensor | None = None
     objective: Objective | None = None
 
+    def __post_init__(self) -> None:
+        if self.logits is None:  # a step that was made by hand, from densities
+            object.__setattr__(self, "logits", self.prediction.logit(eps=1e-6))
 
-class Terms:
+
+class Terms(nn.Module):
     """The configured terms: `{label: {weight, name, **options}}`, `name` defaulting to the label.
 
-    A term that has nothing to say about a step returns None and is left out.
+    A term that has nothing to say about a step returns None and is left out. Terms that are
+    modules are this one's children, and so train and are saved with it.
     """
 
     def __init__(self, specs: Mapping[str, Mapping[str, Any] | None]) -> None:
+        super().__init__()
         self.weights: dict[str, float] = {}
-        self._specs: dict[str, dict[str, Any]] = {}
+        self._terms: dict[str, Callable[[Step], Tensor | None]] = {}
         for label, spec in specs.items():
             if spec is None:
                 continue
             if not isinstance(spec, Mapping) or not isinstance(spec.get("weight"), int | float):
                 raise InputError(f"loss.{label} has no numeric weight.\nSet loss.{label}.weight=1.")
-            self._specs[label] = {"name": label, **spec}
-            self.weights[label] = self._specs[label].pop("weight")
-            registry.lookup("loss", self._specs[label]["name"])
+            options = {"name": label, **spec}
+            self.weights[label] = options.pop("weight")
+            part = registry.lookup("loss", options["name"])
+            if isinstance(part, type) and issubclass(part, nn.Module):
+                self._adopt(label, registry.build("loss", options), {})
+            elif isinstance(part, nn.Module):  # copied, or a sweep's runs would share its weights
+                self._adopt(label, deepcopy(part), {k: options[k] for k in options if k != "name"})
+            else:
+                self._terms[label] = partial(registry.build, "loss", options)
 
-    def __call__(self, step: Step) -> dict[str, Tensor]:
+    def forward(self, step: Step) -> dict[str, Tensor]:
         """Every term's value, unweighted."""
-        values = {label: registry.build("loss", spec, step) for label, spec in self._specs.items()}
-        values = {label: value for label, value in values.items() if value is not None}
+        values = {label: v for label, term in self._terms.items() if (v := term(step)) is not None}
         if not values:
             raise InputError(
                 "no loss term applies to this batch.\n"
                 "Add one; problems without reference designs need +loss=compliance."
             )
         return values
+
+    def _adopt(self, label: str, module: nn.Module, options: Mapping[str, Any]) -> None:
+        with naming(f"loss.{label}"):
+            registry.check_options(module.forward, options, None)
+        self.add_module(f"{label.replace('.', '_')}_term", module)
+        self._terms[label] = partial(_in_its_precision, module, options)
+
+
+def _in_its_precision(module: nn.Module, options: Mapping[str, Any], step: Step) -> Tensor | None:
+    """A half precision converts the module's weights, but leaves a step's tensors in float32."""
+    dtype = next(module.parameters(), step.prediction).dtype
+    cast: dict[str, Any] = {k: v.to(dtype) for k, v in vars(step).items() if isinstance(v, Tensor)}
+    return module(replace(step, **cast), **options)

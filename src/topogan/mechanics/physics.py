@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from topogan import registry
 from topogan.errors import InputError, require_choice
 
 
@@ -28,13 +29,15 @@ class Physics(ABC):
     penalty: float = 3.0
     void: float = 1e-9
 
-    kind: ClassVar[str]
+    kind: ClassVar[str]  # its registered name
     components: ClassVar[tuple[str, ...]]
     vector_valued: ClassVar[bool]  # whether the components turn with the grid
     loads_need_material: ClassVar[bool]
     flux_name: ClassVar[str]
     intensity_name: ClassVar[str]
     support_remedy: ClassVar[str]
+    # What problem files call its supports, its loads and a load's value.
+    words: ClassVar[tuple[str, str, str]] = ("supports", "loads", "force")
 
     def __post_init__(self) -> None:
         self._require("penalty", 1, 20, closed=True)
@@ -74,6 +77,7 @@ class Physics(ABC):
         object.__setattr__(self, name, number)
 
 
+@registry.register("physics", "elasticity")
 @dataclass(frozen=True, kw_only=True)
 class Elasticity(Physics):
     """Small-strain isotropic elasticity, in plane stress or plane strain."""
@@ -82,7 +86,6 @@ class Elasticity(Physics):
     poisson: float = 0.3
     plane: str = "stress"
 
-    kind = "elasticity"
     components = ("x", "y")
     vector_valued = True
     loads_need_material = True
@@ -121,6 +124,7 @@ class Elasticity(Physics):
         return {"slide along x": [one, zero], "slide along y": [zero, one], "rotate": [-y, x]}
 
 
+@registry.register("physics", "conduction")
 @dataclass(frozen=True, kw_only=True)
 class Conduction(Physics):
     """Steady heat conduction. Supports are sinks at temperature 0; loads are heat sources."""
@@ -128,13 +132,13 @@ class Conduction(Physics):
     conductivity: float = 1.0
     void: float = 1e-3  # the base material conducts a little, so heat may arise anywhere
 
-    kind = "conduction"
     components = ("temperature",)
     vector_valued = False
     loads_need_material = False
     flux_name = "heat_flux"
     intensity_name = "heat_flux_magnitude"
     support_remedy = "Add a sink, for example {edge: left}."
+    words = ("sinks", "sources", "heat")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -153,16 +157,17 @@ class Conduction(Physics):
         return {"heat up without end": [np.ones_like(x)]}
 
 
-KINDS: dict[str, type[Physics]] = {"elasticity": Elasticity, "conduction": Conduction}
+KINDS: dict[str, type[Physics]] = registry.table("physics")
 
 
 def physics_from_dict(spec: Mapping[str, Any]) -> Physics:
     options = dict(spec)
     kind = options.pop("kind", "elasticity")
-    require_choice("kind", kind, KINDS)
+    # A known name skips the search for plugins, which may load torch.
+    law = KINDS.get(str(kind)) or registry.lookup("physics", kind)
     for key in options:
-        require_choice("key", key, [field.name for field in fields(KINDS[kind])])
-    return KINDS[kind](**options)
+        require_choice("key", key, [field.name for field in fields(law)])
+    return law(**options)
 
 
 @lru_cache(maxsize=64)

@@ -27,14 +27,22 @@ class Generator(nn.Module):
         self.network = registry.build("generator", options, in_channels + self.noise)
 
     def forward(
-        self, inputs: Tensor, volume_fraction: Tensor, regions: Tensor, noise: Tensor | None = None
+        self,
+        inputs: Tensor,
+        volume_fraction: Tensor,
+        regions: Tensor,
+        noise: Tensor | None = None,
+        *,
+        sigmoid: bool = True,
     ) -> Tensor:
         """Densities, `(batch, 1, *grid)`. `regions` is 1 where solid and -1 where empty."""
-        return torch.sigmoid(self.logits(inputs, volume_fraction, regions, noise))
+        logits = self.logits(inputs, volume_fraction, regions, noise)
+        return logits.sigmoid() if sigmoid else logits
 
     def logits(
         self, inputs: Tensor, volume_fraction: Tensor, regions: Tensor, noise: Tensor | None = None
     ) -> Tensor:
+        inputs = inputs.to(next(self.parameters(), inputs).dtype)  # under a true precision
         if self.noise:
             if noise is None:
                 noise = torch.randn(
@@ -52,7 +60,8 @@ class Generator(nn.Module):
 
     def seeded_noise(self, seed: int, shape: tuple[int, ...]) -> Tensor:
         """Noise for one sample, the same on every device and in every batch."""
-        return torch.randn(1, self.noise, *shape, generator=torch.Generator().manual_seed(seed))
+        source = torch.Generator().manual_seed(seed)
+        return torch.randn(1, self.noise, *shape, generator=source, dtype=torch.float32)
 
 
 def regions_of(problems: Sequence[Problem], like: Tensor) -> Tensor:

@@ -1,39 +1,20 @@
 """Checkpoints that survive a kill, and the model file of the best one."""
 
 import math
-import pickle
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from topogan.errors import Diverged, InputError, naming
+from topogan.errors import Diverged, InputError
 from topogan.files import replacing
 from topogan.formats.run_folder import BEST, LAST, MODEL
-
-VERSION = 1
-
-
-def read_checkpoint(source: str | Path) -> dict[str, Any]:
-    """A checkpoint file, or a run folder's last one. Nothing but plain data is unpickled."""
-    path = Path(source).expanduser()
-    path = path / LAST if path.is_dir() else path
-    with naming(path):
-        if not path.is_file():
-            raise InputError("no such file.\nGive a checkpoint, or a run's folder that has one.")
-        try:
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-            version = checkpoint["topogan"]["version"]
-        except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError, TypeError):
-            raise InputError(
-                "the file is truncated, or is not a topogan checkpoint.\nUse another one."
-            ) from None
-        if version > VERSION:
-            raise InputError("a newer topogan wrote this checkpoint.\nUpgrade topogan.")
-    return checkpoint
+from topogan.inference.checkpoint_file import VERSION, read_checkpoint
+from topogan.training.schedules import length_in_steps
 
 
 class SafeCheckpointIO(TorchCheckpointIO):
@@ -43,7 +24,7 @@ class SafeCheckpointIO(TorchCheckpointIO):
         self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
     ) -> None:
         content = BytesIO()
-        torch.save({**checkpoint, "topogan": {"version": VERSION}}, content)
+        torch.save(checkpoint, content)
         with replacing(path) as draft:
             draft.write_bytes(content.getbuffer())
 
@@ -53,7 +34,6 @@ class SafeCheckpointIO(TorchCheckpointIO):
 
 def save_checkpoint(trainer: Trainer, path: Path) -> None:
     """Every process must call this; the first one writes."""
-    _require_finite_weights(trainer)
     trainer.save_checkpoint(path, weights_only=False)  # that is, with the optimisers
 
 
@@ -68,16 +48,30 @@ class Checkpoints(Callback):
     """After each validation: `last.ckpt`, and if `monitor` is lowest, `best.ckpt` and the model.
 
     The module must have a `save_model(path)`. Goes last, to save what other callbacks decided.
+    `rules` are the settings that can end the run. With `keep=False` only the model is written.
     """
 
-    def __init__(self, folder: Path, monitor: str) -> None:
-        self.folder, self.monitor = folder, monitor
+    def __init__(self, folder: Path, monitor: str, rules: str = "", *, keep: bool = True) -> None:
+        self.folder, self.monitor, self.rules = folder, monitor, rules
+        self.kept = {LAST, BEST} if keep else set()
         self.best: dict[str, float] = {}  # the validation metrics of the saved model
-        self.ended_under: int | None = None  # `max_steps`, once training is over, even early
+        # `max_steps` and the rules, once training is over, even early.
+        self.ended_under: int | None = None
+        self.ended_by: str | None = None
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        """Come to terms with any `ModelCheckpoint` that writes into the same folder."""
+        for other in trainer.checkpoint_callbacks:
+            if not isinstance(other, ModelCheckpoint):
+                continue
+            if Path(other.dirpath or "").resolve() == (self.folder / LAST.parent).resolve():
+                self.kept -= {BEST} if other.filename == BEST.stem else set()
+                if other.save_weights_only:  # no run could resume from that
+                    other.CHECKPOINT_NAME_LAST = "last-weights"
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        self.ended_under = None
-        if trainer.global_step == trainer.max_steps:
+        self.ended_under = self.ended_by = None
+        if trainer.global_step == length_in_steps(trainer):
             trainer.should_stop = True  # which validates the last step, whatever the interval
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
@@ -89,19 +83,45 @@ class Checkpoints(Callback):
             raise InputError(f"monitor is {self.monitor!r}.\nUse one of: {', '.join(metrics)}.")
         if not math.isfinite(metrics[self.monitor]):
             raise _diverged(f"{self.monitor} is {metrics[self.monitor]}", trainer)
-        self.ended_under = trainer.max_steps if trainer.should_stop else None
+        if trainer.should_stop:
+            self.ended_under, self.ended_by = trainer.max_steps, self.rules
         if metrics[self.monitor] < self.best.get(self.monitor, math.inf):
             self.best = {**metrics, "step": trainer.global_step}
-            save_checkpoint(trainer, self.folder / BEST)
-            if trainer.is_global_zero:
-                module.save_model(self.folder / MODEL)  # type: ignore[operator]
-        save_checkpoint(trainer, self.folder / LAST)
+            self._save(trainer, BEST)
+            self._save_model(trainer)
+        self._save(trainer, LAST)
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        """For a run whose last step was not validated. Without validation, the last is the best."""
+        if self.ended_by == self.rules:
+            return
+        self.ended_under, self.ended_by = trainer.max_steps, self.rules
+        if not trainer.enable_validation or self.monitor not in self.best:
+            self.best = {"step": trainer.global_step}
+            self._save_model(trainer)
+        self._save(trainer, LAST)
+
+    def on_save_checkpoint(
+        self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        _require_finite_weights(trainer)
+        checkpoint["topogan"] = {"version": VERSION}
 
     def state_dict(self) -> dict[str, Any]:
-        return {"best": self.best, "ended_under": self.ended_under}
+        return {"best": self.best, "ended_under": self.ended_under, "ended_by": self.ended_by}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.best, self.ended_under = state_dict["best"], state_dict.get("ended_under")
+        self.ended_by = state_dict.get("ended_by")
+
+    def _save(self, trainer: Trainer, name: Path) -> None:
+        if name in self.kept:
+            save_checkpoint(trainer, self.folder / name)
+
+    def _save_model(self, trainer: Trainer) -> None:
+        _require_finite_weights(trainer)
+        if trainer.is_global_zero:
+            trainer.lightning_module.save_model(self.folder / MODEL)  # type: ignore[operator]
 
 
 def _require_finite_weights(trainer: Trainer) -> None:

@@ -2,20 +2,21 @@
 
 import hashlib
 import json
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from topogan.configuration import CONF
-from topogan.data.generation import generate
+from topogan.configuration import preset
+from topogan.data.generation import generate, is_outdated
+from topogan.data.parts import require_same_settings
 from topogan.data.recipe import Recipe
 from topogan.data.store import Dataset
 from topogan.errors import InputError, naming
+from topogan.formats.run_folder import MODEL
 from topogan.registry import check_options
 
-_NOT_THE_RECIPE = ("defaults", "name", "folder", "path")
+_NOT_THE_RECIPE = ("name", "folder", "path")
 
 
 def recipe_of(data: Mapping[str, Any]) -> Recipe:
@@ -28,15 +29,19 @@ def recipe_of(data: Mapping[str, Any]) -> Recipe:
 
 
 def path_of(data: Mapping[str, Any]) -> Path:
-    """`data.path`, or `<folder>/<name>.h5`, with a fingerprint if the recipe was overridden."""
+    """`data.path`, or `<folder>/<name>.h5`, with fingerprints of overrides and of edits."""
     if data["path"] is not None:
         return Path(str(data["path"])).expanduser()
     recipe, name = recipe_of(data), data["name"]
-    preset = CONF / "data" / f"{name}.yaml"
-    if not preset.is_file() or recipe != recipe_of(yaml.safe_load(preset.read_text("utf-8"))):
+    usual = preset("data", name)
+    if usual is None or recipe != recipe_of(usual):
         settings = json.dumps(recipe.settings, sort_keys=True)
         name += "-" + hashlib.sha256(settings.encode()).hexdigest()[:8]
-    return Path(data["folder"], f"{name}.h5").expanduser()
+    path = Path(data["folder"], f"{name}.h5").expanduser()
+    if is_outdated(recipe, path):
+        print(f"Suite {recipe.suite} has changed since {path} was made.", file=sys.stderr)
+        return path.with_stem(f"{name}-{recipe.fingerprint()}")
+    return path
 
 
 def data_of_run(config: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -48,8 +53,18 @@ def data_of_run(config: Mapping[str, Any]) -> Mapping[str, Any]:
     return {**data, **sizes, "unseen": min(data["unseen"], 4)}
 
 
-def open_or_generate(data: Mapping[str, Any]) -> Dataset:
-    """A file named by `data.path` is taken as it is; a missing one is made from the recipe."""
+def open_or_generate(data: Mapping[str, Any], run: Path | None = None) -> Dataset:
+    """A file named by `data.path` is taken as it is; a missing one is made from the recipe.
+
+    `run` is a folder that was trained on this recipe. It keeps its file, edited suite or not.
+    """
+    if run is not None and data["path"] is None and "suite" in data and (run / MODEL).is_file():
+        from topogan.inference.model_file import read_description  # generating needs no torch
+
+        name = read_description(run / MODEL).get("trained_on", {}).get("data")
+        if name and (own := Path(data["folder"], name).expanduser()).is_file():
+            require_same_settings(own, Dataset(own).settings, recipe_of(data).settings)
+            return Dataset(own)
     path = path_of(data)
     if data["path"] is not None and (path.exists() or "suite" not in data):
         return Dataset(path)

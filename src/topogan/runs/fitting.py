@@ -1,6 +1,7 @@
 """Running Lightning's trainer, for any task whose module validates and can save a model."""
 
 import logging
+import math
 import signal
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,38 +10,27 @@ from pathlib import Path
 from typing import Any
 
 from lightning import Callback, LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.callbacks import EarlyStopping, Timer
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from topogan.errors import InputError, Stopped, naming, require_count
-from topogan.registry import check_options
-from topogan.runs.checkpoints import LAST, Checkpoints, SafeCheckpointIO, read_checkpoint
-from topogan.runs.loggers import MetricsFile, StepLogger
-from topogan.runs.ranks import Assisted, SharedBuffers, explaining_lightning, processes, rank
+from topogan.errors import InputError, Stopped
+from topogan.formats.run_folder import LAST
+from topogan.inference.checkpoint_file import read_checkpoint
+from topogan.runs.checkpoints import Checkpoints
+from topogan.runs.loggers import MetricsFile, StepCount, StepLogger
+from topogan.runs.ranks import NotRankZero, explaining_lightning, processes, rank
+from topogan.runs.restarts import stopping_rules
 from topogan.runs.resuming import ExactResume
 from topogan.runs.signals import Interruptions
-from topogan.training.hardware import automatic_precision
+from topogan.runs.trainer_arguments import completed, trainer_options
+from topogan.training.replicas import RandomStates, SharedBuffers
 
-_FIXED: dict[str, Any] = {
-    "check_val_every_n_epoch": None,
-    "enable_checkpointing": False,
-    "enable_model_summary": False,
-    "enable_progress_bar": False,
-    "inference_mode": False,  # or a penalty could not be computed in validation
-    "num_sanity_val_steps": 0,
-    "use_distributed_sampler": False,
-}
-_SET_ELSEWHERE = {
-    "accumulate_grad_batches": "Set optimizer.generator.accumulate, or a larger batch_size.",
-    "callbacks": "Add to the group callbacks.",
-    "default_root_dir": "Set hydra.run.dir.",
-    "logger": "Choose from the group logger.",
-    "plugins": "Leave it out.",
-    "strategy": "Set trainer.devices above 1, which brings DDP.",
-    **dict.fromkeys(_FIXED, "Leave it out."),
-}
 _IRRELEVANT = (
     ".*does not have many workers.*",
     ".*exists and is not empty.*",
     ".*LeafSpec.*",
+    ".*no pre-optimization state was saved.*",  # the weights after the step are the right ones
+    ".*smaller than the logging interval.*",  # steps are counted across epochs
     ".*`srun` command is available.*",
     ".*sync_dist=True.*",  # the metrics have done that themselves
 )
@@ -57,66 +47,76 @@ def fit(
 
     If the folder has a checkpoint, training carries on from it. With several processes only the
     first returns. Callbacks that are also a `StepLogger` get the metrics, as `metrics.csv` does.
+    `config["runtime"]` may hold further `loggers`, and the `rank_program` of other processes.
     """
-    options = _trainer_options(config["trainer"], module)
-    interruptions = Interruptions(folder, config.get("checkpoint_minutes", 10))
-    checkpoints = Checkpoints(folder, config["monitor"])
-    start = _steps_done(folder, checkpoints, options["max_steps"])
-    if checkpoints.ended_under != options["max_steps"]:
-        loggers = [MetricsFile(folder), *(c for c in callbacks if isinstance(c, StepLogger))]
-        before = [interruptions, ExactResume(config.get("seed", 0)), SharedBuffers(), loggers[0]]
-        with _quietly(), processes(options, module, folder) as distribution:
-            distribution["plugins"].append(SafeCheckpointIO())
+    options, rules = trainer_options(config["trainer"], module), stopping_rules(config)
+    runtime = config.get("runtime", {})
+    keep = config.get("checkpoints", True) and options.get("enable_checkpointing", True)
+    minutes = config.get("checkpoint_minutes", 10) if keep else math.inf
+    interruptions = Interruptions(folder, minutes)
+    checkpoints = Checkpoints(folder, config["monitor"], rules, keep=keep)
+    start, over = _progress(folder, checkpoints, callbacks, options["max_steps"])
+    if not over:
+        own = [MetricsFile(folder), *(c for c in callbacks if isinstance(c, StepLogger))]
+        others = runtime.get("loggers", [])
+        before = [interruptions, ExactResume(), RandomStates(config.get("seed", 0))]
+        before += [SharedBuffers(), own[0], *([StepCount()] if others else [])]
+        with _quietly(), processes(options, folder, runtime.get("rank_program")) as distribution:
+            arguments = completed(options, distribution, [*before, *callbacks, checkpoints])
             with explaining_lightning():
-                trainer = Trainer(
-                    **options,
-                    **distribution,
-                    **_FIXED,
-                    default_root_dir=folder,
-                    logger=loggers,
-                    callbacks=[*before, *callbacks, checkpoints],
-                )
+                trainer = Trainer(**arguments, default_root_dir=folder, logger=[*own, *others])
             if start and trainer.is_global_zero:
                 print(f"Resuming {folder} after step {start}.")
-            with _passing_ctrl_c():
+            with _passing_ctrl_c(), _explaining_misconfiguration():
                 trainer.fit(module, datamodule=data, ckpt_path=folder / LAST if start else None)
         if interruptions.received and not rank():  # in the last step; there is no time to judge
             raise Stopped(interruptions.received, trainer.global_step)
+        if _out_of_time(trainer) and not rank():
+            print(f"Time is up after step {trainer.global_step}. Raise trainer.max_time to go on.")
     if rank():
-        raise Assisted
+        raise NotRankZero
     return checkpoints.best
 
 
-def _trainer_options(given: Mapping[str, Any], module: LightningModule) -> dict[str, Any]:
-    options, refused = dict(given), dict(_SET_ELSEWHERE)
-    if not module.automatic_optimization:
-        refused["gradient_clip_val"] = "Set optimizer.generator.clip_norm, and the critic's."
-    for key in options:
-        if key in refused:
-            raise InputError(f"trainer.{key} cannot be set.\n{refused[key]}")
-    with naming("trainer"):
-        check_options(Trainer, options)
-    for key in ("max_steps", "val_check_interval"):
-        require_count(f"trainer.{key}", options[key], 1)
-    require_count("trainer.num_nodes", options.get("num_nodes", 1), 1)
-    require_count("trainer.log_every_n_steps", options.get("log_every_n_steps", 0))
-    if options.get("precision") == "auto":
-        options["precision"] = automatic_precision(options["accelerator"])
-    return options
-
-
-def _steps_done(folder: Path, checkpoints: Checkpoints, max_steps: int) -> int:
+def _progress(
+    folder: Path, checkpoints: Checkpoints, callbacks: Sequence[Callback], max_steps: int
+) -> tuple[int, bool]:
+    """The steps that the folder's run has done, and whether these settings leave it at that."""
     if not (folder / LAST).exists():
-        return 0
+        return 0, False
     saved = read_checkpoint(folder)
-    checkpoints.load_state_dict(saved["callbacks"][checkpoints.state_key])
-    done = saved["global_step"]
-    if done >= max_steps and checkpoints.ended_under != max_steps:
+    done, states = saved["global_step"], saved["callbacks"]
+    checkpoints.load_state_dict(states[checkpoints.state_key])
+    if checkpoints.ended_under == max_steps:
+        out_of_patience = any(
+            states.get(c.state_key, {}).get("wait_count", 0) >= max(c.patience, 1)
+            for c in callbacks
+            if isinstance(c, EarlyStopping)
+        )
+        same_rules = checkpoints.ended_by == checkpoints.rules
+        return done, done == max_steps or same_rules or out_of_patience
+    if 0 < max_steps <= done:
         raise InputError(
             f"trainer.max_steps is {max_steps}, but {folder} has done {done} already.\n"
             "Set it higher to carry on."
         )
-    return done
+    return done, False
+
+
+def _out_of_time(trainer: Trainer) -> bool:
+    timers = (c for c in trainer.callbacks if isinstance(c, Timer))  # type: ignore[attr-defined]
+    return any((timer.time_remaining() or 0) < 0 for timer in timers)
+
+
+@contextmanager
+def _explaining_misconfiguration() -> Iterator[None]:
+    """Some arguments Lightning can check only against the data, once training has been called."""
+    try:
+        yield
+    except (MisconfigurationException, ValueError) as error:
+        if isinstance(error, ValueError) and "`val_check_interval`" not in str(error):
+            raise
+        raise InputError(f"{str(error).strip()}\nChange that trainer or callbacks key.") from None
 
 
 @contextmanager

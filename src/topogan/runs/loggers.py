@@ -1,15 +1,16 @@
-"""metrics.csv, which every run writes, and what it shares with the W&B logger."""
+"""metrics.csv, which every run writes, and what the run's other loggers need."""
 
 import csv
 import io
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.loggers import Logger
+from lightning.pytorch.loggers import Logger, WandbLogger
 
 from topogan.errors import TopoganError
 from topogan.files import write_text
@@ -94,3 +95,31 @@ class MetricsFile(StepLogger):
             self._warned = True
         # However long the file grows, writing it takes about a hundredth of the time.
         self._due = began + max(5, 100 * (time.monotonic() - began))
+
+
+@contextmanager
+def logging_to(loggers: Sequence[Logger], config: Mapping[str, Any]) -> Iterator[dict[str, float]]:
+    """Give Lightning's own loggers the configuration, and at the end any results put here."""
+    results: dict[str, float] = {}
+    for logger in loggers:
+        logger.log_hyperparams(dict(config))
+    try:
+        yield results
+    finally:
+        tested = {name: value for name, value in results.items() if name.startswith("test/")}
+        for logger in loggers:
+            if tested:
+                logger.log_metrics(tested, step=int(results["step"]))
+            logger.finalize("success" if results else "failed")
+            if isinstance(logger, WandbLogger):  # or the sweep's next job would share its run
+                logger.experiment.finish(exit_code=int(not results))
+
+
+class StepCount(Callback):
+    """Has Lightning's own loggers count steps as `metrics.csv` does, from 1 and not from 0."""
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
+        counts = {"step": trainer.global_step, "epoch": trainer.current_epoch}
+        pl_module.log_dict({name: float(count) for name, count in counts.items()}, batch_size=1)
+
+    on_validation_epoch_end = on_train_batch_end

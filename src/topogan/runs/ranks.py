@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import Callback, LightningModule, Trainer
+from lightning import Trainer
 from lightning.pytorch.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
     SLURMEnvironment,
     TorchElasticEnvironment,
 )
-from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.strategies import DDPStrategy, StrategyRegistry
 
 from topogan.errors import InputError, TopoganError
 from topogan.parallel import available_cores
@@ -29,24 +29,16 @@ from topogan.parallel import available_cores
 _STARTED_HERE, _READY = "TOPOGAN_STARTED_RANK", "topogan: ready to train"
 
 
-class Assisted(BaseException):
+class NotRankZero(BaseException):
     """Ends the task in every process but the first, which alone reports and writes results."""
 
 
-class Together(DDPStrategy):
-    """DDP between processes that are already running."""
+class ExternallyLaunchedDDP(DDPStrategy):
+    """DDP between processes that are already running. With no launcher it suits a notebook too."""
 
-    def _configure_launcher(self) -> None:
-        pass
-
-
-class SharedBuffers(Callback):
-    """Under manual optimisation DDP lets batch norm's statistics drift apart."""
-
-    def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
-        if trainer.world_size > 1:
-            for buffer in module.buffers():
-                torch.distributed.broadcast(buffer, src=0)
+    @property
+    def launcher(self) -> None:
+        return None
 
 
 def rank() -> int:
@@ -57,9 +49,12 @@ def rank() -> int:
 
 @contextmanager
 def processes(
-    options: Mapping[str, Any], module: LightningModule, folder: Path
+    options: Mapping[str, Any], folder: Path, program: str | None
 ) -> Iterator[dict[str, Any]]:
-    """Have a process running for each device, and yield the Trainer's arguments for that."""
+    """Have a process running for each device, and yield the Trainer's arguments for that.
+
+    `program` is the module that the other processes run, with the folder as its argument.
+    """
     nodes, outer = options.get("num_nodes", 1), _outer_environment()
     count = _device_count(options)
     running = outer.world_size() if outer else 1
@@ -68,19 +63,30 @@ def processes(
             f"trainer.devices × trainer.num_nodes is {count * nodes}, but the job has {running} "
             "tasks.\nAsk SLURM for one task a device, as hydra/launcher=slurm_gpu does."
         )
-    if count * nodes == 1:
-        yield {"plugins": [LightningEnvironment()]}  # and not SLURM's, which requeues by itself
-        return
     with ExitStack() as stack:
-        if outer is None:
-            stack.enter_context(_other_ranks(count, folder))
+        if count * nodes > 1 and outer is None:
+            if program is None:
+                raise InputError("trainer.devices is above 1.\nStart this with torchrun or srun.")
+            stack.enter_context(_other_ranks(count, folder, program))
         elif os.environ.get(_STARTED_HERE):
             print(f"\n{_READY}", flush=True)
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # nobody reads on
-        stack.callback(_leave_group)
-        # Each backward pass of a GAN reaches only one of its networks.
-        strategy = Together(find_unused_parameters=not module.automatic_optimization)
-        yield {"strategy": strategy, "plugins": [_outer_environment()]}
+        if not torch.distributed.is_initialized():
+            stack.callback(_leave_group)
+        # For one process not SLURM's environment, which requeues by itself.
+        environment = _outer_environment() if count * nodes > 1 else LightningEnvironment()
+        yield {
+            "strategy": _strategy(options.get("strategy"), count * nodes),
+            "plugins": [environment],
+        }
+
+
+def _strategy(given: Any, count: int) -> Any:
+    """Lightning's names for DDP differ in who starts the processes, which is settled here."""
+    name = given or "auto"
+    if isinstance(name, str) and name in StrategyRegistry and name.startswith("ddp"):
+        return ExternallyLaunchedDDP(find_unused_parameters=name.endswith("_true"))
+    return ExternallyLaunchedDDP() if name == "auto" and count > 1 else name
 
 
 def _outer_environment() -> ClusterEnvironment | None:
@@ -120,7 +126,7 @@ def _leave_group() -> None:
 
 
 @contextmanager
-def _other_ranks(count: int, folder: Path) -> Iterator[None]:
+def _other_ranks(count: int, folder: Path, program: str) -> Iterator[None]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -131,7 +137,9 @@ def _other_ranks(count: int, folder: Path) -> Iterator[None]:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
         stack.enter_context(_environment({**shared, "RANK": "0", "LOCAL_RANK": "0"}))
-        others = {n: stack.enter_context(_started(n, threads, log)) for n, log in logs.items()}
+        others = {
+            n: stack.enter_context(_started(program, n, threads, log)) for n, log in logs.items()
+        }
         for number, other in others.items():  # or we would wait half an hour for a dead one
             if _READY not in map(str.strip, other.stdout or []):
                 raise _failure(logs[number])
@@ -147,13 +155,13 @@ def _other_ranks(count: int, folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _started(number: int, threads: int, log: Path) -> Iterator[subprocess.Popen]:
+def _started(program: str, number: int, threads: int, log: Path) -> Iterator[subprocess.Popen]:
     own = {"RANK": number, "LOCAL_RANK": number, "OMP_NUM_THREADS": threads, _STARTED_HERE: 1}
     paths = {"PYTHONPATH": os.pathsep.join(sys.path)}  # for plugins
     with (
         log.open("w") as errors,
         subprocess.Popen(
-            [sys.executable, "-m", "topogan.cli.rank", str(log.parent)],
+            [sys.executable, "-m", program, str(log.parent)],
             env={**os.environ, **paths, **{key: str(value) for key, value in own.items()}},
             stdin=subprocess.PIPE,  # closed when this process ends, even by kill -9
             stdout=subprocess.PIPE,

@@ -1,8 +1,10 @@
 """Training in a folder that has been used: carry on if the run is the same, otherwise refuse."""
 
+import json
+import os
 import shlex
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -29,10 +31,22 @@ ADJUSTABLE = (
     "logger",
     "evaluate",
     "compile",
+    "checkpoints",
     "checkpoint_minutes",
     "plugins",
     "loader.workers",
     "data.folder",
+)
+_UNSTATED = {"adversarial.r2": 0}  # what a configuration means by leaving the key out
+_LIMITS = (
+    "max_steps",
+    "max_epochs",
+    "max_time",
+    "min_steps",
+    "min_epochs",
+    "limit_train_batches",
+    "overfit_batches",
+    "fast_dev_run",
 )
 
 
@@ -107,7 +121,7 @@ def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
     earlier, stored = RunFolder(folder).record, RunFolder(folder).config
     same = "id" in earlier and not _difference(stored, job.config)
     sweep = None if job.number is None else folder.parent.name
-    identity = {"id": earlier["id"] if same else uuid.uuid4().hex[:12]}
+    identity = {"id": earlier["id"] if same else _new_id()}
     files = [folder / name for name in (CONFIG, RECORD, RESULT) if RunFolder(folder).holds_work]
     before = {path: path.read_text("utf-8") for path in files if path.exists()}
     remove_drafts(folder)
@@ -127,6 +141,12 @@ def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
         raise
 
 
+def _new_id() -> str:
+    """W&B's id for the run. An agent of a W&B sweep has chosen it already."""
+    from_agent = os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_RUN_ID")
+    return from_agent or uuid.uuid4().hex[:12]
+
+
 def _problem(error: BaseException) -> str:
     if isinstance(error, Stopped | KeyboardInterrupt):
         return str(error) or "interrupted."
@@ -134,13 +154,24 @@ def _problem(error: BaseException) -> str:
     return f"{'diverged' if isinstance(error, Diverged) else 'failed'}: {cause}"
 
 
+def stopping_rules(config: Mapping[str, Any]) -> str:
+    """The settings that can end a run: the trainer's limits, and any callbacks but our own."""
+    trainer, callbacks = config.get("trainer") or {}, config.get("callbacks") or {}
+    rules = {key: trainer.get(key) for key in _LIMITS}
+    for name, spec in callbacks.items():
+        if isinstance(spec, Mapping) and not str(spec.get("_target_")).startswith("topogan."):
+            rules[f"callbacks.{name}"] = spec
+    return json.dumps(rules, sort_keys=True, default=str)
+
+
 def _same_end(stored: dict[str, Any], wanted: dict[str, Any]) -> bool:
-    was, now = flattened(stored), flattened(wanted)
-    return all(was.get(key) == now.get(key) for key in ("trainer.max_steps", "evaluate"))
+    was, now = ((stopping_rules(config), config.get("evaluate")) for config in (stored, wanted))
+    return was == now
 
 
 def _difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
     was, now = flattened(stored), flattened({k: v for k, v in wanted.items() if k in stored})
+    was, now = (_UNSTATED | settings for settings in (was, now))
     for key in was | now:
         free = any(f"{key}.".startswith(f"{start}.") for start in ADJUSTABLE)
         if not free and was.get(key) != now.get(key):

@@ -1,9 +1,8 @@
 """One table for a folder of training runs: what differs, and how well each choice did."""
 
 import math
-import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,9 @@ from typing import Any
 from topogan.configuration import flattened
 from topogan.errors import InputError
 from topogan.formats.run_folder import RunFolder
+from topogan.formats.tables import Figures, Table
 
+Judge = Callable[[Path], dict[str, float]]
 _HEADLINE = ("compliance_error", "median_compliance_error", "failure_rate", "volume_error")
 
 
@@ -34,6 +35,11 @@ def is_sweep(folder: Path) -> bool:
 
 def sweep_table(folder: Path) -> str:
     """A Markdown table, best first, of mean ± standard deviation over seeds."""
+    return str(compare_runs(folder))
+
+
+def compare_runs(folder: Path, judge: Judge | None = None) -> Table:
+    """A row for each choice of settings. `judge` gives a finished run's metrics on other data."""
     folder = Path(folder).expanduser()
     paths = sorted(folder.glob("*/config.yaml"), key=lambda path: (len(str(path)), path))
     runs = [run for path in paths if (run := _read(path.parent))]
@@ -42,25 +48,38 @@ def sweep_table(folder: Path) -> str:
             f"{folder}: it holds no training runs.\n"
             "Give the folder that `topogan train -m` made, once a job has started."
         )
+    columns = _columns(runs)
+    if judge is not None:
+        columns = columns[:1]  # models are still ranked by what they were chosen by
+        for run in runs:
+            if run.metrics is not None:
+                run.metrics.update(found := judge(folder / run.name))
+                columns = list(dict.fromkeys([*columns, *found]))
     settings = _differences(runs)
-    keys = list(settings[0])
     groups: dict[tuple[str, ...], list[_Run]] = defaultdict(list)
     for run, own in zip(runs, settings, strict=True):
         groups[tuple(own.values())].append(run)
-    columns = _columns(runs)
 
     def badness(group: list[_Run]) -> float:
         values = _values(group, columns[0]) if columns else []
         mean = sum(values) / len(values) if values else math.inf
         return math.inf if math.isnan(mean) else mean
 
-    rows = [[*keys, "finished", *columns, "runs"]]
+    rows: list[list[str | Figures]] = []
     for choice, group in sorted(groups.items(), key=lambda item: badness(item[1])):
         finished = f"{sum(run.metrics is not None for run in group)}/{len(group)}"
-        figures = [_mean_and_spread(_values(group, column)) for column in columns]
+        figures = [
+            [value * (100 if _is_share(column) else 1) for value in _values(group, column)]
+            for column in columns
+        ]
         rows.append([*map(_brief, choice), finished, *figures, " ".join(r.name for r in group)])
+    labels = [f"{column} (%)" if _is_share(column) else column for column in columns]
     notes = [f"Run {run.name}: {run.state}" for run in runs if run.metrics is None]
-    return "\n".join([*_aligned(rows), *([""] if notes else []), *notes])
+    return Table([*settings[0], "finished", *labels, "runs"], rows, notes)
+
+
+def _is_share(metric: str) -> bool:
+    return metric.endswith(_HEADLINE)
 
 
 def _read(folder: Path) -> _Run | None:
@@ -102,25 +121,9 @@ def _values(group: Sequence[_Run], key: str) -> list[float]:
     return [run.metrics[key] for run in group if run.metrics and key in run.metrics]
 
 
-def _mean_and_spread(values: Sequence[float]) -> str:
-    if not values:
-        return "-"
-    mean = f"{sum(values) / len(values):#.4g}"
-    if len(values) == 1 or not all(map(math.isfinite, values)):
-        return mean
-    return f"{mean} ± {statistics.stdev(values):.2g}"
-
-
 def _brief(value: str) -> str:
     """A search draws its numbers to sixteen digits, of which four tell them apart."""
     try:
         return f"{float(value):.4g}" if len(value) > 12 and "." in value else value
     except ValueError:
         return value
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    rows = [[cell.replace("|", "\\|") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
-    return ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled]

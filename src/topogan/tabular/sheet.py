@@ -3,7 +3,6 @@
 The standard `csv` module cannot do that: it forgets quotes, spaces and line ends.
 """
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,14 +11,10 @@ from pathlib import Path
 
 from topogan.errors import InputError
 from topogan.tabular.numerals import is_numeral
+from topogan.text_encoding import decoded
 
 DELIMITERS = "\t;|,"  # of two that fit alike the earlier wins, since numbers may hold commas
 SURVEYED = 200  # lines from which the delimiter and the header are found
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +33,12 @@ class Sheet:
     rows: list[Row]
     delimiter: str
     encoding: str
-    byte_order_mark: bytes
+    byte_order_mark: str
 
     def encoded(self, changes: Mapping[int, Mapping[int, str]]) -> bytes:
         """The file as it was, but for the texts in `changes[line][column]`."""
         lines = (self._line(row, changes.get(row.line, {})) for row in self.rows)
-        return self.byte_order_mark + "".join(lines).encode(self.encoding, _errors(self.encoding))
+        return "".join([self.byte_order_mark, *lines]).encode(self.encoding, "surrogateescape")
 
     def _line(self, row: Row, changes: Mapping[int, str]) -> str:
         cells = row.raw + [""] * (max(changes, default=0) + 1 - len(row.raw))
@@ -60,38 +55,20 @@ def read_sheet(path: Path) -> Sheet:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}).\nGive a CSV or TSV file.") from None
-    byte_order_mark = next((mark for mark in _BYTE_ORDER_MARKS if content.startswith(mark)), b"")
-    content = content.removeprefix(byte_order_mark)
-    encoding = _BYTE_ORDER_MARKS.get(byte_order_mark) or _encoding(content)
-    try:
-        text = content.decode(encoding, _errors(encoding))
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
+    try:  # escaped, a table in any code page comes back unchanged; only its names may look odd
+        marked, encoding = decoded(content, "surrogateescape")
+    except InputError:
         raise InputError(
             "this is not a text table, or it is damaged.\n"
             "Save a workbook as CSV, and unpack an archive."
-        )
+        ) from None
+    text = marked.removeprefix("\ufeff")
     if not text.strip():
         raise InputError("the file is empty.\nGive a table with a row for each record.")
     delimiter = max(DELIMITERS, key=lambda candidate: _fit(text, candidate))
-    return Sheet(list(_rows(text, delimiter)), delimiter, encoding, byte_order_mark)
-
-
-def _encoding(content: bytes) -> str:
-    start = content[:200]
-    for encoding, high_bytes in (("utf-16-le", start[1::2]), ("utf-16-be", start[::2])):
-        if high_bytes.count(0) > 0.4 * len(start):
-            return encoding
-    try:
-        content.decode("utf-8")
-    except UnicodeDecodeError:
-        return "cp1252"  # any other code page comes back unchanged too; only its names look odd
-    return "utf-8"
-
-
-def _errors(encoding: str) -> str:
-    return "strict" if encoding.startswith("utf-16") else "surrogateescape"
+    return Sheet(
+        list(_rows(text, delimiter)), delimiter, encoding, marked[: len(marked) - len(text)]
+    )
 
 
 def _fit(text: str, delimiter: str) -> tuple[int, int]:

@@ -12,12 +12,13 @@ import numpy as np
 import torch
 from lightning import Callback, LightningDataModule, LightningModule
 from torch import Tensor, nn
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.utils.data import DataLoader
 
 from topogan.errors import Diverged, InputError, require_count
 from topogan.networks.ranges import require_amount
 from topogan.runs.fitting import fit
-from topogan.training.loaders import indexed_loader, step_loader
+from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.optimizers import Optimisation
 
 # weight_decay=auto. Like a prior, it should count for less as the rows grow in number.
@@ -29,7 +30,7 @@ class TableTask(LightningModule):
 
     def __init__(self, network: nn.Module, rows: np.ndarray, config: Mapping[str, Any]) -> None:
         super().__init__()
-        self.network, self.rows = network, len(rows)
+        self.network, self.rows, self.monitor = network, len(rows), config["monitor"]
         self.checksum = zlib.crc32(np.where(np.isnan(rows), np.inf, rows).tobytes())
         spec = dict(config["optimizer"])
         if spec.get("weight_decay") == "auto":
@@ -62,6 +63,9 @@ class TableTask(LightningModule):
             metrics["train/median_loss"] = median(self.recent_losses)
             self.recent_losses = []
         self.log_dict(metrics, batch_size=1, sync_dist=True)
+        if not self.trainer.sanity_checking:
+            scheduler = self.trainer.lr_scheduler_configs[0].scheduler
+            self.optimisation.observe(scheduler, metrics, self.monitor)
 
     def _finite(self, name: str, value: float) -> float:
         if not math.isfinite(value):
@@ -76,7 +80,17 @@ class TableTask(LightningModule):
             nn.utils.clip_grad_norm_(self.network.parameters(), limit)
 
     def configure_optimizers(self) -> Any:
-        return self.optimisation.configure(self.network, self.trainer.max_steps)
+        configured = self.optimisation.configure(self.network, self.trainer)
+        configured["lr_scheduler"] |= {"monitor": "train/loss"}
+        return configured
+
+    def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
+        if not isinstance(scheduler, ReduceLROnPlateau):  # which validation steps
+            scheduler.step()
+
+    def setup(self, stage: str) -> None:
+        # Lightning does this only after loading a checkpoint, which would round float64 away.
+        self.trainer.precision_plugin.convert_module(self)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(recent_losses=self.recent_losses, checksum=self.checksum)
@@ -108,9 +122,8 @@ class TableData(LightningDataModule):
         random = np.random.default_rng([self.seed, 1, number])
         return [torch.from_numpy(part) for part in self.task.draw(np.concatenate(parts), random)]
 
-    def train_dataloader(self) -> DataLoader:
-        assert self.trainer is not None
-        return step_loader(self.batch, self.trainer)
+    def train_dataloader(self) -> StepLoader:
+        return StepLoader(self.batch, self.trainer, 0, math.ceil(self.task.rows / self.batch_size))
 
     def val_dataloader(self) -> DataLoader:
         return indexed_loader(int, [0])  # one call of `validate`, which holds its own data
@@ -122,7 +135,12 @@ def fit_table(
     """Train as `fit` does. Step counts that were left null follow from the length of an epoch."""
     trainer, batch_size = dict(config["trainer"]), config["batch_size"]
     require_count("batch_size", batch_size, 1)
-    if trainer["max_steps"] is None:
+    if str(trainer.get("precision")) == "16-true":
+        raise InputError(
+            "trainer.precision is 16-true, in which a table's optimiser underflows.\n"
+            "Use bf16-true, 16-mixed or 32-true."
+        )
+    if trainer["max_steps"] is None and not {"max_epochs", "max_time"} & set(trainer):
         require_count("epochs", config.get("epochs"), 1)
         trainer["max_steps"] = math.ceil(config["epochs"] * task.rows / batch_size)
     if trainer["val_check_interval"] is None:

@@ -1,7 +1,7 @@
 """What the data module hands to the training step."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +10,27 @@ from torch import Tensor
 
 from topogan.data.examples import Example
 from topogan.mechanics.problem import Problem
+from topogan.mechanics.symmetry import Pose
 
 
-@dataclass(frozen=True)
 class Batch:
-    """Examples of one grid. Tensors are `(batch, channels, height, width)`."""
+    """Examples of one grid. Tensors are `(batch, channels, height, width)`.
 
-    problems: Sequence[Problem]
-    inputs: Tensor
-    conditions: Tensor
-    regions: Tensor
-    volume_fraction: Tensor
-    reference: Tensor | None
+    It is no dataclass, for Lightning would walk through one, and read every problem from disk.
+    """
+
+    def __init__(
+        self,
+        problems: Sequence[Problem],
+        inputs: Tensor,
+        conditions: Tensor,
+        regions: Tensor,
+        volume_fraction: Tensor,
+        reference: Tensor | None,
+    ) -> None:
+        self.problems, self.inputs, self.conditions = problems, inputs, conditions
+        self.regions, self.volume_fraction, self.reference = regions, volume_fraction, reference
+        self.poses: Sequence[Pose] = ()  # for prediction: how each stored problem was turned
 
     @classmethod
     def of(cls, examples: Sequence[Example], problems: Sequence[Problem]) -> "Batch":
@@ -43,10 +52,13 @@ class Batch:
             joined("reference") if solved else None,
         )
 
-    def to(self, device: torch.device) -> "Batch":
-        tensors = {name: part for name, part in vars(self).items() if isinstance(part, Tensor)}
-        moved: dict[str, Any] = {name: part.to(device) for name, part in tensors.items()}
-        return replace(self, **moved)
+    def to(self, *where: Any, **how: Any) -> "Batch":
+        """A copy whose tensors have gone through `Tensor.to`."""
+        moved = copy.copy(self)
+        for name, part in vars(self).items():
+            if isinstance(part, Tensor):
+                setattr(moved, name, part.to(*where, **how))
+        return moved
 
 
 class StepBatches(NamedTuple):
@@ -55,6 +67,6 @@ class StepBatches(NamedTuple):
     critic: list[list[Batch]]
     generator: list[Batch]
 
-    def to(self, device: torch.device) -> "StepBatches":
-        critic = [[batch.to(device) for batch in update] for update in self.critic]
-        return StepBatches(critic, [batch.to(device) for batch in self.generator])
+    def to(self, *where: Any, **how: Any) -> "StepBatches":
+        critic = [[batch.to(*where, **how) for batch in update] for update in self.critic]
+        return StepBatches(critic, [batch.to(*where, **how) for batch in self.generator])

@@ -1,6 +1,9 @@
 """The data module: a data set, an encoding, and the batches that a step needs."""
 
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,45 +11,169 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
+from topogan.configuration import Choice, chosen, plain
+from topogan.data.examples import Examples
+from topogan.data.recipe import Recipe
+from topogan.data.store import Dataset
 from topogan.errors import InputError, require_count
+from topogan.inference.training_range import ranges_of
+from topogan.mechanics.simp import REFERENCE
 from topogan.training.batch import Batch
-from topogan.training.loaders import indexed_loader, step_loader
+from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.sampling import StepSampler, batches_of_one_grid, stored_batch
+
+SURVEYED = 1000  # training problems from which the model file's ranges are taken
 
 
 class DesignData(LightningDataModule):
-    def __init__(self, sampler: StepSampler, workers: int = 0) -> None:
-        super().__init__()
-        require_count("loader.workers", workers)
-        self.sampler, self.examples, self.workers = sampler, sampler.examples, workers
-        dataset = self.examples.dataset
-        for split in ("train", "validation"):
-            if split not in dataset.counts:
-                raise InputError(
-                    f"{dataset.path}: it has no {split} split.\nGenerate or import it with one."
-                )
-        rows = dataset.split("validation").rows
-        self._validation = batches_of_one_grid(self.examples, rows, sampler.batch_size)
+    """A data set, encoded and cut into batches for any Trainer.
 
-    def train_dataloader(self) -> DataLoader:
-        assert self.trainer is not None
-        own = replace(self.sampler, rank=self.trainer.global_rank, ranks=self.trainer.world_size)
-        return step_loader(own, self.trainer, self.workers)
+    An epoch has one step for each batch of the training split; several processes, and
+    accumulation, share those out. The critic's updates draw further batches.
+
+    Args:
+        path: A data set's file, or a data set or a selection from `tg.load_dataset`.
+        batch_size: Problems in a batch, in each process. A batch holds one grid.
+        encoding: What the networks see of a problem: a name, or a dict as in the YAML.
+        pose: `canonical` turns every problem to one pose, `augment` to a random one, and `none`
+            leaves it as it is.
+        workers: Processes that prepare training batches.
+        reuse_batch: Use one batch for all of a step's updates.
+        fresh_from: From this step on the generator gets endless new problems, without references.
+        seed: Decides the order of the batches.
+        spare_folder: Where encoded samples are cached if the data set's folder is read-only.
+    """
+
+    def __init__(
+        self,
+        path: str | Path | Dataset,
+        *,
+        batch_size: int = 16,
+        encoding: Choice = "rich",
+        pose: str = "canonical",
+        workers: int = 0,
+        reuse_batch: bool = False,
+        fresh_from: int | None = None,
+        seed: int = 0,
+        spare_folder: str | Path = ".",
+    ) -> None:
+        super().__init__()
+        require_count("batch_size", batch_size, 1)
+        require_count("loader.workers", workers)
+        require_count("seed", seed)
+        self.dataset = path if isinstance(path, Dataset) else Dataset(path)
+        if fresh_from is not None:
+            require_count("loader.fresh_from", fresh_from)
+            if "suite" not in self.dataset.settings:
+                raise InputError("loader.fresh_from needs a generated data set.\nSet it to null.")
+        encoding = chosen("encoding", encoding, "rich")
+        self.examples = Examples(self.dataset.path, encoding, pose, Path(spare_folder))
+        settings = {
+            "path": self.dataset.path,
+            "batch_size": batch_size,
+            "encoding": encoding,
+            "pose": pose,
+            "workers": workers,
+            "reuse_batch": reuse_batch,
+            "fresh_from": fresh_from,
+            "seed": seed,
+        }
+        self.save_hyperparameters(plain(settings, "DesignData"))
+        self._loader: StepLoader | None = None
+
+    def train_dataloader(self) -> StepLoader:
+        trainer, settings = self.trainer, self.hparams
+        model: Any = trainer and trainer.lightning_module
+        sampler = StepSampler(
+            examples=self.examples,
+            rows=self._rows("train", "Generate or import it with one."),
+            batch_size=settings["batch_size"],
+            seed=settings["seed"],
+            n_critic=getattr(model, "critic_updates", 0),
+            accumulate=getattr(model, "batches_per_update", {"generator": 1}),
+            reuse_batch=settings["reuse_batch"],
+            recipe=None if settings["fresh_from"] is None else Recipe(**self.dataset.settings),
+            fresh_from=settings["fresh_from"],
+            rank=trainer.global_rank if trainer else 0,
+            ranks=trainer.world_size if trainer else 1,
+        )
+        steps = sampler.steps_per_epoch
+        if trainer and (few := trainer.overfit_batches):  # type: ignore[attr-defined]
+            sampler.repeat = min(few, steps) if isinstance(few, int) else int(few * steps)
+            sampler.reuse_batch = True  # or the critic would see other batches
+        self._loader = StepLoader(sampler, trainer, settings["workers"], steps)
+        return self._loader
 
     def val_dataloader(self) -> DataLoader:
-        assert self.trainer is not None
-        numbers, ranks = range(len(self._validation)), self.trainer.world_size
-        # With too few batches to go round, each process takes all, which leaves the means alone.
-        own = numbers[self.trainer.global_rank :: ranks] if len(numbers) >= ranks else numbers
-        return indexed_loader(self.validation_batch, own)
+        rows = self._rows("validation", "Make it with one, or set limit_val_batches=0.")
+        return self._shared(self.batch, self._by_grid(rows))
 
-    def validation_batch(self, number: int) -> Batch:
-        return self.batch(self._validation[number])
+    def test_dataloader(self) -> DataLoader:
+        return self._shared(self.batch, self._by_grid(self._rows("test", "Make it with one.")))
 
-    def batch(self, rows: np.ndarray) -> Batch:
+    def predict_dataloader(self) -> DataLoader:
+        """The test split in its stored order, or the whole data set if it has none."""
+        chosen = self.dataset.split("test") or self.dataset
+        runs = groupby(chosen.rows, key=lambda row: tuple(self.examples.shapes[row]))
+        batches = [batch for _, run in runs for batch in self._by_grid(np.array(list(run)))]
+        return self._shared(self._batch_with_poses, batches)
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        # A half precision is for the networks alone; budgets and losses need more digits.
+        double = self.trainer and self.trainer.lightning_module.dtype == torch.float64
+        return batch.to(torch.float64) if double else batch
+
+    def batch(self, rows: Sequence[int] | np.ndarray) -> Batch:
+        """The samples at these positions in the file, which must share a grid."""
         return stored_batch(self.examples, [(int(row), 0) for row in rows])
 
-    def transfer_batch_to_device(
-        self, batch: Any, device: torch.device, dataloader_idx: int
-    ) -> Any:
-        return batch.to(device)
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """What a model file says of its inputs and of the data that it was trained on."""
+        train = self.dataset.split("train") or self.dataset
+        simp = {**REFERENCE, **train.settings.get("simp", {})}
+        short, long = np.sort(train.shapes, axis=1).T
+        extremes = [train[int(short.argmin())], train[int((long / short).argmax())]]
+        surveyed = (
+            s.problem for part in (train[:: -(-len(train) // SURVEYED)], extremes) for s in part
+        )
+        return {
+            "encoding": self.examples.encoding,
+            "channels": self.examples.inputs,
+            "conditions": self.examples.conditions,
+            "pose": self.examples.pose,
+            "polish": {key: simp[key] for key in ("filter", "radius", "move")},
+            "trained_on": {
+                "data": train.path.name,
+                "settings": train.settings,
+                "samples": len(train),
+                "physics": train[0].problem.physics.kind,
+                "elements": int(train.shapes.prod(axis=1, dtype=np.int64).max()),
+                "ranges": ranges_of(surveyed),
+            },
+        }
+
+    def teardown(self, *_: Any, **__: Any) -> None:
+        if self._loader is not None:
+            self._loader.close()
+
+    on_exception = teardown
+
+    def _rows(self, split: str, remedy: str) -> np.ndarray:
+        if split not in self.dataset.counts:
+            raise InputError(f"{self.dataset.path}: it has no {split} split.\n{remedy}")
+        return self.dataset.split(split).rows
+
+    def _by_grid(self, rows: np.ndarray) -> list[np.ndarray]:
+        return batches_of_one_grid(self.examples, rows, self.hparams["batch_size"])
+
+    def _batch_with_poses(self, rows: np.ndarray) -> Batch:
+        batch, stored = self.batch(rows), self.examples.dataset
+        batch.poses = [self.examples.pose_of(stored[int(row)].problem) for row in rows]
+        return batch
+
+    def _shared(self, load: Callable[[np.ndarray], Batch], batches: list[np.ndarray]) -> DataLoader:
+        # With too few batches to go round, each process takes all, which leaves the means alone.
+        if self.trainer and len(batches) >= self.trainer.world_size:
+            batches = batches[self.trainer.global_rank :: self.trainer.world_size]
+        return indexed_loader(load, batches)

@@ -41,7 +41,8 @@ class Diagnostics(Callback):
             listener = partial(self._measure_gradients, module)
             module.listeners.append(listener)
             self._undo.callback(module.listeners.remove, listener)
-            # Otherwise a compiled generator's graph could be differentiated only once.
+            # Otherwise a compiled generator's graph could be differentiated only once. torch has
+            # no public switch; tests/test_private_apis.py watches this one.
             self._undo.enter_context(torch._functorch.config.patch(donated_buffer=False))
 
     def teardown(self, *_: Any, **__: Any) -> None:
@@ -56,7 +57,7 @@ class Diagnostics(Callback):
         if not hasattr(module, "listeners") or (step > 1 and step % self.interval):
             return
         self._due = set(module.networks)
-        if batches.critic:  # a batch that the critic has yet to train on
+        if batches.critic and hasattr(module, "score"):  # a batch that the critic has yet to see
             with trainer.precision_plugin.forward_context():
                 self._found |= critic_readings(module, batches.critic[0][0])
 
@@ -70,10 +71,10 @@ class Diagnostics(Callback):
         if network not in self._due:
             return
         self._due.remove(network)
-        weights = (gan.critic_terms if network == "critic" else gan.generator_terms).weights
+        weights = gan.terms_of(network).weights
         with torch.autocast(gan.device.type, enabled=False):
             by_term, by_layer = gradient_norms(getattr(gan, network), terms)
-        norms = {f"term/{name}": norm for name, norm in by_term.items() if weights[name]}
+        norms = {f"term/{name}": norm for name, norm in by_term.items() if weights.get(name, 1)}
         norms |= {f"layer/{name}": norm for name, norm in by_layer.items()}
         total = sum(norm**2 for norm in by_layer.values()) ** 0.5
         self._found[f"gradient/{network}"] = total

@@ -1,13 +1,17 @@
 """What the processor at hand is good at."""
 
+from functools import cache
+
 import torch
+from llvmlite.binding import get_host_cpu_features
 
 
+@cache
 def has_bfloat16(device_type: str) -> bool:
     """Whether bfloat16 is done in hardware; emulated, it is far slower than float32."""
     if device_type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device_type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device_type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
 
 
 def automatic_precision(accelerator: str) -> str:

@@ -2,13 +2,13 @@
 
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from itertools import count
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, islice
 from typing import Any
 
 import torch
 from lightning import Trainer
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 # Ctrl-C, a requeue or cancellation, and the two warnings that SLURM can give of a time limit.
 SIGNALS = [
@@ -18,44 +18,88 @@ SIGNALS = [
 ]
 
 
-class _Calls(Dataset):
-    def __init__(self, function: Callable[[int], Any]) -> None:
-        self.function = function
+class StepLoader:
+    """An epoch's steps, beginning at the trainer's own. Without `steps_per_epoch` it is endless.
 
-    def __getitem__(self, index: int) -> Any:
-        return self.function(index)
-
-
-class _RemainingSteps(Sampler[int]):
-    def __init__(self, trainer: Trainer) -> None:
-        self.trainer = trainer
-
-    def __iter__(self) -> Iterator[int]:
-        return count(self.trainer.global_step)
-
-
-def step_loader(
-    data_for_step: Callable[[int], Any], trainer: Trainer, workers: int = 0
-) -> DataLoader:
-    """An endless loader that starts at the trainer's step. `trainer.max_steps` ends the run.
-
-    With several processes, `data_for_step` must give each its own share.
+    With several processes, `data_for_step` must give each its own share. This is no `DataLoader`,
+    so that Lightning does not replace its sampler; the one inside runs on from epoch to epoch.
     """
-    return indexed_loader(data_for_step, _RemainingSteps(trainer), workers)
+
+    def __init__(
+        self,
+        data_for_step: Callable[[int], Any],
+        trainer: Trainer | None,
+        workers: int = 0,
+        steps_per_epoch: int | None = None,
+    ) -> None:
+        self.data_for_step, self.trainer = data_for_step, trainer
+        self.workers, self.steps_per_epoch = workers, steps_per_epoch
+        self._stream: Iterator[Any] | None = None
+        self._step = 0  # the one whose data the stream gives next
+
+    def __len__(self) -> int:
+        if self.steps_per_epoch is None:
+            raise TypeError("this loader is endless")
+        return self.steps_per_epoch
+
+    def __iter__(self) -> Iterator[Any]:
+        # A generator, so that the step is read late: Lightning may call this before it resumes.
+        step = self.trainer.global_step if self.trainer else self._step
+        if self._stream is None or step != self._step:
+            calls = _Calls(self.data_for_step, range(sys.maxsize))
+            self._stream, self._step = iter(_loader(calls, count(step), self.workers)), step
+        for data in islice(self._stream, self.steps_per_epoch):
+            self._step += 1
+            yield data
+
+    def close(self) -> None:
+        """End the workers."""
+        self._stream = None
+
+    # These tell Lightning that the loader can resume. The trainer's step is all its state.
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        pass
 
 
-def indexed_loader(function: Callable[[int], Any], indices: Any, workers: int = 0) -> DataLoader:
+step_loader = StepLoader  # as tasks written for the first release call it
+
+
+def indexed_loader(
+    function: Callable[[Any], Any], indices: Sequence[Any], workers: int = 0
+) -> DataLoader:
+    """`function` of each index in turn. Every process goes through all that it is given."""
+    calls, sampler = _Calls(function, indices), None
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        # Lightning leaves this kind of sampler alone. Its own would repeat some batches.
+        sampler = DistributedSampler[int](calls, num_replicas=1, rank=0, shuffle=False)
+    return _loader(calls, sampler, workers)
+
+
+class _Calls(Dataset):
+    def __init__(self, function: Callable[[Any], Any], indices: Sequence[Any]) -> None:
+        self.function, self.indices = function, indices
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, position: int) -> Any:
+        return self.function(self.indices[position])
+
+
+def _loader(calls: _Calls, sampler: Any, workers: int) -> DataLoader:
+    # Under the joblib launcher the default is joblib's own kind, which a loader cannot use.
+    context = "fork" if sys.platform == "linux" else "spawn"
     return DataLoader(
-        _Calls(function),
+        calls,
         batch_size=None,
-        sampler=indices,
+        sampler=sampler,
         collate_fn=_unchanged,
         num_workers=workers,
         worker_init_fn=_ignore_signals,
-        # Under the joblib launcher the default is joblib's own kind, which a loader cannot use.
-        multiprocessing_context=("fork" if sys.platform == "linux" else "spawn")
-        if workers
-        else None,
+        multiprocessing_context=context if workers else None,
         generator=torch.Generator(),  # or starting the loader would draw from the global one
     )
 

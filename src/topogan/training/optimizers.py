@@ -1,19 +1,21 @@
-"""Optimisers and learning-rate schedules, from one network's `optimizer` settings."""
+"""Optimisers, from one network's `optimizer` settings."""
 
-import math
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from lightning import Trainer
 from torch import nn
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import LambdaLR
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from topogan.errors import InputError, naming, require_choice, require_count
 from topogan.networks.ranges import require_amount
-from topogan.registry import check_options
 from topogan.training.muon import Muon
+from topogan.training.schedules import SCHEDULES, named_scheduler, shaped
+from topogan.training.targets import class_named, constructed
 
 OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "adam": torch.optim.Adam,
@@ -23,35 +25,35 @@ OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "sgd": torch.optim.SGD,
     "muon": Muon,
 }
-# The share of the learning rate, from the share of the run that is done.
-SCHEDULES: dict[str, Callable[[float], float]] = {
-    "constant": lambda done: 1.0,
-    "linear": lambda done: 1 - done,
-    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
-    "cooldown": lambda done: min(1.0, 2 * (1 - done)),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Optimisation:
-    """How one network is updated. `options` go to the optimiser itself."""
+    """How one network is updated. `options` go to the optimiser itself.
+
+    `target` and `scheduler` name classes. They are imported only when training begins, so that
+    opening a checkpoint never runs code that it names.
+    """
 
     name: str = "adam"
+    target: str | None = None
     schedule: str = "constant"
+    scheduler: Mapping[str, Any] | None = None
     warmup: int = 0
     clip_norm: float | None = None
     accumulate: int = 1
     options: Mapping[str, Any] = field(default_factory=dict)
+    key: str = "optimizer"  # for errors
 
     @classmethod
     def of(cls, spec: Mapping[str, Any], key: str = "optimizer") -> "Optimisation":
-        own = ("name", "schedule", "warmup", "clip_norm", "accumulate")
-        options = {k: v for k, v in spec.items() if k not in own and v is not None}
-        if spec.get("name") in ("rmsprop", "sgd"):  # they have none, but every preset sets them
-            options.pop("betas", None)
-        settings = cls(**{k: spec[k] for k in own if k in spec}, options=options)
+        options = {k: v for k, v in spec.items() if v is not None and k != "_partial_"}
+        if isinstance(options.get("schedule"), Mapping):
+            options["scheduler"] = options.pop("schedule")
+        own = ("name", "schedule", "scheduler", "warmup", "clip_norm", "accumulate")
+        given = {name: options.pop(name) for name in own if name in options}
+        settings = cls(**given, target=options.pop("_target_", None), options=options, key=key)
         with naming(key):
-            require_choice("name", settings.name, OPTIMIZERS)
             require_choice("schedule", settings.schedule, SCHEDULES)
             require_count("warmup", settings.warmup)
             require_count("accumulate", settings.accumulate, 1)
@@ -59,31 +61,41 @@ class Optimisation:
                 require_amount(name, options.get(name, 0))
             if settings.clip_norm is not None:
                 require_amount("clip_norm", settings.clip_norm)
-            betas = options.get("betas", [0, 0])
-            if not isinstance(betas, list | tuple) or len(betas) != 2:
-                raise InputError(f"betas is {betas!r}.\nGive two numbers, such as [0.5,0.999].")
-            for beta in betas:
-                require_amount("each of betas", beta, below=1)
-            check_options(OPTIMIZERS[settings.name], options, [])
-            try:
-                settings.optimizer([nn.Parameter(torch.zeros(1))])
-            except (TypeError, ValueError) as error:
-                raise InputError(f"{error}.\nCheck lr and the other settings.") from None
+            if settings.target is None:
+                require_choice("name", settings.name, OPTIMIZERS)
+                betas = options.get("betas", [0, 0])
+                if not isinstance(betas, list | tuple) or len(betas) != 2:
+                    raise InputError(f"betas is {betas!r}.\nGive two numbers, such as [0.5,0.999].")
+                for beta in betas:
+                    require_amount("each of betas", beta, below=1)
+        if settings.target is None:
+            settings.optimizer([nn.Parameter(torch.zeros(1))])
         return settings
 
     def optimizer(self, parameters: Iterable[nn.Parameter]) -> Optimizer:
-        options = dict(self.options)
-        if "betas" in options:
-            options["betas"] = tuple(map(float, options["betas"]))
-        return OPTIMIZERS[self.name](parameters, **options)
+        with naming(self.key):
+            kind = class_named(self.target, Optimizer) if self.target else OPTIMIZERS[self.name]
+            options = dict(self.options)
+            for name in {"betas", "weight_decay"} - set(inspect.signature(kind).parameters):
+                options.pop(name, None)  # not every optimiser has them, but every preset does
+            if isinstance(options.get("betas"), list | tuple):
+                options["betas"] = tuple(map(float, options["betas"]))
+            return constructed(kind, options, parameters)
 
-    def configure(self, network: nn.Module, max_steps: int) -> dict[str, Any]:
+    def configure(self, network: nn.Module, trainer: Trainer) -> dict[str, Any]:
         """The optimiser and its schedule, as `configure_optimizers` returns them."""
-
-        def share(step: int) -> float:
-            done = min(step / max_steps, 1.0) if max_steps > 0 else 0.0
-            return min(1.0, (step + 1) / (self.warmup + 1)) * SCHEDULES[self.schedule](done)
-
         optimizer = self.optimizer(network.parameters())
-        schedule = {"scheduler": LambdaLR(optimizer, share), "interval": "step"}
+        if self.scheduler is None:
+            schedule = shaped(optimizer, self.schedule, self.warmup, trainer)
+        else:
+            with naming(f"{self.key}.scheduler"):
+                schedule = named_scheduler(optimizer, self.scheduler, self.warmup, trainer)
         return {"optimizer": optimizer, "lr_scheduler": schedule}
+
+    def observe(self, scheduler: Any, metrics: Mapping[str, Any], monitor: str) -> None:
+        """After a validation, step a scheduler that waits for a plateau in `monitor`."""
+        if isinstance(scheduler, ReduceLROnPlateau):
+            monitor = (self.scheduler or {}).get("monitor", monitor)
+            with naming(f"{self.key}.scheduler"):
+                require_choice("monitor", monitor, metrics)
+            scheduler.step(float(metrics[monitor]))

@@ -5,18 +5,23 @@ from typing import Any
 from lightning import Callback, LightningModule, Trainer
 from tqdm.auto import tqdm
 
+from topogan.training.schedules import length_in_steps
+
 
 class Progress(Callback):
+    """The bar gives way to one of Lightning's, if the trainer has that."""
+
     def __init__(self) -> None:
         self._bar: tqdm | None = None
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        shown = trainer.is_global_zero and trainer.progress_bar_callback is None
         self._bar = tqdm(
             desc="Training",
-            total=trainer.max_steps,
+            total=length_in_steps(trainer),
             initial=trainer.global_step,
             unit=" steps",
-            disable=None if trainer.is_global_zero else True,  # None: only on a terminal
+            disable=None if shown else True,  # None: only on a terminal
         )
 
     def on_train_batch_end(self, *_: Any) -> None:
@@ -24,7 +29,7 @@ class Progress(Callback):
             self._bar.update()
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        if trainer.is_global_zero:
+        if trainer.is_global_zero and not trainer.sanity_checking:
             metrics = trainer.callback_metrics.items()
             shown = ", ".join(f"{k[4:]} {float(v):.4f}" for k, v in metrics if k.startswith("val/"))
             tqdm.write(f"step {trainer.global_step}: {shown}")

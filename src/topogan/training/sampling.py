@@ -24,7 +24,7 @@ def stored_batch(examples: Examples, keys: list[Key]) -> Batch:
 
 @dataclass(kw_only=True)
 class StepSampler:
-    """Called with a step's number, gives its batches. Every epoch is a new shuffle.
+    """Called with a step's number, gives its batches. Each pass through the rows is a new shuffle.
 
     From step `fresh_from` on, the generator gets new problems instead, without references.
     """
@@ -38,16 +38,23 @@ class StepSampler:
     reuse_batch: bool = False
     recipe: Recipe | None = None
     fresh_from: int | None = None
+    repeat: int | None = None  # begin again after this many steps, to overfit
     rank: int = 0
     ranks: int = 1
     _epoch: tuple[int, list[np.ndarray]] | None = field(default=None, init=False)
 
+    @property
+    def steps_per_epoch(self) -> int:
+        """The steps in which the generator gets as many batches as the rows make."""
+        batches = len(batches_of_one_grid(self.examples, self.rows, self.batch_size))
+        return -(-batches // (self.ranks * self.accumulate["generator"]))
+
     def __call__(self, step: int) -> StepBatches:
-        for_critic, for_generator = self.accumulate["critic"], self.accumulate["generator"]
+        for_critic, for_generator = self.accumulate.get("critic", 1), self.accumulate["generator"]
         updates = min(self.n_critic, 1) if self.reuse_batch else self.n_critic
         offset = 0 if self.reuse_batch else updates * for_critic
         per_step = max(offset + for_generator, updates * for_critic)
-        first = (step * self.ranks + self.rank) * per_step
+        first = ((step % self.repeat if self.repeat else step) * self.ranks + self.rank) * per_step
 
         stored = [self._stored(first + index) for index in range(updates * for_critic)]
         critic = [stored[at : at + for_critic] for at in range(0, len(stored), for_critic)]

@@ -5,6 +5,7 @@ from typing import Any
 from lightning import Callback
 
 from topogan.cli.job import Job
+from topogan.configuration import key_of, shrunk_network
 from topogan.runs.datasets import data_of_run, open_or_generate
 from topogan.runs.design_task import build
 from topogan.runs.fitting import fit
@@ -12,9 +13,10 @@ from topogan.runs.fitting import fit
 
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     config = _shrunk(job.config) if job.config["tiny"] else job.config
-    dataset = open_or_generate(data_of_run(config))
-    gan, data = build(config, dataset, job.folder)
-    metrics = fit(gan, data, callbacks, config, job.folder)
+    dataset = open_or_generate(data_of_run(config), job.folder)
+    typed = {key_of(o).split(".")[0] for o in job.overrides if not o.startswith("~")}
+    model, data = build(config, dataset, job.folder, typed)
+    metrics = fit(model, data, callbacks, config, job.folder)
     if config["evaluate"] and "test" in dataset.counts:
         from topogan.cli.verbs.evaluate import judge
 
@@ -23,14 +25,8 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
 
 
 def _shrunk(config: dict[str, Any]) -> dict[str, Any]:
-    """Done here and not in YAML, which could not know what keys the chosen networks have."""
-    tiny = dict(config)
-    limits = {"width": 4, "depth": 2, "blocks": 1}
-    for network in ("generator", "critic"):
-        spec = config[network]
-        tiny[network] = {k: min(v, limits[k]) if k in limits else v for k, v in spec.items()}
-        if "depths" in spec:
-            tiny[network]["depths"] = [1] * len(spec["depths"])
+    tiny = config | {name: shrunk_network(config[name]) for name in ("generator", "critic")}
     if config["loader"]["fresh_from"]:
-        tiny["loader"] = {**config["loader"], "fresh_from": config["trainer"]["max_steps"] // 2}
+        half = max(config["trainer"]["max_steps"] or 0, 0) // 2
+        tiny["loader"] = {**config["loader"], "fresh_from": half}
     return tiny

@@ -22,7 +22,7 @@ VERBS = {
     ),
     "evaluate": Verb(
         "evaluate",
-        "Judge a model by finite elements beside three baselines, or tabulate a sweep.",
+        "Judge a model or a folder of designs by finite elements, or tabulate a sweep.",
         "topogan evaluate model=runs/train/my_run out=report",
     ),
     "predict": Verb(

@@ -9,54 +9,94 @@ from typing import Any
 import torch
 
 from topogan.cli.job import Job
-from topogan.configuration import preset
+from topogan.configuration import key_of, preset
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_count
 from topogan.evaluation.explaining import explain
-from topogan.evaluation.judging import evaluate
+from topogan.evaluation.judging import evaluate, evaluate_folder
 from topogan.evaluation.report import Report
-from topogan.evaluation.statistics import STATISTICS
-from topogan.formats.run_folder import RunFolder
+from topogan.formats.run_folder import LAST, RunFolder
+from topogan.formats.tables import SUFFIXES
 from topogan.inference.predictor import Predictor, load_predictor
 from topogan.runs.datasets import data_of_run, open_or_generate
-from topogan.runs.sweeps import is_sweep, sweep_table
+from topogan.runs.sweeps import compare_runs, is_sweep
+
+_FOR_A_MODEL = {"polish", "best_of", "explain"}
 
 
 def run(job: Job) -> None:
     config = job.config
     model = None if config["model"] is None else Path(str(config["model"])).expanduser()
-    if model is not None and is_sweep(model):
-        print(sweep_table(model))
-        return
-    predictor = load_predictor(model)
-    polish, best_of = (_counts(key, config[key]) for key in ("polish", "best_of"))
-    dataset = _dataset(config["data"], model)
-    if config["split"] not in dataset.counts:
-        raise InputError(
-            f"{dataset.path}: it has no {config['split']} split.\n"
-            f"Set split to one of: {', '.join(dataset.counts)}."
-        )
-    training = config["training_data"] and Dataset(str(config["training_data"])).split("train")
-    report = _report(
-        predictor,
-        dataset.split(config["split"]),
-        polish,
-        best_of,
-        baselines=config["baselines"],
-        training=training,
-    )
-    if config["explain"]:
-        explain(predictor, report)
-    _present(report, job.out_folder())
+    if config["designs"] is not None:
+        _present(_report_on_designs(job), job.out_folder())
+    elif model is not None and is_sweep(model):
+        _compare(job, model)
+    else:
+        _present(_report_on_model(config, model), job.out_folder())
 
 
 def judge(model: Path, dataset: Dataset, folder: Path) -> dict[str, float]:
     """Report on a model that has just been trained, and return its test metrics."""
     report = _report(load_predictor(model), dataset.split("test"), polish=[5], best_of=[])
     _present(report, folder)
-    names = ("median_compliance_error", "compliance_error", "p90_compliance_error", "failure_rate")
-    figures = (report.summary["model"][statistic] for statistic in STATISTICS)
-    return {f"test/{name}": figure for name, figure in zip(names, figures, strict=True)}
+    return {f"test/{name}": figure for name, figure in report.metrics.items()}
+
+
+def _compare(job: Job, sweep: Path) -> None:
+    """The sweep's table. Any key that says how to judge has every run judged again."""
+    config, out = job.config, job.out_folder()
+    one_file = out.suffix.lower() in SUFFIXES
+    reports = out.with_suffix("") if one_file else out
+    judged_on: dict[str, bool] = {}
+
+    def judge_again(run: Path) -> dict[str, float]:
+        report = _report_on_model(config, run)
+        report.write(reports / run.name)
+        judged_on[report.dataset.path.name] = True
+        return {f"{config['split']}/{name}": value for name, value in report.metrics.items()}
+
+    again = _typed(job) & {"data", "split", "training_data", *_FOR_A_MODEL}
+    if again and reports.resolve() == sweep.resolve():
+        reports = reports / "reports"  # and not among each run's own files
+    table = compare_runs(sweep, judge_again if again else None)
+    if judged_on:
+        table.notes.insert(0, f"Judged on the {config['split']} split of {', '.join(judged_on)}.")
+    print(table)
+    if config["out"] is not None or again:
+        files = [out] if one_file else [out / f"sweep{suffix}" for suffix in SUFFIXES]
+        for file in files:
+            table.write(file)
+        print(f"\nWrote {', '.join(file.name for file in files)} to {files[0].parent}")
+    if judged_on:
+        print(f"Each run's report is in {reports}")
+
+
+def _report_on_model(config: Mapping[str, Any], model: Path | None) -> Report:
+    predictor = load_predictor(model)
+    polish, best_of = (_counts(key, config[key]) for key in ("polish", "best_of"))
+    report = _report(predictor, _split(config, model), polish, best_of, **_baselines(config))
+    if config["explain"]:
+        explain(predictor, report)
+    return report
+
+
+def _report_on_designs(job: Job) -> Report:
+    config = job.config
+    if unused := [key for key in sorted(_typed(job) & {"model", *_FOR_A_MODEL}) if config[key]]:
+        raise InputError(f"{unused[0]} is for a model, and designs names none.\nLeave one out.")
+    if config["data"]["path"] is None and "suite" not in config["data"]:
+        raise InputError("designs needs their problems.\nGive data.path=test.h5, or data=standard.")
+    folder = Path(str(config["designs"])).expanduser()
+    return evaluate_folder(folder, _split(config, None), **_baselines(config))
+
+
+def _typed(job: Job) -> set[str]:
+    return {key_of(override).split(".")[0] for override in job.overrides}
+
+
+def _baselines(config: Mapping[str, Any]) -> dict[str, Any]:
+    training = config["training_data"] and Dataset(str(config["training_data"])).split("train")
+    return {"baselines": config["baselines"], "training": training}
 
 
 def _report(
@@ -77,15 +117,24 @@ def _present(report: Report, folder: Path) -> None:
     print(f"Report: {report.write(folder)}")
 
 
-def _dataset(data: Mapping[str, Any], model: Path | None) -> Dataset:
-    """What `data` names; failing that the run's own data, or the standard benchmark."""
+def _split(config: Mapping[str, Any], model: Path | None) -> Dataset:
+    """Of what `data` names; failing that of the run's own data, or of the standard benchmark."""
+    data, run = config["data"], None
     if data["path"] is None and "suite" not in data:
         if model is None:
             data = preset("data", "standard") or {}
         else:
-            config = RunFolder(model if model.is_dir() else model.parent).config
-            data = data_of_run(config) if {"data", "tiny"} <= set(config) else data
-    return open_or_generate(data)
+            run = model if model.is_dir() else model.parent
+            run = run.parent if run.name == LAST.parent.name else run
+            stored = RunFolder(run).config
+            data = data_of_run(stored) if {"data", "tiny"} <= set(stored) else data
+    dataset = open_or_generate(data, run)
+    if config["split"] not in dataset.counts:
+        raise InputError(
+            f"{dataset.path}: it has no {config['split']} split.\n"
+            f"Set split to one of: {', '.join(dataset.counts)}."
+        )
+    return dataset.split(config["split"])
 
 
 def _counts(key: str, value: Any) -> list[int]:

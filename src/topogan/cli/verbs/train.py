@@ -11,16 +11,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from hydra.utils import instantiate
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.cli.overrides import explaining_hydra
+from topogan.cli.objects import callbacks_of, with_objects
 from topogan.errors import Stopped, require_choice
 from topogan.files import write_json
 from topogan.formats.run_folder import RESULT
 from topogan.inference.predictor import Predictor, load_predictor
-from topogan.runs.ranks import Assisted, rank
+from topogan.runs.loggers import logging_to
+from topogan.runs.ranks import NotRankZero, rank
 from topogan.runs.restarts import finished_metrics, locked, recorded, resumed
 
 Task = Callable[[Job, list[Callback]], dict[str, float]]
@@ -46,7 +46,11 @@ class Run:
 
 
 def train(*overrides: str) -> Run:
-    """Train as `topogan train` does, with the same overrides."""
+    """Train as `topogan train` does, with the same overrides, such as `"n_critic=5"`.
+
+    Returns:
+        The finished run: its `folder`, its best model's `metrics`, and a `predictor`.
+    """
     try:
         return train_job(Job.composed("train", overrides))
     except Stopped as stop:
@@ -68,27 +72,28 @@ def train_job(job: Job) -> Run:
     job = resumed(job) if job.config.get("resume") is not None else job
     require_choice("task", job.config["task"], TASKS)
     task: Task = import_module(TASKS[job.config["task"]]).train_task
-    callbacks = _callbacks(job.config["callbacks"])
     if rank():
-        with suppress(Assisted):
-            finished_metrics(job) or task(job, callbacks)
+        with suppress(NotRankZero):
+            finished_metrics(job) or task(with_objects(job), callbacks_of(job))
         return Run(job.folder, {})
     with locked(job.folder):
         if metrics := finished_metrics(job):
-            print("This run has finished already. Raise trainer.max_steps to train on.")
+            print("This run has finished already. To train on, raise the limit that ended it.")
         else:
-            metrics = _tracked(task, job, callbacks)
+            metrics = _tracked(task, job)
     print(f"Run: {job.folder}")
     return Run(job.folder, metrics)
 
 
-def _tracked(task: Task, job: Job, callbacks: list[Callback]) -> dict[str, float]:
-    metrics = None
+def _tracked(task: Task, job: Job) -> dict[str, float]:
+    metrics, callbacks, ready = None, callbacks_of(job), with_objects(job)
     with recorded(job) as record:
         trackers = _trackers(job, record)
         try:
-            metrics = task(job, [*trackers, *callbacks])
-            write_json(job.folder / RESULT, metrics)
+            with logging_to(ready.config["runtime"]["loggers"], job.config) as results:
+                metrics = task(ready, [*trackers, *callbacks])
+                write_json(job.folder / RESULT, metrics)
+                results.update(metrics)
         finally:
             for tracker in trackers:
                 tracker.close(metrics)
@@ -97,7 +102,7 @@ def _tracked(task: Task, job: Job, callbacks: list[Callback]) -> dict[str, float
 
 def _trackers(job: Job, record: dict[str, Any]) -> list[Any]:
     options = (job.config["logger"] or {}).get("wandb")
-    if options is None:
+    if options is None or "_target_" in options:
         return []
     from topogan.runs.wandb_run import WandbRun
 
@@ -108,8 +113,3 @@ def _trackers(job: Job, record: dict[str, Any]) -> list[Any]:
     return [
         WandbRun(job.folder, config, {"id": record["id"], "name": name, "group": sweep, **given})
     ]
-
-
-def _callbacks(specs: dict[str, Any] | None) -> list[Callback]:
-    with explaining_hydra("train"):
-        return [instantiate(spec, _convert_="all") for spec in (specs or {}).values() if spec]

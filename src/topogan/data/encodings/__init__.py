@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topogan import registry
+from topogan.mechanics.physics import physics_from_dict
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.solver import Solution, solve
 
@@ -20,6 +21,18 @@ class Channels(NamedTuple):
 def encode(spec: Mapping[str, Any], problem: Problem) -> Channels:
     """Apply the registered encoding that `spec` names."""
     return Channels(*registry.build("encoding", spec, problem))
+
+
+def channel_names(
+    spec: Mapping[str, Any], physics: str = "elasticity"
+) -> tuple[list[str], list[str]]:
+    """The names of the inputs and of the conditions, found on a small cantilever."""
+    law = physics_from_dict({"kind": physics})
+    fixed = np.zeros((len(law.components), 9, 9), dtype=bool)
+    loads = np.zeros(fixed.shape)
+    fixed[:, :, 0] = loads[:, -1, -1] = 1
+    inputs, conditions = encode(spec, Problem(fixed, loads, 0.5, physics=law))
+    return list(inputs), list(conditions)
 
 
 def stacked(channels: Mapping[str, np.ndarray | float], shape: tuple[int, int]) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from topogan.data.parts import require_same_settings
-from topogan.data.store import SPLITS, Dataset, write_dataset
+from topogan.data.store import SPLITS, Dataset, usual_held_out, write_dataset
 from topogan.data.summary import FLAWS, MARK, Summary, having, summarise, with_duplicates
 from topogan.errors import InputError, require_choice, require_count
 from topogan.files import write_text
@@ -29,7 +29,6 @@ from topogan.mechanics.simp import REFERENCE
 
 VERSION = 1
 CHECKED = 32
-HELD_OUT_SHARE, HELD_OUT_MOST = 0.05, 256
 SHOWN = 5  # bad samples named in an error; a file lists them all
 
 
@@ -117,7 +116,7 @@ def _carve(marks: np.ndarray, wanted: dict[str, int | None], seed: int) -> dict[
     """Move training samples to the splits that the source lacks; solved ones go first."""
     train = np.random.default_rng(seed).permutation(np.flatnonzero(marks["split"] == 0))
     train = train[np.argsort(marks["no_design"][train], kind="stable")]
-    usual = min(max(round(HELD_OUT_SHARE * len(train)), 1), HELD_OUT_MOST)
+    usual = usual_held_out(len(train))
     carved = {}
     for split, count in wanted.items():
         if count == 0 or SPLITS.index(split) in marks["split"]:

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 import topogan as tg
 from topogan.errors import InputError, TopoganError
-from topogan.runs.checkpoints import read_checkpoint
+from topogan.inference.checkpoint_file import read_checkpoint
 
 # An epoch is four batches and a step takes three, so steps 3 and 5 end in mid-epoch.
 SEVEN = ("trainer.max_steps=7", "trainer.val_check_interval=4", "trainer.log_every_n_steps=2")

@@ -13,9 +13,9 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import topogan as tg
 from topogan.errors import Diverged
+from topogan.inference.checkpoint_file import read_checkpoint
 from topogan.inference.model_file import read_model
 from topogan.models.gan import DesignGAN
-from topogan.runs.checkpoints import read_checkpoint
 
 
 @pytest.fixture

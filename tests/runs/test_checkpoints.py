@@ -11,7 +11,7 @@ import torch
 
 import topogan as tg
 from topogan.errors import Diverged, InputError, TopoganError
-from topogan.runs.checkpoints import read_checkpoint
+from topogan.inference.checkpoint_file import read_checkpoint
 
 CLUSTER = Path(__file__).parents[1] / "cluster"
 
@@ -55,7 +55,7 @@ def test_weights_that_are_not_finite_are_never_saved(train_tiny, probes, tmp_pat
     [
         ("+trainer.gradient_clip_val=1", "clip_norm"),
         ("+trainer.accumulate_grad_batches=2", "accumulate"),
-        ("+trainer.strategy=ddp", "trainer.devices"),
+        ("+trainer.strategy=dpp", "strategy"),
         ("trainer.num_nodes=2", "one task a device"),
         ("trainer.accelerator=abacus", "abacus"),
         ("trainer.devices=0", "devices"),

@@ -1,0 +1,99 @@
+"""A table of results as Markdown, CSV and LaTeX. Whatever a cell says stays text in each."""
+
+import csv
+import io
+import math
+import re
+import statistics
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from topogan.files import write_text
+from topogan.formats.typed_text import typed_number
+
+SUFFIXES = (".md", ".csv", ".tex")
+Figures = list[float]  # shown as their mean ± standard deviation
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "#$%&_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$"}
+    | {"[": "{[}", "*": "{*}", "\n": " "}  # after a row's end, these would be its options
+)
+
+
+@dataclass
+class Table:
+    headings: list[str]
+    rows: list[list[str | Figures]]
+    notes: list[str] = field(default_factory=list)
+
+    def write(self, path: Path) -> None:
+        """In the format that the suffix names."""
+        writers = {".md": self.markdown, ".csv": self.csv, ".tex": self.latex}
+        write_text(path, writers[path.suffix.lower()]())
+
+    def markdown(self) -> str:
+        return self._piped(r"[\\|<*`\[]") + "\n"
+
+    def csv(self) -> str:
+        """Each column of figures becomes two of plain numbers: the mean, and `sd`."""
+        text = io.StringIO()
+        writer, headings = csv.writer(text, lineterminator="\n"), []
+        for heading, cell in zip(self.headings, self.rows[0], strict=True):
+            headings += [heading] if isinstance(cell, str) else [heading, f"{heading} sd"]
+        writer.writerow(map(as_text, headings))
+        for row in self.rows:
+            cells = ([as_text(c)] if isinstance(c, str) else _mean_and_spread(c) for c in row)
+            writer.writerow(part for cell in cells for part in cell)
+        return text.getvalue()
+
+    def latex(self) -> str:
+        """A `tabular` that needs no package, with the notes as comments."""
+        columns = "".join("l" if isinstance(cell, str) else "r" for cell in self.rows[0])
+        head, *body = (
+            " & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in self._cells()
+        )
+        notes = ["% " + " ".join(note.split()) for note in self.notes]
+        ruled = [r"\hline", head, r"\hline", *body, r"\hline"]
+        return "\n".join([*notes, rf"\begin{{tabular}}{{{columns}}}", *ruled, r"\end{tabular}", ""])
+
+    def __str__(self) -> str:
+        """Markdown with no more escapes than a terminal's reader can bear."""
+        return self._piped(r"\|")
+
+    def _cells(self) -> list[list[str]]:
+        shown = ([c if isinstance(c, str) else _shown(c) for c in row] for row in self.rows)
+        return [self.headings, *shown]
+
+    def _piped(self, special: str) -> str:
+        def escaped(text: str) -> str:
+            return re.sub(special, r"\\\g<0>", text).replace("\n", " ")
+
+        rows = [list(map(escaped, row)) for row in self._cells()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
+        lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled]
+        return "\n".join([*lines, *([""] if self.notes else []), *map(escaped, self.notes)])
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running a cell as a formula."""
+    risky = cell.startswith(("=", "+", "-", "@", "\t", "\r")) and cell != "-"
+    return f"'{cell}" if risky and typed_number(cell) is None else cell
+
+
+def _mean_and_spread(values: Figures) -> tuple[float | None, float | None]:
+    spread = len(values) > 1 and all(map(math.isfinite, values))
+    return sum(values) / len(values) if values else None, statistics.stdev(
+        values
+    ) if spread else None
+
+
+def _shown(values: Figures) -> str:
+    """Four digits of the mean, without an exponent, and the spread to the same place."""
+    mean, spread = _mean_and_spread(values)
+    if mean is None:
+        return "-"
+    digits = 1 + math.floor(math.log10(abs(mean))) if mean and math.isfinite(mean) else 1
+    places = min(max(4 - digits, 0), 8)
+    return f"{mean:.{places}f}" + ("" if spread is None else f" ± {spread:.{places}f}")

@@ -1,0 +1,260 @@
+"""What every model of designs shares: the generator, its average, validation and saving."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from multiprocessing import parent_process
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from lightning import Callback
+from torch import Tensor
+from torch.optim.swa_utils import AveragedModel
+
+from topogan.configuration import Choice, chosen, plain
+from topogan.data.encodings import channel_names
+from topogan.errors import Diverged, InputError, TopoganError
+from topogan.evaluation.metrics import DesignErrors
+from topogan.inference.checkpoint_file import VERSION
+from topogan.inference.model_file import save_model
+from topogan.inference.predictor import KIND
+from topogan.losses.step import Step, Terms
+from topogan.models import arguments
+from topogan.models.migration import add_weights_of_terms, missing_arguments
+from topogan.models.updates import AlternatingUpdates
+from topogan.networks.generator import Generator
+from topogan.training.batch import Batch, StepBatches
+from topogan.training.data_module import DesignData
+from topogan.training.optimizers import Optimisation
+from topogan.training.replicas import RandomStates, SharedBuffers
+
+
+class DesignModel(AlternatingUpdates):
+    """A generator that is trained on its terms alone. Subclass it for another way to train one.
+
+    Override `training_step` or `generator_losses` to change how it learns, and `draw` to change
+    how it designs in validation. The arguments are those of `DesignGAN`.
+    """
+
+    def __init__(
+        self,
+        *,
+        generator: Choice = "unet",
+        loss: Sequence[str] | Mapping[str, Any] = ("mse", "volume"),
+        optimizer: Choice = "muon",
+        average_generator: float | None = None,
+        compile: bool = False,
+        data: Any = None,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(ignore="data")  # a subclass's own arguments too
+        self.remember(
+            generator=chosen("generator", generator, "unet"),
+            loss=arguments.loss(loss),
+            optimizer=arguments.optimizer(optimizer),
+            average_generator=arguments.decay(average_generator),
+            compile=compile,
+            data=data.description if isinstance(data, DesignData) else data,
+        )
+        for network, spec in self.hparams["optimizer"].items():
+            self.optimisation[network] = Optimisation.of(spec, f"optimizer.{network}")
+        self._build_generator()
+        self.generator_terms = Terms(self.hparams["loss"])
+        self.networks.append("generator")
+        self.errors = DesignErrors()
+        self._drew_nan, self._loaded_steps = False, 0
+
+    def remember(self, **settings: Any) -> None:
+        """Put arguments in `hparams`, as plain data, for `load_from_checkpoint`."""
+        self.save_hyperparameters({key: plain(value, key) for key, value in settings.items()})
+
+    # Training
+
+    def training_step(self, batches: StepBatches) -> None:
+        self.update("generator", self.generator_losses, batches.generator)
+        self.finish_step()
+
+    def generator_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """The generator's terms, unweighted and by name."""
+        return self.generator_terms(self.drawn_step(batch))
+
+    def drawn_step(self, batch: Batch) -> Step:
+        """Run the generator that is being trained."""
+        logits = self.generator(batch.inputs, batch.volume_fraction, batch.regions, sigmoid=False)
+        return Step(
+            problems=batch.problems,
+            inputs=batch.inputs,
+            volume_fraction=batch.volume_fraction,
+            prediction=logits.sigmoid(),
+            logits=logits,
+            reference=batch.reference,
+        )
+
+    def finish_step(self) -> None:
+        """End every `training_step` with this: schedules, the average, and logging."""
+        super().finish_step()
+        if self.averaged is not None:
+            self.averaged.update_parameters(self.generator)
+
+    @property
+    def critic_updates(self) -> int:
+        """In each step. The data module draws batches for them."""
+        return 0
+
+    @property
+    def batches_per_update(self) -> dict[str, int]:
+        return {network: settings.accumulate for network, settings in self.optimisation.items()}
+
+    def configure_callbacks(self) -> list[Callback]:
+        present = {type(callback) for callback in self.trainer.callbacks}  # type: ignore[attr-defined]
+        return [kind() for kind in (RandomStates, SharedBuffers) if kind not in present]
+
+    # Drawing and judging
+
+    @property
+    def best_generator(self) -> Any:
+        """The generator that is validated and saved: the averaged one, if there is one."""
+        return self.generator if self.averaged is None else self.averaged.module
+
+    def forward(self, batch: Batch | StepBatches) -> Tensor:
+        """Densities, `(batch, 1, height, width)`, for a batch from any of the data's loaders."""
+        return self.draw(batch.generator[0] if isinstance(batch, StepBatches) else batch)
+
+    def draw(self, batch: Batch) -> Tensor:
+        """Densities with fixed noise, so that validation neither varies nor disturbs training."""
+        count, _, *grid = batch.inputs.shape
+        noise = self.generator.seeded_noise(0, tuple(grid)).expand(count, -1, -1, -1)
+        return self.best_generator(batch.inputs, batch.volume_fraction, batch.regions, noise)
+
+    def validation_step(self, batch: Batch) -> None:
+        if batch.reference is None:
+            raise TopoganError("validation needs reference designs.\nImport with references.")
+        prediction = self.draw(batch)
+        self._drew_nan |= not prediction.isfinite().all()
+        if not self._drew_nan:
+            self.errors.update(batch.problems, prediction, batch.reference)
+
+    test_step = validation_step
+
+    def on_validation_epoch_end(self) -> None:
+        metrics = self._log_errors("val")
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            schedules = zip(self.networks, self.trainer.lr_scheduler_configs, strict=False)
+            for network, config in schedules:
+                self.optimisation[network].observe(
+                    config.scheduler, metrics, "val/compliance_error"
+                )
+
+    def on_test_epoch_end(self) -> None:
+        self._log_errors("test")
+
+    def predict_step(self, batch: Batch) -> Tensor:
+        """Densities, `(batch, 1, height, width)`, turned back as their problems are stored."""
+        drawn = self.draw(batch).cpu()
+        if not batch.poses:
+            return drawn
+        turned = zip(batch.poses, drawn.numpy(), strict=True)
+        return torch.from_numpy(np.array([pose.turn_back(density) for pose, density in turned]))
+
+    def _log_errors(self, split: str) -> dict[str, Tensor]:
+        drew_nan, self._drew_nan = self._drew_nan, False
+        if self.trainer.strategy.reduce_boolean_decision(drew_nan, all=False):
+            raise Diverged("the generator draws NaN.\nLower the learning rate.")
+        metrics = {f"{split}/{name}": value for name, value in self.errors.compute().items()}
+        self.errors.reset()
+        for name, value in metrics.items():
+            self.log(name, value, prog_bar=name == "val/compliance_error")
+        return metrics
+
+    # Fitting the networks to the data
+
+    @property
+    def channel_counts(self) -> tuple[int, int]:
+        """Of the inputs, and of the conditions that only a critic sees."""
+        data = self.hparams["data"]
+        names = (data["channels"], data["conditions"]) if data else channel_names({"name": "rich"})
+        return len(names[0]), len(names[1])
+
+    def rebuild_networks(self) -> None:
+        """Make every network anew, for `channel_counts`."""
+        self._build_generator()
+
+    def setup(self, stage: str) -> None:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        if isinstance(data, DesignData):
+            self._meet(data.description, training=stage == "fit")
+        elif stage == "fit":
+            raise InputError(
+                "the model draws its batches from a tg.DesignData.\n"
+                "Pass that itself, and not its loaders: trainer.fit(model, datamodule=data)."
+            )
+        # Lightning does this only after loading a checkpoint, which would round float64 away.
+        self.trainer.precision_plugin.convert_module(self)
+
+    def _meet(self, data: Mapping[str, Any], *, training: bool) -> None:
+        known, counts = self.hparams["data"], self.channel_counts
+        if known:
+            arguments.require_same_inputs(known, data, same_pose=not training)
+        if training or not known:
+            self.remember(data=data)
+        if self.channel_counts != counts:
+            if self.trainer.world_size > 1 and parent_process() is not None:
+                raise InputError(
+                    "these data need other networks, which a spawned process cannot hand back.\n"
+                    "Make the model with them: tg.DesignGAN(data=data)."
+                )
+            self.rebuild_networks()
+
+    def _build_generator(self) -> None:
+        self.generator = Generator(self.hparams["generator"], self.channel_counts[0])
+        self.generator.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.averaged: AveragedModel | None = None
+        if decay := self.hparams["average_generator"]:
+            self.averaged = AveragedModel(self.generator, multi_avg_fn=partial(_average, decay))
+            self.averaged.requires_grad_(False)
+        if self.hparams["compile"]:
+            self.generator.network.compile()  # in place, which leaves the weights' names alone
+
+    # Saving
+
+    def save_model(self, path: str | Path) -> None:
+        """Write the generator as a model file, for `tg.load_predictor`."""
+        if not self.hparams["data"]:
+            raise InputError(
+                "the model does not know its data, which a model file describes.\n"
+                "Train it first, or make it with them: tg.DesignGAN(data=data)."
+            )
+        save_model(path, KIND, self.best_generator, self._description())
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["topogan"] = {"version": VERSION}
+        checkpoint["hyper_parameters"] = plain(self.hparams, "hparams")
+        if self.hparams["data"]:
+            checkpoint["description"] = self._description()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._loaded_steps = checkpoint["global_step"]
+        if (stored := checkpoint.get("description")) and self.hparams["data"]:
+            arguments.require_same_inputs(stored, self.hparams["data"], same_pose=True)
+        if not stored:
+            add_weights_of_terms(checkpoint, self)
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *given: Any, **options: Any) -> Self:
+        """As in Lightning, but `weights_only` is on by default, for a URL too."""
+        options = {"weights_only": True, **missing_arguments(checkpoint_path), **options}
+        return super().load_from_checkpoint(checkpoint_path, *given, **options)
+
+    def _description(self) -> dict[str, Any]:
+        data, steps = self.hparams["data"], self.global_step or self._loaded_steps
+        trained_on = {**data["trained_on"], "steps": steps}
+        return {"architecture": self.hparams["generator"], **data, "trained_on": trained_on}
+
+
+@torch.no_grad()
+def _average(decay: float, averages: list[Tensor], latest: list[Tensor], count: Tensor) -> None:
+    # A short memory at first, or the random initial weights would linger.
+    share = max(1 - decay, 9 / (10 + int(count)))
+    for average, value in zip(averages, latest, strict=True):
+        average.lerp_(value, share)
