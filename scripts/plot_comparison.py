@@ -3,8 +3,6 @@
 python scripts/plot_comparison.py runs/comparison comparison.png
 """
 
-import csv
-import json
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -13,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from topogan.files import replacing
+from topogan.formats.run_folder import RunFolder
 
 SLOPE = "critic/input_gradient_norm"
 PANELS = {
@@ -32,15 +31,14 @@ def read_runs(sweep):
     """The rows of each run's metrics.csv, by experiment."""
     runs = defaultdict(list)
     for folder in sorted(path.parent for path in sweep.glob("*/result.json")):
-        overrides = json.loads((folder / "run.json").read_text("utf-8"))["overrides"]
-        chosen = dict(override.partition("=")[::2] for override in overrides)
-        with (folder / "metrics.csv").open(encoding="utf-8") as file:
-            runs[chosen.get("experiment", "default")].append(list(csv.DictReader(file)))
+        run = RunFolder(folder)
+        chosen = dict(override.partition("=")[::2] for override in run.record["overrides"])
+        runs[chosen.get("experiment", "default")].append(run.metrics())
     return dict(sorted(runs.items()))
 
 
 def curve(rows, name):
-    points = [(float(row["step"]), float(row[name])) for row in rows if row.get(name)]
+    points = [(step, row[name]) for step, row in rows.items() if name in row]
     return np.reshape(points, (-1, 2)).T
 
 
@@ -53,7 +51,7 @@ def print_table(runs):
     print("Medians over the second half of each run\n")
     print(f"| Experiment | {' | '.join(LATE.values())} |\n" + "|---" * (len(LATE) + 1) + "|")
     for experiment, seeds in runs.items():
-        if SLOPE in seeds[0][0]:
+        if curve(seeds[0], SLOPE).size:
             cells = (", ".join(f"{late_median(rows, n):.4g}" for rows in seeds) for n in LATE)
             print(f"| `{experiment}` | {' | '.join(cells)} |")
 

@@ -23,5 +23,6 @@ jobs:
           cache: pip
           cache-dependency-path: requirements.lock
       - run: scripts/lint
+      - run: scripts/docs
       - run: scripts/test
       - run: scripts/test -m slow

@@ -80,7 +80,7 @@ def test_hinge():
 def test_the_relativistic_objective_pairs_designs_and_penalises_both_slopes():
     def score(
         design,
-    ):  # 20 for the real designs and 50 p² for the fakes; its gradient is the design
+    ):  # 20 for real designs and 50 p² for fakes; its gradient is the design
         return design.square().sum(dim=(2, 3)) / 2
 
     terms = CriticTerms({"name": "relativistic", "r1": 1.0, "r2": 3.0})

@@ -25,7 +25,15 @@ QUICKTO = ("clamp_left", "clamp_bottom", "clamp_right", "clamp_top", "three_pins
 
 @dataclass(frozen=True)
 class Suite:
-    """`attempt` raises InputError for a draw that is no valid problem; it is then drawn again."""
+    """Random problems in several families of supports.
+
+    Attributes:
+        families: Their names, which are stored with the samples.
+        grid: `grid(rng)` gives `(height, width)`, unless the recipe sets them.
+        attempt: `attempt(rng, shape, family)` gives a problem, or raises `InputError` to be
+            called again.
+        odds: Of each family; by default all are alike.
+    """
 
     families: tuple[str, ...]
     grid: Callable[[Generator], Shape]

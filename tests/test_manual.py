@@ -1,0 +1,61 @@
+"""Does exactly what the manual's hands-on pages say."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import topogan as tg
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def follow(name, python, folder, *shorter):
+    """Writes the page's files and runs its commands, those that train with `shorter` added."""
+    page = (DOCS / name).read_text()
+    for path, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(content)
+    for command in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
+        python("-m", *shlex.split(command), *(shorter if " train " in command else ()))
+
+
+@pytest.mark.slow
+def test_the_tutorial(python, tmp_path):
+    follow("tutorial.md", python, tmp_path, "debug=fast", "trainer.max_steps=4", "logger=csv")
+    assert "gradient/generator/term/greyness" in (tmp_path / "runs/grey/metrics.csv").read_text()
+    assert (tmp_path / "cantilever/design.png").exists()
+    assert (tmp_path / "tables/sweep.md").read_text().count("| 2/2") == 2
+
+
+@pytest.mark.slow
+def test_the_page_on_lightning(python, tmp_path):
+    script = re.search(r"```python\n(.*?)```", (DOCS / "lightning.md").read_text(), re.DOTALL)[1]
+    assert "test/compliance_error" in python("-c", script)
+    follow("lightning.md", python, tmp_path, "evaluate=false")
+    assert len(list(tmp_path.glob("runs/train/*/tensorboard/events*"))) > 0
+    assert len(list(tmp_path.glob("runs/train/*/checkpoints/epoch=*"))) == 2
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: topogan\.(\w+)$", (DOCS / "api.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(tg.__all__)
+
+
+@pytest.mark.slow
+def test_the_page_on_extending(python, tmp_path):
+    follow("extending.md", python, tmp_path, "logger=csv")
+    assert "generator/greyness" in (tmp_path / "runs/mine/metrics.csv").read_text()
+    assert (tmp_path / "mine/design.npy").exists()
+    logged = "".join(path.read_text() for path in tmp_path.glob("runs/train/*/metrics.csv"))
+    assert all(name in logged for name in ("generator/learned", "critic/penalty", "/apart"))
+
+    with pytest.raises(ValueError, match=r"(?s)unknown generator 'my_net'.*plugins="):
+        tg.load_predictor(tmp_path / "runs/mine")
+
+    installed = tmp_path / "my_parts-1.dist-info"
+    installed.mkdir()
+    (installed / "METADATA").write_text("Name: my_parts\nVersion: 1\n")
+    (installed / "entry_points.txt").write_text("[topogan.plugins]\nmy_parts = my_parts\n")
+    assert "my_net" in python("-c", "import topogan as tg; print(tg.load_predictor('runs/mine'))")
