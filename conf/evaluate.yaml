@@ -13,3 +13,7 @@ best_of: [] # and as the best of each of these numbers of draws
 baselines: true
 training_data: null # where to seek the nearest training design; by default the same file
 explain: false # add the cost of shuffling each input channel, and input × gradient maps
+
+hydra:
+  callbacks:
+    model_paths: {_target_: topogan.cli.sweeping.ModelPaths}

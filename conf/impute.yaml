@@ -25,3 +25,4 @@ tiny: false # without a table, train on synthetic rows, as debug=fast does
 hydra:
   callbacks:
     report: {_target_: topogan.cli.sweeping.SweepReport}
+    model_paths: {_target_: topogan.cli.sweeping.ModelPaths}

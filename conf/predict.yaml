@@ -9,3 +9,7 @@ out: null # a folder; by default a new one under runs/
 polish: 0 # SIMP steps after the network
 best_of: 1 # designs to draw, of which the stiffest is kept
 seed: 0
+
+hydra:
+  callbacks:
+    model_paths: {_target_: topogan.cli.sweeping.ModelPaths}

@@ -85,9 +85,9 @@ def test_an_objective_sees_both_scores_and_brings_its_penalty(train_tiny, probes
         def critic_loss(self, real, fake):
             return (fake - real).mean()
 
-        def generator_loss(self, real, fake):
-            seen.append((real.requires_grad, fake.requires_grad))
-            return (real - fake).mean()
+        def generator_loss(self, real, scores):
+            seen.append((real.requires_grad, scores.requires_grad))
+            return (real - scores).mean()
 
         def critic_penalty(self, score, real, fake):
             return 7 + 0 * score(real - fake).mean()

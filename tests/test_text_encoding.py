@@ -36,3 +36,7 @@ def test_any_other_code_page_comes_back_whole():
     content = text_of(["Ťažký", "kosť"], 2).encode("cp1250")
     text, codec = decoded(content, "surrogateescape")
     assert text.encode(codec, "surrogateescape") == content
+
+
+def test_a_mark_outweighs_a_stray_byte():
+    assert decoded(b"\xef\xbb\xbfa,\xe9", "replace") == ("\ufeffa,\ufffd", "utf_8")

@@ -1,5 +1,7 @@
 """Turning the bytes of a file that a person saved into text."""
 
+from codecs import BOM_UTF8
+
 from charset_normalizer import from_bytes
 
 from topogan.errors import InputError
@@ -16,4 +18,5 @@ def decoded(content: bytes, errors: str) -> tuple[str, str]:
     if not codecs:
         raise InputError("this is not a text file.\nSave it as plain text, in UTF-8.")
     codec = min(codecs, key=_RANKS.__getitem__).replace("latin_1", "cp1252")
+    codec = "utf_8" if content.startswith(BOM_UTF8) else codec  # declared, even if a byte is wrong
     return content.decode(codec, errors), codec

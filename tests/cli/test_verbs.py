@@ -85,3 +85,16 @@ def test_bad_input_gets_a_short_error(cli, arguments, cause):
 
 def test_a_terminal_without_unicode_is_no_error(python):
     assert "input ? gradient" in python("-m", "topogan", "evaluate", "-h", PYTHONIOENCODING="ascii")
+
+
+def test_a_models_path_can_be_typed_or_swept_in_yaml_though_train_has_such_a_group(cli):
+    Path("own/paper").mkdir(parents=True)
+    Path("own/paper/one.yaml").write_text("# @package _global_\nmodel: in_yaml\n")
+    Path("own/paper/many.yaml").write_text(
+        "# @package _global_\nhydra: {sweeper: {params: {model: 'first,second'}}}\n"
+    )
+    common = ("predict", "--config-dir=own", "problem=mbb")
+    assert "in_yaml: no such file" in cli(*common, "+paper=one")[2]
+    assert "gan: no such file" in cli(*common, "+paper=one", "model=gan")[2]
+    assert "Job 1 failed: second: no such file" in cli(*common, "+paper=many", "-m")[2]
+    assert "model: typed" in cli("predict", "model=typed", "--help")[1]

@@ -79,6 +79,8 @@ def test_the_first_things_that_a_lightning_user_types(tiny_data):
     assert any(any(canonical_pose(sample.problem)) for sample in samples)
     [predicted] = stock.predict(loaded, datamodule=data)
     np.testing.assert_allclose(predicted[:, 0], raw, atol=1e-5)
+    [same] = stock.predict(loaded, data.test_dataloader())
+    assert torch.equal(same, predicted)
     references = np.array([sample.density for sample in samples])
     assert tested["test/mse"] == pytest.approx(((raw - references) ** 2).mean(), rel=1e-4)
 
@@ -269,6 +271,29 @@ def test_networks_are_made_for_the_first_data_and_refuse_others(tiny_data, data)
         trainer().test(model, datamodule=tg.DesignData(tiny_data, encoding="classic", pose="none"))
     with pytest.raises(InputError, match="datamodule=data"):
         trainer(max_steps=1).fit(model, classic.train_dataloader())
+
+
+def test_new_networks_come_before_any_callback_and_never_undo_a_users_changes(tiny_data):
+    classic = tg.DesignData(tiny_data, batch_size=4, encoding="classic")
+    fitted(classic, max_epochs=1, callbacks=[L.pytorch.callbacks.WeightAveraging()])
+    frozen, replaced = tg.DesignGAN(**SMALL), tg.DesignGAN(**SMALL)
+    frozen.generator.network.stem.requires_grad_(False)
+    replaced.critic = torch.nn.Conv2d(7, 1, 1)
+    for model in (frozen, replaced):
+        with pytest.raises(InputError, match="data=data"):
+            fitted(classic, model, max_steps=1)
+
+
+def test_a_subclass_may_make_its_own_optimisers_in_any_order(data):
+    class Mine(tg.DesignGAN):
+        def configure_optimizers(self):
+            return [torch.optim.Adam(net.parameters()) for net in (self.critic, self.generator)]
+
+    model = Mine(**SMALL)
+    model.n_critic = 3
+    _, own, _ = fitted(data, model, max_steps=2)
+    assert [next(iter(o.state.values()))["step"] for o in own.optimizers] == [6, 2]
+    assert model.hparams.n_critic == 3
 
 
 def test_our_callbacks_suit_a_stock_trainer_and_its_logger(data):

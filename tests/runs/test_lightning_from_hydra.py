@@ -110,6 +110,31 @@ def test_a_schedulers_target_wins_over_the_schedule(watched, scheduler, warmup, 
     assert [rate / 5e-3 for rate in rates] == pytest.approx(shares, abs=1e-3)
 
 
+@pytest.mark.parametrize("scheduler", ["CosineAnnealingLR", "OneCycleLR,max_lr:0.01"])
+def test_a_named_scheduler_follows_a_run_that_is_made_longer(watched, tmp_path, scheduler):
+    named = f"+optimizer.generator.scheduler={{_target_:{SCHEDULERS}.{scheduler}}}"
+    _, _, whole = watched(named, "trainer.max_steps=8")
+    watched(named, f"hydra.run.dir={tmp_path}")
+    _, _, rest = watched(named, f"hydra.run.dir={tmp_path}", "trainer.max_steps=8")
+    assert rest == pytest.approx(whole[4:])
+
+
+def test_a_callback_may_copy_the_model_and_no_logger_is_needed(train_tiny):
+    copying = f"+callbacks.average._target_={CALLBACKS}.WeightAveraging"
+    run = train_tiny("callbacks=default", "~callbacks.previews", copying, "logger=null")
+    assert "averaging_state" in read_checkpoint(run.folder)
+
+
+def test_a_model_checkpoints_last_stays_the_newest_after_a_signal(train_tiny, probes, tmp_path):
+    own = f"+callbacks.own={{_target_:{CALLBACKS}.ModelCheckpoint,save_last:true}}"
+    same = (own, "checkpoints=false", "trainer.max_steps=8", f"hydra.run.dir={tmp_path}")
+    with pytest.raises(SystemExit):
+        train_tiny(*same, probes.probe("Signal", step=1))
+    with pytest.raises(ZeroDivisionError):
+        train_tiny(*same, probes.probe("Crash", step=7))
+    assert read_checkpoint(tmp_path)["global_step"] == 6
+
+
 def test_a_model_checkpoint_works_beside_ours(train_tiny):
     run = train_tiny(
         f"+callbacks.own={{_target_:{CALLBACKS}.ModelCheckpoint,every_n_train_steps:3}}",
@@ -161,7 +186,14 @@ def test_two_processes_under_a_named_strategy_step_as_one_with_both_batches(
         (["+trainer.limit_train_batches=0.01"], "limit_train_batches"),
         (["trainer.max_steps=null"], r"trainer\.max_steps is None"),
         (["model.name=flw"], "unknown model 'flw'"),
-        (["+model.widht=3"], "model has no key widht"),
+        (["+model.widht=3"], "unknown key of model 'widht'"),
+        (["+model.n_critic=3", "n_critic=1"], "and so is model.n_critic"),
+        (["+loader.batch_size=2"], "key of loader"),
+        (["+start_from.genrator=a"], "Did you mean 'generator'"),
+        (["+optimizer.critic._target_=torch.optim.LBFGS"], "closure"),
+        (["+optimizer.critic={_target_:torch.optim.Adam,betas:[0.5]}"], r"optimizer\.critic"),
+        ([PATIENT, "callbacks.early.monitor=val/nope"], "val/nope"),
+        (["optimizer=null"], "group's options"),
         (["hydra/launcher=slurm_gpu"], "Add -m"),
     ],
 )
@@ -255,7 +287,7 @@ def test_more_time_resumes_a_run_that_ran_out_of_it(train_tiny, monkeypatch, cap
     assert steps_done(run) == 3
     assert "Raise trainer.max_time" in capsys.readouterr().out
     assert steps_done(tg.train(f"resume={run.folder}")) == 3
-    assert steps_done(tg.train(f"resume={run.folder}", "+trainer.max_time={seconds:45}")) == 6
+    assert steps_done(tg.train(f"resume={run.folder}", "trainer.max_time={seconds:45}")) == 6
 
 
 def test_more_patience_resumes_a_run_that_stopped_early(train_tiny):

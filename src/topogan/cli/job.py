@@ -22,7 +22,8 @@ class Job(PlainJob):
     def of(cls, config: DictConfig, hydra: Any) -> "Job":
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         plain.pop("local", None)  # the site's settings, which only launchers read
-        plain.pop(MODEL_PATH, None)
+        if MODEL_PATH in plain:
+            plain["model"] = plain.pop(MODEL_PATH)
         _require_sweep_for_slurm(hydra)
         import_plugins(plain.get("plugins"))
         folder = OmegaConf.select(hydra, "runtime.output_dir", default=None) or hydra.run.dir

@@ -17,13 +17,19 @@ from topogan.extras import require_extra
 
 
 def callbacks_of(job: Job) -> list[Callback]:
-    specs = {name: spec for name, spec in (job.config["callbacks"] or {}).items() if spec}
+    specs = {name: spec for name, spec in (job.config.get("callbacks") or {}).items() if spec}
     for name, spec in specs.items():
-        if isinstance(spec, Mapping) and spec.get("train_time_interval"):
+        if not (
+            isinstance(spec, Mapping) and str(spec.get("_target_")).endswith(".ModelCheckpoint")
+        ):
+            continue
+        if spec.get("train_time_interval"):
             raise InputError(
                 f"callbacks.{name}.train_time_interval saves nothing under manual optimisation.\n"
                 "Set checkpoint_minutes, or every_n_train_steps."
             )
+        if spec.get("save_last") and not job.config.get("checkpoints", True):
+            specs[name] = {"enable_version_counter": False, **spec}  # or last.ckpt would go stale
     return [_made(f"callbacks.{name}", spec, Callback) for name, spec in specs.items()]
 
 
@@ -46,7 +52,7 @@ def with_objects(job: Job) -> Job:
 
 
 def _loggers(job: Job) -> list[Logger]:
-    specs = dict(job.config["logger"] or {})
+    specs = dict(job.config.get("logger") or {})
     if "_target_" not in (specs.get("wandb") or {}):  # then it is our own, which `train` makes
         specs.pop("wandb", None)
     named = {"logger": specs} if "_target_" in specs else {f"logger.{k}": specs[k] for k in specs}

@@ -21,7 +21,7 @@ def for_hydra(verb: str, override: str) -> str:
     """A path in `model` goes by another key, or Hydra would take it for `train`'s group."""
     if verb in _TAKE_A_MODEL_PATH:
         override = re.sub(r"^\+*model=", f"++{MODEL_PATH}=", override)
-    return quoted(override)
+    return quoted("logger=csv" if override == "logger=null" else override)
 
 
 def as_typed(override: str) -> str:
@@ -59,6 +59,7 @@ def explaining_hydra(verb: str) -> Iterator[None]:
         remedy = f"See the keys with: topogan {verb} --help"
         if unknown := re.match(r"Could not override '(.+?)'\.( No match.*)?\nTo append", text):
             text = f"unknown key {unknown[1]}."
+            remedy += "" if unknown[2] else f"; to add one, write +{unknown[1]}=..."
         elif missing := re.match(r"Missing mandatory value: (\S+)", text):
             text = f"{missing[1]} is missing: give {missing[1]}=..."
         elif several := re.match(r"Ambiguous value for argument '(.+)'", text):
@@ -68,6 +69,8 @@ def explaining_hydra(verb: str) -> Iterator[None]:
             text, remedy = f"{plugin[0]}.", "Install the plugins: pip install 'topogan[sweeps]'"
         raise InputError(f"{text}\n{remedy}") from None
     except ValueError as error:
+        if str(error).startswith("Config group override must be"):
+            raise InputError(f"{error}.\nName one of the group's options.") from None
         if not re.match("Only one of --|The --resolve flag", str(error)):
             raise
         raise InputError(f"{error}.\nLeave one flag out.") from None

@@ -14,8 +14,9 @@ from shlex import quote
 from typing import Any
 
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, flag_override
 
+from topogan.cli.overrides import MODEL_PATH
 from topogan.errors import TopoganError
 from topogan.formats.run_folder import RESULT
 from topogan.runs.sweeps import sweep_table
@@ -38,6 +39,16 @@ class SweepReport(Callback):
                 sys.exit(
                     "Error: no run finished.\nNarrow the search, towards lower learning rates."
                 )
+
+
+class ModelPaths(Callback):
+    """Renames `model` among a sweep's parameters in YAML, as is done on the command line."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        parameters = config.hydra.sweeper.get("params")
+        if parameters and "model" in parameters:
+            with flag_override(parameters, ["readonly", "struct"], False):
+                parameters[f"++{MODEL_PATH}"] = parameters.pop("model")
 
 
 @contextmanager

@@ -130,6 +130,12 @@ class StoredProblems(Sequence[Problem]):
     examples: Examples
     keys: list[Key]
 
+    @property
+    def poses(self) -> list[Pose]:
+        """How each was turned from the problem in the file."""
+        stored = self.examples.dataset
+        return [self.examples.pose_of(stored[row].problem, turn) for row, turn in self.keys]
+
     def __len__(self) -> int:
         return len(self.keys)
 

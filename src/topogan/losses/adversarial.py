@@ -75,11 +75,17 @@ def adversarial(step: Step) -> Tensor | None:
         return step.objective.generator_loss(step.scores)
     if step.real_scores is None:
         return None
-    return step.objective.generator_loss(fake=step.scores, real=step.real_scores)
+    fake = next(name for name in _parameters(step.objective) if name != "real")
+    return step.objective.generator_loss(**{fake: step.scores}, real=step.real_scores)
 
 
 def needs_real_scores(objective: Objective) -> bool:
-    return {"real", "fake"} <= set(inspect.signature(objective.generator_loss).parameters)
+    names = _parameters(objective)
+    return "real" in names and len(names) > 1
+
+
+def _parameters(objective: Objective) -> list[str]:
+    return list(inspect.signature(objective.generator_loss).parameters)
 
 
 class CriticTerms(nn.Module):

@@ -14,6 +14,7 @@ from torch.optim.swa_utils import AveragedModel
 
 from topogan.configuration import Choice, chosen, plain
 from topogan.data.encodings import channel_names
+from topogan.data.examples import StoredProblems
 from topogan.errors import Diverged, InputError, TopoganError
 from topogan.evaluation.metrics import DesignErrors
 from topogan.inference.checkpoint_file import VERSION
@@ -48,6 +49,7 @@ class DesignModel(AlternatingUpdates):
         data: Any = None,
     ) -> None:
         super().__init__()
+        self._replaced = False  # whether a network has been assigned since it was made
         self.save_hyperparameters(ignore="data")  # a subclass's own arguments too
         self.remember(
             generator=chosen("generator", generator, "unet"),
@@ -140,11 +142,9 @@ class DesignModel(AlternatingUpdates):
     def on_validation_epoch_end(self) -> None:
         metrics = self._log_errors("val")
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            schedules = zip(self.networks, self.trainer.lr_scheduler_configs, strict=False)
-            for network, config in schedules:
-                self.optimisation[network].observe(
-                    config.scheduler, metrics, "val/compliance_error"
-                )
+            for config in self.trainer.lr_scheduler_configs:
+                settings = self.settings_of(config.scheduler.optimizer)
+                settings.observe(config.scheduler, metrics, "val/compliance_error")
 
     def on_test_epoch_end(self) -> None:
         self._log_errors("test")
@@ -152,9 +152,9 @@ class DesignModel(AlternatingUpdates):
     def predict_step(self, batch: Batch) -> Tensor:
         """Densities, `(batch, 1, height, width)`, turned back as their problems are stored."""
         drawn = self.draw(batch).cpu()
-        if not batch.poses:
+        if not isinstance(batch.problems, StoredProblems):
             return drawn
-        turned = zip(batch.poses, drawn.numpy(), strict=True)
+        turned = zip(batch.problems.poses, drawn.numpy(), strict=True)
         return torch.from_numpy(np.array([pose.turn_back(density) for pose, density in turned]))
 
     def _log_errors(self, split: str) -> dict[str, Tensor]:
@@ -183,7 +183,7 @@ class DesignModel(AlternatingUpdates):
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         if isinstance(data, DesignData):
-            self._meet(data.description, training=stage == "fit")
+            self.meet(data.description, training=stage == "fit")
         elif stage == "fit":
             raise InputError(
                 "the model draws its batches from a tg.DesignData.\n"
@@ -192,19 +192,30 @@ class DesignModel(AlternatingUpdates):
         # Lightning does this only after loading a checkpoint, which would round float64 away.
         self.trainer.precision_plugin.convert_module(self)
 
-    def _meet(self, data: Mapping[str, Any], *, training: bool) -> None:
+    def meet(self, data: Mapping[str, Any], *, training: bool) -> None:
+        """Take in a `DesignData`'s description, before any callback looks at the networks."""
         known, counts = self.hparams["data"], self.channel_counts
         if known:
             arguments.require_same_inputs(known, data, same_pose=not training)
         if training or not known:
             self.remember(data=data)
         if self.channel_counts != counts:
-            if self.trainer.world_size > 1 and parent_process() is not None:
+            # New networks would not come back from a spawned process, and would undo a user's work.
+            spawned = self.trainer.world_size > 1 and parent_process() is not None
+            networks = [getattr(self, name) for name in self.networks]
+            frozen = not all(w.requires_grad for network in networks for w in network.parameters())
+            if spawned or frozen or self._replaced:
+                self.remember(data=known)
                 raise InputError(
-                    "these data need other networks, which a spawned process cannot hand back.\n"
+                    "these data need networks with other inputs than the model's.\n"
                     "Make the model with them: tg.DesignGAN(data=data)."
                 )
             self.rebuild_networks()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in getattr(self, "networks", ()):
+            self._replaced = True
+        super().__setattr__(name, value)
 
     def _build_generator(self) -> None:
         self.generator = Generator(self.hparams["generator"], self.channel_counts[0])

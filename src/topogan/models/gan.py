@@ -97,11 +97,18 @@ class DesignGAN(DesignModel):
             critic=chosen("critic", "none" if critic is None else critic, "conv"),
             adversarial=chosen("adversarial", adversarial, "wasserstein"),
         )
-        self.n_critic = n_critic
         self.critic_terms = CriticTerms(self.hparams["adversarial"])
         self.critic = self._new_critic()
         if self.critic is not None:
             self.networks.append("critic")
+
+    @property
+    def n_critic(self) -> int:
+        return self.hparams["n_critic"]
+
+    @n_critic.setter
+    def n_critic(self, count: int) -> None:
+        self.remember(n_critic=count)
 
     @property
     def critic_updates(self) -> int:

@@ -62,7 +62,8 @@ class AlternatingUpdates(LightningModule):
         with _in_float32(optimizer):
             if network == self.networks[0]:
                 wrapped = self.optimizers()
-                (wrapped[0] if isinstance(wrapped, list) else wrapped).step()
+                wrapped = wrapped if isinstance(wrapped, list) else [wrapped]
+                wrapped[self.trainer.optimizers.index(optimizer)].step()
             else:  # past Lightning's wrapper, which would count it, but through the fp16 scaler
                 strategy.optimizer_step(optimizer, closure=lambda: None)
 
@@ -94,14 +95,30 @@ class AlternatingUpdates(LightningModule):
             configured.append(own)
         return configured
 
+    def on_train_start(self) -> None:
+        for config in self.trainer.lr_scheduler_configs:
+            self.settings_of(config.scheduler.optimizer).follow_length(config, self.trainer)
+
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         # Here the gradients are already unscaled, should the precision be 16-mixed.
-        network = self.networks[self.trainer.optimizers.index(optimizer)]
-        if limit := self.optimisation[network].clip_norm:
+        if limit := self.settings_of(optimizer).clip_norm:
             nn.utils.clip_grad_norm_(_weights_in(optimizer), limit)
 
+    def settings_of(self, optimizer: Optimizer) -> Optimisation:
+        own = (self.optimisation[n] for n in self.networks if self._optimizer_of(n) is optimizer)
+        return next(own, Optimisation())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "listeners": []}  # a copy is not the one that is watched
+
     def _optimizer_of(self, network: str) -> Optimizer:
-        return self.trainer.optimizers[self.networks.index(network)]
+        """Found by its weights, for a subclass may make its optimisers in any order."""
+        held = [(own, set(_weights_in(own))) for own in self.trainer.optimizers]
+        for weight in getattr(self, network).parameters():
+            for optimizer, weights in held:
+                if weight in weights:
+                    return optimizer
+        raise InputError(f"no optimiser has the {network}'s weights.\nGive it one of its own.")
 
     def _record(self, network: str, terms: dict[str, Tensor]) -> None:
         """Note each term's mean over all processes, and stop if one is not finite."""

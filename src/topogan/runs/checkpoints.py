@@ -1,6 +1,7 @@
 """Checkpoints that survive a kill, and the model file of the best one."""
 
 import math
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -48,12 +49,14 @@ class Checkpoints(Callback):
     """After each validation: `last.ckpt`, and if `monitor` is lowest, `best.ckpt` and the model.
 
     The module must have a `save_model(path)`. Goes last, to save what other callbacks decided.
-    `rules` are the settings that can end the run. With `keep=False` only the model is written.
+    `rules` are the settings that can end the run. Validation writes only the checkpoints in `kept`.
     """
 
-    def __init__(self, folder: Path, monitor: str, rules: str = "", *, keep: bool = True) -> None:
+    def __init__(
+        self, folder: Path, monitor: str, rules: str = "", kept: Iterable[Path] = (LAST, BEST)
+    ) -> None:
         self.folder, self.monitor, self.rules = folder, monitor, rules
-        self.kept = {LAST, BEST} if keep else set()
+        self.kept = set(kept)
         self.best: dict[str, float] = {}  # the validation metrics of the saved model
         # `max_steps` and the rules, once training is over, even early.
         self.ended_under: int | None = None
@@ -92,14 +95,14 @@ class Checkpoints(Callback):
         self._save(trainer, LAST)
 
     def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
-        """For a run whose last step was not validated. Without validation, the last is the best."""
-        if self.ended_by == self.rules:
+        """Save the end, if validation has not. Without validation, the last model is the best."""
+        if self.ended_by == self.rules and LAST in self.kept:
             return
         self.ended_under, self.ended_by = trainer.max_steps, self.rules
         if not trainer.enable_validation or self.monitor not in self.best:
             self.best = {"step": trainer.global_step}
             self._save_model(trainer)
-        self._save(trainer, LAST)
+        save_checkpoint(trainer, self.folder / LAST)
 
     def on_save_checkpoint(
         self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]

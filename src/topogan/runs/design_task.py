@@ -10,7 +10,7 @@ from torch import Tensor
 
 from topogan import registry
 from topogan.data.store import Dataset
-from topogan.errors import InputError, naming
+from topogan.errors import InputError, naming, require_choice
 from topogan.inference.checkpoint_file import is_checkpoint, read_checkpoint, weights_of
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.predictor import KIND
@@ -36,23 +36,26 @@ def build(
 ) -> tuple[DesignModel, DesignData]:
     """`typed` are the top-level keys that the user set, which the model must not ignore."""
     settings = {key: config[key] for key in ("batch_size", "encoding", "pose", "seed")}
-    with naming("loader"):
-        registry.check_options(DesignData, config["loader"], dataset)
+    for key in config["loader"]:
+        require_choice("key of loader", key, ("workers", "reuse_batch", "fresh_from"))
     data = DesignData(dataset, **settings, **config["loader"], spare_folder=folder)
 
-    options = dict(config["model"])
+    options = dict(config.get("model") or {"name": "gan"})
     name, target = options.pop("name", None), options.pop("_target_", None)
     with naming("model"):
         kind = class_named(target, DesignModel) if target else registry.lookup("model", name)
     parameters = _parameters(kind)
     if unused := [key for key in MODEL_KEYS if key in typed and key not in parameters]:
         raise InputError(f"model {target or name} has no use for {unused[0]}.\nLeave it out.")
-    if unknown := [key for key in options if key not in parameters]:
-        raise InputError(f"model has no key {unknown[0]}.\nIts keys are: {', '.join(parameters)}.")
+    for key in options:
+        require_choice("key of model", key, [name for name in parameters if name != "data"])
+        if key in typed:
+            raise InputError(f"{key} is set, and so is model.{key}.\nLeave one out.")
     shared = {"loss": {}, **{key: config[key] for key in MODEL_KEYS if key in config}, "data": data}
     torch.manual_seed(config["seed"])
     model = kind(**{key: value for key, value in shared.items() if key in parameters} | options)
     for network, source in config["start_from"].items():
+        require_choice("key of start_from", network, dict.fromkeys([*model.networks, "critic"]))
         if source and getattr(model, network, None) is not None:
             with naming(f"start_from.{network}"):
                 load_weights(getattr(model, network), _stored_weights(str(source), network))

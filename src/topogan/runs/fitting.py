@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import signal
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +15,7 @@ from lightning.pytorch.callbacks import EarlyStopping, Timer
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from topogan.errors import InputError, Stopped
-from topogan.formats.run_folder import LAST
+from topogan.formats.run_folder import BEST, LAST
 from topogan.inference.checkpoint_file import read_checkpoint
 from topogan.runs.checkpoints import Checkpoints
 from topogan.runs.loggers import MetricsFile, StepCount, StepLogger
@@ -54,7 +55,7 @@ def fit(
     keep = config.get("checkpoints", True) and options.get("enable_checkpointing", True)
     minutes = config.get("checkpoint_minutes", 10) if keep else math.inf
     interruptions = Interruptions(folder, minutes)
-    checkpoints = Checkpoints(folder, config["monitor"], rules, keep=keep)
+    checkpoints = Checkpoints(folder, config["monitor"], rules, (LAST, BEST) if keep else ())
     start, over = _progress(folder, checkpoints, callbacks, options["max_steps"])
     if not over:
         own = [MetricsFile(folder), *(c for c in callbacks if isinstance(c, StepLogger))]
@@ -113,8 +114,9 @@ def _explaining_misconfiguration() -> Iterator[None]:
     """Some arguments Lightning can check only against the data, once training has been called."""
     try:
         yield
-    except (MisconfigurationException, ValueError) as error:
-        if isinstance(error, ValueError) and "`val_check_interval`" not in str(error):
+    except (MisconfigurationException, ValueError, RuntimeError) as error:
+        known = re.search("`val_check_interval`|^Early stopping conditioned", str(error))
+        if isinstance(error, InputError) or not (known or type(error) is MisconfigurationException):
             raise
         raise InputError(f"{str(error).strip()}\nChange that trainer or callbacks key.") from None
 

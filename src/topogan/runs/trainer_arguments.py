@@ -32,7 +32,8 @@ _SET_ELSEWHERE = {
 def trainer_options(given: Mapping[str, Any], module: LightningModule) -> dict[str, Any]:
     options, refused = {**_DEFAULTS, **given}, dict(_SET_ELSEWHERE)
     if not module.automatic_optimization:
-        refused["gradient_clip_val"] = "Set optimizer.generator.clip_norm, and the critic's."
+        for key in ("gradient_clip_val", "gradient_clip_algorithm"):
+            refused[key] = "Set optimizer.generator.clip_norm, and the critic's."
     for key in options:
         if key in refused:
             raise InputError(f"trainer.{key} cannot be set.\n{refused[key]}")

@@ -88,6 +88,9 @@ class TableTask(LightningModule):
         if not isinstance(scheduler, ReduceLROnPlateau):  # which validation steps
             scheduler.step()
 
+    def on_train_start(self) -> None:
+        self.optimisation.follow_length(self.trainer.lr_scheduler_configs[0], self.trainer)
+
     def setup(self, stage: str) -> None:
         # Lightning does this only after loading a checkpoint, which would round float64 away.
         self.trainer.precision_plugin.convert_module(self)
@@ -140,7 +143,7 @@ def fit_table(
             "trainer.precision is 16-true, in which a table's optimiser underflows.\n"
             "Use bf16-true, 16-mixed or 32-true."
         )
-    if trainer["max_steps"] is None and not {"max_epochs", "max_time"} & set(trainer):
+    if trainer["max_steps"] is None and not any(map(trainer.get, ("max_epochs", "max_time"))):
         require_count("epochs", config.get("epochs"), 1)
         trainer["max_steps"] = math.ceil(config["epochs"] * task.rows / batch_size)
     if trainer["val_check_interval"] is None:

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from topogan.data.examples import Example
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.symmetry import Pose
 
 
 class Batch:
@@ -30,7 +29,6 @@ class Batch:
     ) -> None:
         self.problems, self.inputs, self.conditions = problems, inputs, conditions
         self.regions, self.volume_fraction, self.reference = regions, volume_fraction, reference
-        self.poses: Sequence[Pose] = ()  # for prediction: how each stored problem was turned
 
     @classmethod
     def of(cls, examples: Sequence[Example], problems: Sequence[Problem]) -> "Batch":

@@ -1,5 +1,6 @@
 """The data module: a data set, an encoding, and the batches that a step needs."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -32,7 +33,8 @@ class DesignData(LightningDataModule):
     accumulation, share those out. The critic's updates draw further batches.
 
     Args:
-        path: A data set's file, or a data set or a selection from `tg.load_dataset`.
+        path: A data set's file, or a data set or a selection from `tg.load_dataset`. A checkpoint
+            names only the file.
         batch_size: Problems in a batch, in each process. A batch holds one grid.
         encoding: What the networks see of a problem: a name, or a dict as in the YAML.
         pose: `canonical` turns every problem to one pose, `augment` to a random one, and `none`
@@ -40,7 +42,7 @@ class DesignData(LightningDataModule):
         workers: Processes that prepare training batches.
         reuse_batch: Use one batch for all of a step's updates.
         fresh_from: From this step on the generator gets endless new problems, without references.
-        seed: Decides the order of the batches.
+        seed: Decides the order of the batches; by default that of `seed_everything`, or else 0.
         spare_folder: Where encoded samples are cached if the data set's folder is read-only.
     """
 
@@ -54,12 +56,13 @@ class DesignData(LightningDataModule):
         workers: int = 0,
         reuse_batch: bool = False,
         fresh_from: int | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         spare_folder: str | Path = ".",
     ) -> None:
         super().__init__()
         require_count("batch_size", batch_size, 1)
         require_count("loader.workers", workers)
+        seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         require_count("seed", seed)
         self.dataset = path if isinstance(path, Dataset) else Dataset(path)
         if fresh_from is not None:
@@ -80,6 +83,11 @@ class DesignData(LightningDataModule):
         }
         self.save_hyperparameters(plain(settings, "DesignData"))
         self._loader: StepLoader | None = None
+
+    def setup(self, stage: str) -> None:
+        # Lightning sets up callbacks before the model, and some of them copy it.
+        if self.trainer and callable(meet := getattr(self.trainer.lightning_module, "meet", None)):
+            meet(self.description, training=stage == "fit")
 
     def train_dataloader(self) -> StepLoader:
         trainer, settings = self.trainer, self.hparams
@@ -116,7 +124,7 @@ class DesignData(LightningDataModule):
         chosen = self.dataset.split("test") or self.dataset
         runs = groupby(chosen.rows, key=lambda row: tuple(self.examples.shapes[row]))
         batches = [batch for _, run in runs for batch in self._by_grid(np.array(list(run)))]
-        return self._shared(self._batch_with_poses, batches)
+        return self._shared(self.batch, batches)
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         # A half precision is for the networks alone; budgets and losses need more digits.
@@ -166,11 +174,6 @@ class DesignData(LightningDataModule):
 
     def _by_grid(self, rows: np.ndarray) -> list[np.ndarray]:
         return batches_of_one_grid(self.examples, rows, self.hparams["batch_size"])
-
-    def _batch_with_poses(self, rows: np.ndarray) -> Batch:
-        batch, stored = self.batch(rows), self.examples.dataset
-        batch.poses = [self.examples.pose_of(stored[int(row)].problem) for row in rows]
-        return batch
 
     def _shared(self, load: Callable[[np.ndarray], Batch], batches: list[np.ndarray]) -> DataLoader:
         # With too few batches to go round, each process takes all, which leaves the means alone.

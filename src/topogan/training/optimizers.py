@@ -14,7 +14,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from topogan.errors import InputError, naming, require_choice, require_count
 from topogan.networks.ranges import require_amount
 from topogan.training.muon import Muon
-from topogan.training.schedules import SCHEDULES, named_scheduler, shaped
+from topogan.training.schedules import SCHEDULES, named_scheduler, refitted, shaped
 from topogan.training.targets import class_named, constructed
 
 OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
@@ -75,6 +75,9 @@ class Optimisation:
     def optimizer(self, parameters: Iterable[nn.Parameter]) -> Optimizer:
         with naming(self.key):
             kind = class_named(self.target, Optimizer) if self.target else OPTIMIZERS[self.name]
+            closure = inspect.signature(kind.step).parameters.get("closure")  # type: ignore[union-attr]
+            if closure and closure.default is closure.empty:
+                raise InputError("it evaluates the loss by itself.\nUse one that needs no closure.")
             options = dict(self.options)
             for name in {"betas", "weight_decay"} - set(inspect.signature(kind).parameters):
                 options.pop(name, None)  # not every optimiser has them, but every preset does
@@ -91,6 +94,11 @@ class Optimisation:
             with naming(f"{self.key}.scheduler"):
                 schedule = named_scheduler(optimizer, self.scheduler, self.warmup, trainer)
         return {"optimizer": optimizer, "lr_scheduler": schedule}
+
+    def follow_length(self, config: Any, trainer: Trainer) -> None:
+        """Fit a named scheduler to the run, which may have been resumed with another length."""
+        if self.scheduler is not None:
+            config.scheduler = refitted(config.scheduler, self.scheduler, trainer)
 
     def observe(self, scheduler: Any, metrics: Mapping[str, Any], monitor: str) -> None:
         """After a validation, step a scheduler that waits for a plateau in `monitor`."""

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -51,14 +52,35 @@ def named_scheduler(
     require_choice("interval", interval, ("step", "epoch"))
     if on_plateau:
         options.pop("monitor", None)
-    if (length := length_in_steps(trainer)) and "epochs" not in options:
-        if interval == "epoch":
-            length = math.ceil(length / trainer.num_training_batches)
-        for name in {"T_max", "total_steps"} & set(inspect.signature(kind).parameters):
-            options.setdefault(name, length)
+        if trainer.limit_val_batches == 0:
+            raise InputError("it waits for validation, which is off.\nUse another scheduler.")
     if warmup:
         _warm_up(optimizer, warmup, trainer)
-    return {"scheduler": constructed(kind, options, optimizer), "interval": interval}
+    scheduler = constructed(kind, options | _length_options(kind, spec, trainer), optimizer)
+    return {"scheduler": scheduler, "interval": interval}
+
+
+def refitted(scheduler: Any, spec: Mapping[str, Any], trainer: Trainer) -> Any:
+    """A checkpoint restores the length that the run had then. If that differs, begin anew."""
+    lengths = _length_options(type(scheduler), spec, trainer)
+    if all(getattr(scheduler, name, length) == length for name, length in lengths.items()):
+        return scheduler
+    for group in scheduler.optimizer.param_groups:
+        group["lr"] = group["initial_lr"]
+    fresh = named_scheduler(scheduler.optimizer, spec, 0, trainer)["scheduler"]
+    with warnings.catch_warnings(action="ignore"):  # of steps that no update goes with
+        for _ in range(scheduler.last_epoch):
+            fresh.step()
+    return fresh
+
+
+def _length_options(kind: type, spec: Mapping[str, Any], trainer: Trainer) -> dict[str, int]:
+    if not (length := length_in_steps(trainer)) or "epochs" in spec:
+        return {}
+    if spec.get("interval") == "epoch":
+        length = math.ceil(length / trainer.num_training_batches)
+    wanted = {"T_max", "total_steps"} & set(inspect.signature(kind).parameters)
+    return dict.fromkeys(wanted - set(spec), length)
 
 
 def _warmth(step: int, warmup: int) -> float:

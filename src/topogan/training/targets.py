@@ -26,5 +26,5 @@ def constructed(kind: Callable[..., Any], options: Mapping[str, Any], first: Any
     check_options(kind, options, first)
     try:
         return kind(first, **options)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, IndexError) as error:
         raise InputError(f"{str(error).rstrip('.')}.\nCheck its settings.") from None

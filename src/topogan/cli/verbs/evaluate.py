@@ -56,6 +56,7 @@ def _compare(job: Job, sweep: Path) -> None:
         return {f"{config['split']}/{name}": value for name, value in report.metrics.items()}
 
     again = _typed(job) & {"data", "split", "training_data", *_FOR_A_MODEL}
+    again |= _typed(job) & {"baselines"} if config["baselines"] else set()
     if again and reports.resolve() == sweep.resolve():
         reports = reports / "reports"  # and not among each run's own files
     table = compare_runs(sweep, judge_again if again else None)

@@ -101,7 +101,7 @@ def _tracked(task: Task, job: Job) -> dict[str, float]:
 
 
 def _trackers(job: Job, record: dict[str, Any]) -> list[Any]:
-    options = (job.config["logger"] or {}).get("wandb")
+    options = (job.config.get("logger") or {}).get("wandb")
     if options is None or "_target_" in options:
         return []
     from topogan.runs.wandb_run import WandbRun
