@@ -72,10 +72,12 @@ class Dataset(Sequence[Sample]):
 
     @property
     def counts(self) -> dict[str, int]:
+        """The number of samples in each split that has any."""
         sizes = np.bincount(self._splits[self.rows], minlength=len(SPLITS))
         return {name: int(size) for name, size in zip(SPLITS, sizes, strict=True) if size}
 
     def split(self, name: str) -> "Dataset":
+        """The samples of `train`, `validation`, `test` or `unseen`."""
         require_choice("split", name, SPLITS)
         return self.select(self._splits[self.rows] == SPLITS.index(name))
 

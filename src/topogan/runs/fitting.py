@@ -59,10 +59,10 @@ def fit(
     start, over = _progress(folder, checkpoints, callbacks, options["max_steps"])
     if not over:
         own = [MetricsFile(folder), *(c for c in callbacks if isinstance(c, StepLogger))]
-        others = runtime.get("loggers", [])
+        others, program = runtime.get("loggers", []), runtime.get("rank_program")
         before = [interruptions, ExactResume(), RandomStates(config.get("seed", 0))]
         before += [SharedBuffers(), own[0], *([StepCount()] if others else [])]
-        with _quietly(), processes(options, folder, runtime.get("rank_program")) as distribution:
+        with _quietly(), processes(options, module, folder, program) as distribution:
             arguments = completed(options, distribution, [*before, *callbacks, checkpoints])
             with explaining_lightning():
                 trainer = Trainer(**arguments, default_root_dir=folder, logger=[*own, *others])

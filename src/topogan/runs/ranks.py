@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import Trainer
+from lightning import LightningModule, Trainer
 from lightning.pytorch.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
@@ -49,7 +49,7 @@ def rank() -> int:
 
 @contextmanager
 def processes(
-    options: Mapping[str, Any], folder: Path, program: str | None
+    options: Mapping[str, Any], module: LightningModule, folder: Path, program: str | None
 ) -> Iterator[dict[str, Any]]:
     """Have a process running for each device, and yield the Trainer's arguments for that.
 
@@ -76,17 +76,20 @@ def processes(
         # For one process not SLURM's environment, which requeues by itself.
         environment = _outer_environment() if count * nodes > 1 else LightningEnvironment()
         yield {
-            "strategy": _strategy(options.get("strategy"), count * nodes),
+            "strategy": _strategy(options.get("strategy"), count * nodes, module),
             "plugins": [environment],
         }
 
 
-def _strategy(given: Any, count: int) -> Any:
+def _strategy(given: Any, count: int, module: LightningModule) -> Any:
     """Lightning's names for DDP differ in who starts the processes, which is settled here."""
     name = given or "auto"
-    if isinstance(name, str) and name in StrategyRegistry and name.startswith("ddp"):
-        return ExternallyLaunchedDDP(find_unused_parameters=name.endswith("_true"))
-    return ExternallyLaunchedDDP() if name == "auto" and count > 1 else name
+    named_ddp = isinstance(name, str) and name in StrategyRegistry and name.startswith("ddp")
+    if not (named_ddp or (name == "auto" and count > 1)):
+        return name
+    # Under manual optimisation a backward pass may reach only some of the networks.
+    partly_reached = name.endswith("_true") or not module.automatic_optimization
+    return ExternallyLaunchedDDP(find_unused_parameters=partly_reached)
 
 
 def _outer_environment() -> ClusterEnvironment | None:
