@@ -66,6 +66,6 @@ def open_or_generate(data: Mapping[str, Any], run: Path | None = None) -> Datase
             require_same_settings(own, Dataset(own).settings, recipe_of(data).settings)
             return Dataset(own)
     path = path_of(data)
-    if data["path"] is not None and (path.exists() or "suite" not in data):
+    if path.exists() or "suite" not in data:  # `path_of` has compared any file that it chose
         return Dataset(path)
     return generate(recipe_of(data), path)
