@@ -4,7 +4,6 @@ import inspect
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from functools import cache
 from importlib import import_module, metadata
 from pkgutil import walk_packages
@@ -59,13 +58,13 @@ def names(kind: str) -> list[str]:
 
 def lookup(kind: str, name: str) -> Any:
     known = names(kind)
-    if name not in known:
-        close = get_close_matches(str(name), known, n=1)
-        hint = f"Did you mean {close[0]!r}? " if close else ""
+    try:
+        require_choice(kind, name, known)
+    except InputError as error:
         raise InputError(
-            f"unknown {kind} {name!r}.\n{hint}Use one of: {', '.join(known)}; "
+            f"{str(error).removesuffix('.')}; "
             "or import the module that registers it (on the command line: plugins=[my_module])."
-        )
+        ) from None
     return _parts[kind][name]
 
 

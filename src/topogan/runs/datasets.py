@@ -63,8 +63,9 @@ def open_or_generate(data: Mapping[str, Any], run: Path | None = None) -> Datase
 
         name = read_description(run / MODEL).get("trained_on", {}).get("data")
         if name and (own := Path(data["folder"], name).expanduser()).is_file():
-            require_same_settings(own, Dataset(own).settings, recipe_of(data).settings)
-            return Dataset(own)
+            dataset = Dataset(own)
+            require_same_settings(own, dataset.settings, recipe_of(data).settings)
+            return dataset
     path = path_of(data)
     if path.exists() or "suite" not in data:  # `path_of` has compared any file that it chose
         return Dataset(path)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from topogan.configuration import key_of
+
 
 @dataclass(frozen=True)
 class PlainJob:
@@ -13,3 +15,8 @@ class PlainJob:
     folder: Path
     number: int | None = None  # within a sweep
     overrides: tuple[str, ...] = ()
+
+    @property
+    def typed_keys(self) -> set[str]:
+        """The top-level keys that an override gives a value to."""
+        return {key_of(o).split(".")[0] for o in self.overrides if not o.startswith("~")}

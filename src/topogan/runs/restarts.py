@@ -118,11 +118,12 @@ def locked(folder: Path) -> Iterator[None]:
 def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
     """Write down what is about to run, yield that record, and add to it why it did not finish."""
     folder = job.folder
-    earlier, stored = RunFolder(folder).record, RunFolder(folder).config
+    run = RunFolder(folder)
+    earlier, stored = run.record, run.config
     same = "id" in earlier and not _difference(stored, job.config)
     sweep = None if job.number is None else folder.parent.name
     identity = {"id": earlier["id"] if same else _new_id()}
-    files = [folder / name for name in (CONFIG, RECORD, RESULT) if RunFolder(folder).holds_work]
+    files = [folder / name for name in (CONFIG, RECORD, RESULT)] if run.holds_work else []
     before = {path: path.read_text("utf-8") for path in files if path.exists()}
     remove_drafts(folder)
     (folder / RESULT).unlink(missing_ok=True)

@@ -8,7 +8,6 @@ import math
 from typing import Any
 
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import EarlyStopping
 
 
 class ExactResume(Callback):
@@ -29,10 +28,7 @@ class ExactResume(Callback):
         loop.manual_optimization.optim_step_progress.total.completed = step
         loop.automatic_optimization.optim_progress.optimizer.step.total.completed = step
         for callback in trainer.early_stopping_callbacks:  # whose state would undo a new patience
-            if (
-                isinstance(callback, EarlyStopping)
-                and callback.state_key in checkpoint["callbacks"]
-            ):
+            if callback.state_key in checkpoint["callbacks"]:
                 checkpoint["callbacks"][callback.state_key]["patience"] = callback.patience
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:

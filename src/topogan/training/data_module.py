@@ -1,7 +1,7 @@
 """The data module: a data set, an encoding, and the batches that a step needs."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -114,17 +114,17 @@ class DesignData(LightningDataModule):
 
     def val_dataloader(self) -> DataLoader:
         rows = self._rows("validation", "Make it with one, or set limit_val_batches=0.")
-        return self._shared(self.batch, self._by_grid(rows))
+        return self._shared(self._by_grid(rows))
 
     def test_dataloader(self) -> DataLoader:
-        return self._shared(self.batch, self._by_grid(self._rows("test", "Make it with one.")))
+        return self._shared(self._by_grid(self._rows("test", "Make it with one.")))
 
     def predict_dataloader(self) -> DataLoader:
         """The test split in its stored order, or the whole data set if it has none."""
-        chosen = self.dataset.split("test") or self.dataset
-        runs = groupby(chosen.rows, key=lambda row: tuple(self.examples.shapes[row]))
+        samples = self.dataset.split("test") or self.dataset
+        runs = groupby(samples.rows, key=lambda row: tuple(self.examples.shapes[row]))
         batches = [batch for _, run in runs for batch in self._by_grid(np.array(list(run)))]
-        return self._shared(self.batch, batches)
+        return self._shared(batches)
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         # A half precision is for the networks alone; budgets and losses need more digits.
@@ -175,8 +175,8 @@ class DesignData(LightningDataModule):
     def _by_grid(self, rows: np.ndarray) -> list[np.ndarray]:
         return batches_of_one_grid(self.examples, rows, self.hparams["batch_size"])
 
-    def _shared(self, load: Callable[[np.ndarray], Batch], batches: list[np.ndarray]) -> DataLoader:
+    def _shared(self, batches: list[np.ndarray]) -> DataLoader:
         # With too few batches to go round, each process takes all, which leaves the means alone.
         if self.trainer and len(batches) >= self.trainer.world_size:
             batches = batches[self.trainer.global_rank :: self.trainer.world_size]
-        return indexed_loader(load, batches)
+        return indexed_loader(self.batch, batches)

@@ -5,7 +5,7 @@ from typing import Any
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.configuration import key_of, shrunk_network
+from topogan.configuration import shrunk_network
 from topogan.runs.datasets import data_of_run, open_or_generate
 from topogan.runs.design_task import build
 from topogan.runs.fitting import fit
@@ -14,8 +14,7 @@ from topogan.runs.fitting import fit
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     config = _shrunk(job.config) if job.config["tiny"] else job.config
     dataset = open_or_generate(data_of_run(config), job.folder)
-    typed = {key_of(o).split(".")[0] for o in job.overrides if not o.startswith("~")}
-    model, data = build(config, dataset, job.folder, typed)
+    model, data = build(config, dataset, job.folder, job.typed_keys)
     metrics = fit(model, data, callbacks, config, job.folder)
     if config["evaluate"] and "test" in dataset.counts:
         from topogan.cli.verbs.evaluate import judge

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from topogan.cli.job import Job
-from topogan.configuration import key_of, preset
+from topogan.configuration import preset
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_count
 from topogan.evaluation.explaining import explain
@@ -47,21 +47,22 @@ def _compare(job: Job, sweep: Path) -> None:
     config, out = job.config, job.out_folder()
     one_file = out.suffix.lower() in SUFFIXES
     reports = out.with_suffix("") if one_file else out
-    judged_on: dict[str, bool] = {}
+    judged_on: list[str] = []
 
     def judge_again(run: Path) -> dict[str, float]:
         report = _report_on_model(config, run)
         report.write(reports / run.name)
-        judged_on[report.dataset.path.name] = True
+        judged_on.append(report.dataset.path.name)
         return {f"{config['split']}/{name}": value for name, value in report.metrics.items()}
 
-    again = _typed(job) & {"data", "split", "training_data", *_FOR_A_MODEL}
-    again |= _typed(job) & {"baselines"} if config["baselines"] else set()
+    judging = {"data", "split", "training_data", *_FOR_A_MODEL}
+    again = job.typed_keys & (judging | {"baselines"} if config["baselines"] else judging)
     if again and reports.resolve() == sweep.resolve():
         reports = reports / "reports"  # and not among each run's own files
     table = compare_runs(sweep, judge_again if again else None)
     if judged_on:
-        table.notes.insert(0, f"Judged on the {config['split']} split of {', '.join(judged_on)}.")
+        names = ", ".join(dict.fromkeys(judged_on))
+        table.notes.insert(0, f"Judged on the {config['split']} split of {names}.")
     print(table)
     if config["out"] is not None or again:
         files = [out] if one_file else [out / f"sweep{suffix}" for suffix in SUFFIXES]
@@ -83,16 +84,12 @@ def _report_on_model(config: Mapping[str, Any], model: Path | None) -> Report:
 
 def _report_on_designs(job: Job) -> Report:
     config = job.config
-    if unused := [key for key in sorted(_typed(job) & {"model", *_FOR_A_MODEL}) if config[key]]:
+    if unused := [key for key in sorted(job.typed_keys & {"model", *_FOR_A_MODEL}) if config[key]]:
         raise InputError(f"{unused[0]} is for a model, and designs names none.\nLeave one out.")
     if config["data"]["path"] is None and "suite" not in config["data"]:
         raise InputError("designs needs their problems.\nGive data.path=test.h5, or data=standard.")
     folder = Path(str(config["designs"])).expanduser()
     return evaluate_folder(folder, _split(config, None), **_baselines(config))
-
-
-def _typed(job: Job) -> set[str]:
-    return {key_of(override).split(".")[0] for override in job.overrides}
 
 
 def _baselines(config: Mapping[str, Any]) -> dict[str, Any]:
