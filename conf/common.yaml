@@ -13,4 +13,7 @@ hydra:
     subdir: ${hydra.job.num}
   job:
     chdir: false
+  callbacks:
+    own_folder: {_target_: topogan.cli.sweeping.OwnFolder}
+    stored_search: {_target_: topogan.cli.stored_search.StoredSearch}
   output_subdir: null # a run writes config.yaml and run.json, once it knows that none is lost

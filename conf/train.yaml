@@ -35,6 +35,7 @@ loader:
   workers: 0
   reuse_batch: false # one batch for all of a step's updates, rather than a new one for each
   fresh_from: null # from this step on the generator gets endless new problems, without references
+  cache_gb: 4 # the most disk space for encoded samples; the rest are encoded when used
 
 start_from: # another run's weights
   generator: null # a model file, a checkpoint or a run's folder

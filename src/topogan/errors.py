@@ -15,6 +15,10 @@ class InputError(TopoganError, ValueError):
     """A file, key or argument that cannot be used."""
 
 
+class Damaged(InputError):
+    """A stored file that cannot be read, or is no longer what was written."""
+
+
 class Diverged(TopoganError):
     """A loss, a metric or a weight is no longer finite."""
 
@@ -39,7 +43,8 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+        kind = Damaged if isinstance(error, Damaged) else InputError
+        raise kind(f"{source}: {error}") from None
 
 
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:

@@ -15,6 +15,7 @@ from topogan.configuration import CONF
 from topogan.errors import InputError
 from topogan.registry import import_plugins
 from topogan.runs.job import PlainJob
+from topogan.runs.ownership import require_no_run
 
 
 class Job(PlainJob):
@@ -28,9 +29,9 @@ class Job(PlainJob):
         import_plugins(plain.get("plugins"))
         folder = OmegaConf.select(hydra, "runtime.output_dir", default=None) or hydra.run.dir
         number = OmegaConf.select(hydra, "job.num", default=None)
-        return cls(
-            plain, Path(folder).absolute(), number, tuple(map(as_typed, hydra.overrides.task))
-        )
+        sweep = None if number is None else Path(hydra.sweep.dir).absolute()
+        overrides = tuple(map(as_typed, hydra.overrides.task))
+        return cls(plain, Path(folder).absolute(), number, overrides, hydra.job.config_name, sweep)
 
     @classmethod
     def composed(cls, verb: str, overrides: Sequence[str]) -> "Job":
@@ -40,12 +41,18 @@ class Job(PlainJob):
         with explaining_hydra(verb), _resolving_hydra(config):
             return cls.of(own, config.hydra)
 
-    def out_folder(self) -> Path:
-        """The folder that `out` names, or the job's own. Jobs of a sweep never share one."""
+    def out_folder(self, own: Path | None = None) -> Path:
+        """The folder that `out` names, or the job's own. Jobs of a sweep never share one.
+
+        It lies in no training run's, but for the report of the run `own`.
+        """
         if self.config["out"] is None:
+            require_no_run(self.folder, "hydra.run.dir")
             return self.folder
         out = Path(str(self.config["out"])).expanduser()
-        return out if self.number is None else out / str(self.number)
+        out = out if self.number is None else out / str(self.number)
+        require_no_run(out, "out", own if out.name == "report" else None)
+        return out
 
 
 def composition(verb: str, overrides: Sequence[str]) -> DictConfig:

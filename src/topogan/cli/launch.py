@@ -5,7 +5,9 @@ import os
 import signal
 import sys
 import time
-from contextlib import suppress
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -13,20 +15,19 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from topogan.cli import stored_search  # noqa: F401  # for its resolver
 from topogan.cli.help import help_text
 from topogan.cli.job import Job
 from topogan.cli.overrides import explaining_hydra, for_hydra
-from topogan.cli.sweeping import explaining_launchers
+from topogan.cli.sweeping import PastHydra, explaining_launchers
 from topogan.cli.verbs import VERBS
 from topogan.configuration import CONF
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
+from topogan.runs.ownership import require_own_folder
+from topogan.runs.preemption import wait_if_preempted, working_through_grace
 from topogan.runs.records import write_record
 
 _SWEEP = ("-m", "--multirun")
-
-
-class _PastHydra(BaseException):
-    """Carries its cause out of a lone job, which Hydra would announce with all its overrides."""
 
 
 def launch(verb: str, arguments: list[str]) -> None:
@@ -40,9 +41,9 @@ def launch(verb: str, arguments: list[str]) -> None:
     )
     command, sys.argv = sys.argv, [f"topogan {verb}", *ordered]
     try:
-        with explaining_launchers(), explaining_hydra(verb):
+        with working_through_grace(), explaining_launchers(), explaining_hydra(verb), _text_help():
             hydra.main(str(CONF), verb, version_base="1.3")(_run)()
-    except _PastHydra as carrier:
+    except PastHydra as carrier:
         raise carrier.args[0] from None
     except OSError as error:  # Hydra makes each job's folder before any code of ours runs
         if error.filename is None:
@@ -50,6 +51,23 @@ def launch(verb: str, arguments: list[str]) -> None:
         raise TopoganError(f"{error.filename}: {error.strerror}.\nChoose another path.") from error
     finally:
         sys.argv = command
+
+
+@contextmanager
+def _text_help() -> Iterator[None]:
+    """From Python 3.14 argparse takes only text as an option's help, and Hydra gives an object."""
+    original = ArgumentParser.add_argument
+
+    def add_argument(self: ArgumentParser, *names: str, **options: Any) -> Any:
+        if not isinstance(options.get("help") or "", str):
+            options["help"] = "Install or uninstall shell completion."
+        return original(self, *names, **options)
+
+    ArgumentParser.add_argument = add_argument  # type: ignore[method-assign,assignment]
+    try:
+        yield
+    finally:
+        del ArgumentParser.add_argument  # it is inherited
 
 
 def _run(config: DictConfig) -> Any:
@@ -61,6 +79,7 @@ def _run(config: DictConfig) -> Any:
             job = Job.of(config, settings)
         # Training keeps a fuller record itself, against which it checks a used folder.
         if number is not None and "trainer" not in job.config:
+            require_own_folder(job)
             write_record(job)
         score = import_module(f"topogan.cli.verbs.{VERBS[verb].module}").run(job)
         if searching and score is None:
@@ -72,7 +91,7 @@ def _run(config: DictConfig) -> Any:
         _end_stopped(stop)
     except TopoganError as error:
         if number is None:
-            raise _PastHydra(error) from None
+            raise PastHydra(error) from None
         print(f"Job {number} failed: {str(error).splitlines()[0]}", file=sys.stderr)
         if searching and isinstance(error, Diverged):
             return math.inf  # NaN would end the search; this steers it away
@@ -98,4 +117,5 @@ def _end_stopped(stop: Stopped) -> NoReturn:
         # Were this one to end sooner, SLURM might take the job for failed.
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         time.sleep(180 if rank() else 0)
+    wait_if_preempted()
     sys.exit(128 + stop.cause)

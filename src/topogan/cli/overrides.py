@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -14,6 +14,17 @@ from topogan.errors import InputError, TopoganError
 _ENDS_LIKE_A_FILE = r".*(\.[A-Za-z]\w*|/[^\])}]*)"
 MODEL_PATH = "model_path"
 _TAKE_A_MODEL_PATH = ("evaluate", "impute", "predict")
+# Keys that take paths or names, in which Hydra would read 2026_12_25 or 1.10 as a number.
+_TEXT_KEYS = re.compile(
+    r"out|problem|model_path|designs?|training_data|start|source|resume|plugins|start_from\.\w+"
+    r"|table|target|columns|ignore|missing|data\.(path|folder|name|suite|held_out)|local\.\w+"
+    r"|hydra\.(run\.dir|sweep\.(sub)?dir|sweeper\.study_name)"
+    r"|hydra\.launcher\.(name|partition|account|qos|comment|submitit_folder)"
+    r"|logger\.\w+\.(project|entity|name|group|tags|id|notes|job_type|dir|save_dir|sub_dir)"
+    r"|callbacks\.\w+\.(dirpath|filename)"
+)
+# Quoted text, an interpolation, a function or a dictionary; or else one bare value.
+_VALUE = re.compile(r"""\s*('(\\.|[^'])*'|"(\\.|[^"])*"|\$?\{.*\}|\w+\(.*\))|[^][,]+""")
 _LAUNCHERS = r"joblib|submitit|optuna"
 
 
@@ -21,7 +32,7 @@ def for_hydra(verb: str, override: str) -> str:
     """A path in `model` goes by another key, or Hydra would take it for `train`'s group."""
     if verb in _TAKE_A_MODEL_PATH:
         override = re.sub(r"^\+*model=", f"++{MODEL_PATH}=", override)
-    return quoted("logger=csv" if override == "logger=null" else override)
+    return _as_text(quoted("logger=csv" if override == "logger=null" else override))
 
 
 def as_typed(override: str) -> str:
@@ -74,6 +85,20 @@ def explaining_hydra(verb: str) -> Iterator[None]:
         if not re.match("Only one of --|The --resolve flag", str(error)):
             raise
         raise InputError(f"{error}.\nLeave one flag out.") from None
+
+
+def _as_text(override: str) -> str:
+    def literal(value: re.Match[str]) -> str:
+        typed = value[0].strip()
+        with suppress(HydraException):
+            [parsed] = OverridesParser.create().parse_overrides([f"key={typed}"])
+            if not parsed.is_sweep_override() and isinstance(parsed.value(), int | float):
+                return f"'{typed}'"
+        return value[0]
+
+    key, equals, values = override.partition("=")
+    is_text = _TEXT_KEYS.fullmatch(key.lstrip("+"))
+    return key + equals + _VALUE.sub(literal, values) if is_text else override
 
 
 def _each_quoted(values: str) -> str:

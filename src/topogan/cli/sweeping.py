@@ -18,10 +18,26 @@ from omegaconf import DictConfig, flag_override
 
 from topogan.cli.overrides import MODEL_PATH
 from topogan.errors import TopoganError
-from topogan.formats.run_folder import RESULT
+from topogan.formats.run_folder import RESULT, runs_under
+from topogan.runs.ownership import require_own_sweep
 from topogan.runs.sweeps import sweep_table
 
 GRACE = 5  # seconds in which parallel jobs may save after Ctrl-C, before joblib kills them
+
+
+class PastHydra(BaseException):
+    """Carries an error out. Hydra would ignore a callback's, and add the overrides to a job's."""
+
+
+class OwnFolder(Callback):
+    """Keeps a sweep out of another one's folder."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        folder, verb = Path(config.hydra.sweep.dir), config.hydra.job.config_name
+        try:
+            require_own_sweep(folder, verb, trains="trainer" in config)
+        except TopoganError as error:
+            raise PastHydra(error) from None
 
 
 class SweepReport(Callback):
@@ -33,9 +49,9 @@ class SweepReport(Callback):
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
-        if any(folder.glob("*/config.yaml")):  # resumed runs keep their own folders
+        if runs := runs_under(folder):  # resumed runs keep their own folders
             print(f"\n{sweep_table(folder)}")
-            if not any(folder.glob(f"*/{RESULT}")):
+            if not any((run / RESULT).exists() for run in runs):
                 sys.exit(
                     "Error: no run finished.\nNarrow the search, towards lower learning rates."
                 )

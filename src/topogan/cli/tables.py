@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,13 @@ import numpy as np
 
 from topogan.cli.job import Job
 from topogan.errors import InputError
-from topogan.formats.run_folder import RunFolder
+from topogan.formats.run_folder import BEST, CONFIG, LAST, METRICS, MODEL, RECORD, RESULT, RunFolder
+from topogan.runs.ownership import require_no_run
 from topogan.tabular.imputer import Imputer
+from topogan.tabular.sheet import read_sheet
 from topogan.tabular.table import Table, read_table
+
+_OTHER_TEXTS = (".yaml", ".yml", ".json", ".py", ".ipynb", ".svg", ".dxf", ".vtk")
 
 
 def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table:
@@ -34,7 +40,19 @@ def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table
         print(f"Lines kept as titles, notes or totals: {lines}")
     for name in (name for name, why in table.left_alone.items() if why == "empty"):
         print(f"Warning: column {name!r} is empty, and stays so.", file=sys.stderr)
+    for code in map(",".join, pairwise(words(config["missing"]))):
+        if any(code in row.texts for row in table.records):
+            advice = f"For the one code {code}, write \"missing=['{code}']\"."
+            print(f"Warning: missing takes {code} for two codes. {advice}", file=sys.stderr)
     return table
+
+
+def is_gone(job: Job) -> bool:
+    """Whether the table of a finished run cannot be found, and so cannot be compared."""
+    table = job.config["table"]
+    if gone := table is not None and not Path(str(table)).expanduser().exists():
+        print(f"Warning: the run's table, {table}, is not there any more.", file=sys.stderr)
+    return gone
 
 
 def words(value: Any) -> list[str]:
@@ -47,19 +65,36 @@ def filled_path(job: Job) -> Path:
     """Where the filled table goes. Jobs of a sweep never share a file."""
     source = Path(str(job.config["table"])).expanduser()
     name = f"filled{source.suffix}"
+    own = job.folder if job.config.get("model") is None else None  # only training is a run
     if job.config["out"] is None:
+        require_no_run(job.folder, "hydra.run.dir", own)
         return job.folder / name
     given = str(job.config["out"])
     out = Path(given).expanduser()
     out = out / name if out.is_dir() or given.endswith("/") else out
-    if job.number is not None or RunFolder(job.folder).record.get("sweep"):  # also if resumed
-        out = out.with_stem(f"{out.stem}_{job.folder.name}")
+    record = RunFolder(own).record if own else {}  # a resumed job knows its sweep only by that
+    if job.number is not None or record.get("sweep"):
+        out = out.with_stem(f"{out.stem}_{record.get('name', job.name).replace('/', '_')}")
     if out.exists() and out.samefile(source):
         raise InputError(
             f"out is the table itself, {source}.\n"
             "Name another file, or nothing would tell the measured cells from the filled."
         )
+    require_no_run(out.parent, "out", own)
+    taken = own and (CONFIG, RECORD, RESULT, METRICS, MODEL, LAST, BEST)
+    if any(out.resolve() == (job.folder / file).resolve() for file in taken or ()):
+        raise InputError(f"out is {out}, which the run keeps for itself.\nName another file.")
+    if out.exists() and not _may_be_replaced(out):
+        raise InputError(f"out is {out}, which is no table, and would be lost.\nName another file.")
     return out
+
+
+def _may_be_replaced(path: Path) -> bool:
+    if not path.stat().st_size:
+        return True
+    with suppress(InputError):
+        return path.suffix.lower() not in _OTHER_TEXTS and bool(read_sheet(path))
+    return False
 
 
 def fill(table: Table, imputer: Imputer, out: Path) -> None:

@@ -3,9 +3,7 @@
 import hashlib
 import inspect
 import json
-import zlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,12 +13,14 @@ import numpy as np
 import topogan
 from topogan import registry
 from topogan.data.encodings import encode, stacked
+from topogan.data.record_cache import RecordCache
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_choice
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.symmetry import POSES, Pose, canonical_pose
 
 POSING = ("canonical", "augment", "none")
+CACHE_GB = 4.0
 Key = tuple[int, int]  # a sample's position in the file, and an index into POSES
 
 
@@ -46,13 +46,19 @@ def make_example(
 class Examples:
     """A whole data set through one encoding, turned to its canonical pose if `pose` says so.
 
-    The cache is one sparse file with a fixed place and a checksum for each example. So any number
-    of processes may fill it at once, and a torn write is simply computed again.
+    As many examples as fit in `cache_gb` are kept on disk, and the rest computed each time.
     """
 
     def __init__(
-        self, path: Path, encoding: Mapping[str, Any], pose: str, spare_folder: Path
+        self,
+        path: Path,
+        encoding: Mapping[str, Any],
+        pose: str,
+        spare_folder: Path,
+        cache_gb: float = CACHE_GB,
     ) -> None:
+        if isinstance(cache_gb, bool) or not isinstance(cache_gb, int | float) or not cache_gb >= 0:
+            raise InputError(f"loader.cache_gb is {cache_gb!r}.\nUse a number, 0 or more.")
         require_choice("pose", pose, POSING)
         self.dataset, self.encoding, self.pose = Dataset(path), encoding, pose
         if not len(self.dataset):
@@ -60,28 +66,17 @@ class Examples:
         self.shapes = self.dataset.shapes
         self.inputs, self.conditions = map(list, encode(encoding, self.dataset[0].problem))
         self._splits = np.cumsum([len(self.inputs), len(self.conditions), 1])
-        self._sizes = 4 * (2 + (self._splits[-1] + 1) * self.shapes.prod(axis=1, dtype=np.int64))
-        self._starts = np.append(0, np.cumsum(self._sizes))
-        self._file = self._cache_file(spare_folder)
-        self._checked = np.zeros((len(self.dataset), len(POSES)), np.uint32)  # once is enough
+        sizes = 4 * (1 + (self._splits[-1] + 1) * self.shapes.prod(axis=1, dtype=np.int64))
+        turns = len(POSES) if pose == "augment" else 1
+        self._cache = RecordCache(np.tile(sizes, turns), 1e9 * cache_gb)
+        folder = f"{self.dataset.path.name}.cache"
+        # A shared data folder may be read-only.
+        self._cache.open([self.dataset.path.parent / folder, spare_folder / folder], self._name())
 
     def __getitem__(self, key: Key) -> Example:
         row, turn = key
-        start = turn * self._starts[-1] + self._starts[row]
-        with self._file.open("rb", buffering=0) as cache:
-            cache.seek(start)
-            record = cache.read(self._sizes[row])
-        stated = int.from_bytes(record[:4])
-        trusted = stated and stated == self._checked[row, turn]
-        if trusted or record[:4] == _checksum(memoryview(record)[4:]):
-            self._checked[row, turn] = stated
-        else:
-            record = self._record(key)
-            # A full disk costs only the saving.
-            with suppress(OSError), self._file.open("r+b") as cache:
-                cache.seek(start)
-                cache.write(record)
-        values = np.frombuffer(record, np.float32, offset=4)
+        record = self._cache.get(turn * len(self.dataset) + row, lambda: self._record(key))
+        values = np.frombuffer(record, np.float32)
         planes = values[1:].reshape(-1, *self.shape(key))
         inputs, conditions, regions, reference = np.split(planes, self._splits)
         solved = not np.isnan(reference[0, 0, 0])
@@ -105,10 +100,9 @@ class Examples:
         example = make_example(self.encoding, *self.posed(key))
         reference = example.regions * np.nan if example.reference is None else example.reference
         parts = (example.volume_fraction, *example[:3], reference)
-        content = b"".join(part.tobytes() for part in parts)
-        return _checksum(content) + content
+        return b"".join(part.tobytes() for part in parts)
 
-    def _cache_file(self, spare_folder: Path) -> Path:
+    def _name(self) -> str:
         function = registry.lookup("encoding", self.encoding["name"])
         try:  # editing an encoding must not leave its old inputs in use
             source = inspect.getsource(inspect.getmodule(function) or function)
@@ -116,11 +110,7 @@ class Examples:
             source = repr(getattr(function, "__code__", function))
         recipe = [self.dataset.identity, self.encoding, self.pose, source, topogan.__version__]
         digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
-        name = Path(f"{self.dataset.path.name}.cache", f"{self.encoding['name']}-{digest}.bin")
-        try:
-            return _touched(self.dataset.path.parent / name)
-        except OSError:  # a shared data folder may be read-only
-            return _touched(spare_folder / name)
+        return f"{self.encoding['name']}-{digest}"
 
 
 @dataclass(frozen=True)
@@ -143,13 +133,3 @@ class StoredProblems(Sequence[Problem]):
         if isinstance(index, slice):
             return StoredProblems(self.examples, self.keys[index])
         return self.examples.posed(self.keys[index])[0]
-
-
-def _checksum(content: bytes | memoryview) -> bytes:
-    return (zlib.crc32(content) | 1).to_bytes(4, "little")  # never zero, as unwritten space is
-
-
-def _touched(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.open("ab").close()
-    return path

@@ -1,20 +1,19 @@
 """Making the data set that a recipe describes."""
 
 import shutil
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
 from tqdm.auto import tqdm
 
 from topogan.data.parts import Parts, require_same_settings
 from topogan.data.recipe import Recipe
 from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError, TopoganError, require_count
+from topogan.locks import holding
 from topogan.parallel import map_in_order
 
 PART_SIZE = 32
@@ -58,7 +57,9 @@ def generate_shard(
     with _locked(path):
         if path.exists():
             shutil.rmtree(parts.folder, ignore_errors=True)
-        elif all(map(parts.has, numbers)):
+        elif all(map(parts.was_written, numbers)):
+            if damaged := [number for number in numbers if not parts.has(number)]:
+                _fill(parts, recipe, damaged, workers, progress=True)
             parts.join(len(numbers))
     return _finished(recipe, path) if path.exists() else None
 
@@ -68,7 +69,7 @@ def _part_numbers(recipe: Recipe) -> range:
 
 
 def _fill(
-    parts: Parts, recipe: Recipe, numbers: range, workers: int | None, progress: bool
+    parts: Parts, recipe: Recipe, numbers: Iterable[int], workers: int | None, progress: bool
 ) -> None:
     def make(place: tuple[str, int]) -> Sample:
         problem, family = recipe.draw(*place)
@@ -120,26 +121,6 @@ def is_outdated(recipe: Recipe, path: Path) -> bool:
     return not recipe.still_draws(dataset, recipe.places())
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    lock = FileLock(path.with_name(f".{path.name}.lock"))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout=5)
-        except Timeout:
-            print(f"Waiting for another job, which is making {path}.", file=sys.stderr)
-            lock.acquire()
-    except NotImplementedError:
-        raise TopoganError(
-            f"{path}: its file system has no locks, which keep jobs from making it twice.\n"
-            "Make it on another one and copy it here, or set data.folder."
-        ) from None
-    except OSError as error:
-        raise TopoganError(
-            f"{path}: cannot be written ({error.strerror}).\nChoose another folder."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()
+def _locked(path: Path) -> AbstractContextManager[None]:
+    waiting = f"Waiting for another job, which is making {path}."
+    return holding(path.with_name(f".{path.name}.lock"), waiting=waiting)

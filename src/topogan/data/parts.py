@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,23 @@ class Parts:
         self.target, self.settings = target, settings
         self.folder = target.with_name(f"{target.name}.parts")
         record = self.folder / "settings.json"
-        if record.exists():
-            require_same_settings(self.folder, json.loads(record.read_text("utf-8")), settings)
+        found = None
+        with suppress(OSError, ValueError):  # if it is damaged, each part speaks for itself
+            found = json.loads(record.read_text("utf-8"))
+        if isinstance(found, dict):
+            require_same_settings(self.folder, found, settings)
         else:
             write_json(record, settings)
 
+    def was_written(self, number: int) -> bool:
+        return self._path(number).exists()
+
     def has(self, number: int) -> bool:
+        """Whether that part is there, whole, and of these settings."""
         try:
-            self.read(number)
+            part = self.read(number)
+            require_same_settings(part.path, part.settings, self.settings)
+            list(part)
         except InputError:
             return False
         return True

@@ -2,9 +2,13 @@
 
 Samples may differ in grid, so each array is stored flat and end to end, with `ends/<name>` saying
 where each sample's part stops. Only the short per-sample columns are held in memory.
+
+Every byte that is read lies under one of HDF5's checksums. Its heap of texts of any length has
+none, so texts are stored at a fixed length.
 """
 
 import copy
+import hashlib
 import json
 import os
 import uuid
@@ -18,12 +22,13 @@ from typing import Any, overload
 import h5py
 import numpy as np
 
-from topogan.errors import InputError, naming, require_choice
+from topogan.data.unchecked_files import require_every_chunk, require_sound_heaps
+from topogan.errors import Damaged, InputError, naming, require_choice
 from topogan.files import replacing
 from topogan.mechanics.physics import physics_from_dict
 from topogan.mechanics.problem import Problem
 
-FORMAT, VERSION = "topogan data set", 1
+FORMAT, VERSION = "topogan data set", 2
 SPLITS = ("train", "validation", "test", "unseen")
 _COLUMNS = {
     "height": "i4",
@@ -31,10 +36,14 @@ _COLUMNS = {
     "cases": "i4",
     "volume_fraction": "f8",
     "split": "u1",
-    "family": h5py.string_dtype(),
-    "physics": h5py.string_dtype(),
+    "family": "S",
+    "physics": "S",
 }
+_TEXTS, _ON_ELEMENTS = ("family", "physics"), ("density", "regions")
 _ARRAYS = {"density": "f8", "regions": "i1", "fixed": "i8", "load_index": "i8", "load_value": "f8"}
+# Compressed, even a chunk that is all zeros fails its check.
+_PACKED = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "fletcher32": True}
+_SLAB = 2**20  # values that are read at a time, when all are
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,15 +63,19 @@ class Dataset(Sequence[Sample]):
         self.path = Path(path).expanduser().absolute()
         self._opened: tuple[int, dict[str, h5py.Dataset]] | None = None
         with self._reading(), _open(self.path) as file:
-            if file.attrs.get("format") != FORMAT:
+            if not is_data_set(file):
                 raise InputError("this is not a topogan data set.\nConvert it: topogan import.")
             if file.attrs["version"] > VERSION:
                 raise InputError("a newer topogan wrote this data set.\nUpgrade topogan.")
-            self.identity: str = file.attrs["identity"]  # differs for every file ever written
+            if file.attrs["version"] < 2:
+                require_every_chunk(file[name] for name in (*_COLUMNS, *_ARRAYS))
+                require_sound_heaps(self.path, [file[name] for name in _TEXTS])
+            self.identity = _text(file.attrs["identity"])  # differs for every file ever written
             self.settings: dict[str, Any] = json.loads(file.attrs["settings"])
             self._splits = file["split"][:]
             self._shapes = np.stack([file["height"][:], file["width"][:]], axis=1)
             self._ends = {name: np.append(0, file[f"ends/{name}"][:]) for name in _ARRAYS}
+            self._require_consistent(file)
         self.rows = np.arange(len(self._splits))  # this selection's positions in the file
 
     @property
@@ -86,6 +99,18 @@ class Dataset(Sequence[Sample]):
         selection = copy.copy(self)
         selection.rows = self.rows[which]
         return selection
+
+    def fingerprint(self) -> str:
+        """A digest of the whole file's samples. It reads them all, and so finds any damage."""
+        digest = hashlib.sha256()
+        with self._reading():
+            for name, stored in self._stored().items():
+                for start in range(0, len(stored), _SLAB):
+                    values = stored[start : start + _SLAB]
+                    digest.update(b"\0".join(values) if name in _TEXTS else values)
+        for ends in self._ends.values():
+            digest.update(ends.data)
+        return digest.hexdigest()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -114,10 +139,20 @@ class Dataset(Sequence[Sample]):
     def _stored(self) -> dict[str, h5py.Dataset]:
         if self._opened is None or self._opened[0] != os.getpid():  # a fork needs its own handle
             file = _open(self.path)
-            if file.attrs.get("identity") != self.identity:
+            if _text(file.attrs["identity"]) != self.identity:
                 raise InputError("the file was replaced while in use.\nLoad it again.")
             self._opened = os.getpid(), {name: file[name] for name in (*_COLUMNS, *_ARRAYS)}
         return self._opened[1]
+
+    def _require_consistent(self, file: h5py.File) -> None:
+        elements = self._shapes.prod(axis=1, dtype=np.int64)
+        sound = (self._shapes > 0).all() and (self._splits < len(SPLITS)).all()
+        for name, ends in self._ends.items():
+            sizes = np.diff(ends)
+            fitting = (sizes == 0) | (sizes == elements) if name in _ON_ELEMENTS else sizes >= 0
+            sound &= fitting.all() and ends[-1] == len(file[name])
+        if not sound:
+            raise OSError("the columns and the arrays disagree")
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -126,10 +161,18 @@ class Dataset(Sequence[Sample]):
                 yield
             except FileNotFoundError:
                 raise InputError("no such file.\nCheck the path, or: topogan generate.") from None
-            except (OSError, KeyError, RuntimeError):
-                raise InputError(
-                    "the file is truncated, damaged or not HDF5.\nCopy or generate it again."
+            except InputError:
+                raise
+            except (OSError, LookupError, RuntimeError, TypeError, ValueError):
+                raise Damaged(
+                    "the file is truncated, damaged or not HDF5.\n"
+                    "Copy it again, or remove it and generate or import it anew."
                 ) from None
+
+
+def is_data_set(file: h5py.File) -> bool:
+    """Told by names alone, for `format` lies in the heap that no checksum covers."""
+    return all(name in file.attrs for name in ("format", "version", "identity", "settings"))
 
 
 def load_dataset(path: str | Path) -> Dataset:
@@ -144,30 +187,35 @@ def usual_held_out(count: int) -> int:
 
 def write_dataset(path: str | Path, samples: Iterable[Sample], settings: Mapping[str, Any]) -> None:
     """Stream samples into a new file, which appears only once it is whole."""
-    with replacing(path) as draft, h5py.File(draft, "w", locking=False) as file:
-        file.attrs.update(
-            format=FORMAT, version=VERSION, identity=uuid.uuid4().hex, settings=json.dumps(settings)
-        )
-        growing = {"shape": (0,), "maxshape": (None,)}
-        packed = {"chunks": (4096,), "compression": "gzip", "compression_opts": 1, "shuffle": True}
-        for name, dtype in _COLUMNS.items():
-            file.create_dataset(name, dtype=dtype, chunks=(256,), **growing)
+    # The layout of HDF5 1.10 is the first with checksums on all of its indexes.
+    options = {"locking": False, "libver": ("v110", "v110")}
+    with replacing(path) as draft, h5py.File(draft, "w", **options) as file:
+        file.attrs.update(format=FORMAT, version=VERSION)
+        for name, text in (("identity", uuid.uuid4().hex), ("settings", json.dumps(settings))):
+            file.attrs[name] = np.bytes_(text)
         for name, dtype in _ARRAYS.items():
-            file.create_dataset(name, dtype=dtype, **packed, **growing)
-            file.create_dataset(f"ends/{name}", dtype="i8", chunks=(256,), **growing)
+            file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(4096,), **_PACKED)
+        columns: dict[str, list[Any]] = {name: [] for name in (*_COLUMNS, *_ARRAYS)}
         records = map(_to_record, samples)
         while block := list(islice(records, 64)):
             for name in _COLUMNS:
-                _append(file[name], [record[name] for record in block])
+                columns[name] += [record[name] for record in block]
             for name in _ARRAYS:
-                parts = [record[name] for record in block]
-                _append(file[f"ends/{name}"], len(file[name]) + np.cumsum([len(p) for p in parts]))
-                _append(file[name], np.concatenate(parts))
+                columns[name] += [len(record[name]) for record in block]
+                _append(file[name], np.concatenate([record[name] for record in block]))
+        finished = {name: np.array(columns[name], dtype) for name, dtype in _COLUMNS.items()}
+        finished |= {f"ends/{name}": np.cumsum(columns[name], dtype="i8") for name in _ARRAYS}
+        for name, values in finished.items():
+            file.create_dataset(name, data=values, maxshape=(None,), chunks=(256,), **_PACKED)
 
 
 def _open(path: Path) -> h5py.File:
     # Finished files never change, and cluster file systems often refuse HDF5's locks.
     return h5py.File(path, "r", locking=False, rdcc_nbytes=2**20)
+
+
+def _text(attribute: str | bytes) -> str:
+    return attribute.decode() if isinstance(attribute, bytes) else attribute
 
 
 def _append(stored: h5py.Dataset, values: Any) -> None:
@@ -186,8 +234,8 @@ def _to_record(sample: Sample) -> dict[str, Any]:
         "cases": len(problem.loads),
         "volume_fraction": problem.volume_fraction,
         "split": SPLITS.index(sample.split),
-        "family": sample.family,
-        "physics": json.dumps(problem.physics.to_dict()),
+        "family": sample.family.encode(),
+        "physics": json.dumps(problem.physics.to_dict()).encode(),
         "density": np.empty(0) if sample.density is None else np.ravel(sample.density),
         "regions": regions.ravel() if regions.any() else np.empty(0, "i1"),
         "fixed": np.flatnonzero(problem.fixed),

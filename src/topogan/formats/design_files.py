@@ -31,7 +31,9 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
         "warnings": list(design.warnings),
     }
     for name, density in (("design", design.density), ("raw", design.raw)):
-        if density is not None:
+        if density is None:
+            (folder / f"{name}.npy").unlink(missing_ok=True)  # an earlier design's
+        else:
             with replacing(folder / f"{name}.npy") as draft:
                 np.save(draft, density)
     write_dataset(folder / "design.h5", [Sample(problem, design.density, "test")], details)

@@ -33,7 +33,7 @@ def load_problem(source: str | Path) -> Problem:
             raise InputError(
                 f"no such file.\nGive a problem file or one of: {', '.join(CLASSICS)}."
             )
-        return problem_from_dict(read_document(Path(path)))
+        return problem_from_dict(read_document(Path(path), names=["case"]))
 
 
 def problem_from_dict(document: Any) -> Problem:

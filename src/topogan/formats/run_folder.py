@@ -3,7 +3,9 @@
 import csv
 import json
 import math
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ VERSION = 1
 CONFIG, RECORD, RESULT, METRICS = "config.yaml", "run.json", "result.json", "metrics.csv"
 MODEL = "model.safetensors"
 LAST, BEST = Path("checkpoints", "last.ckpt"), Path("checkpoints", "best.ckpt")
+PARTS = ("checkpoints", "previews", "report", "wandb")  # the folders that a run makes in its own
+SWEEP = "multirun.yaml"  # Hydra's record, in the folder above the runs
 Rows = dict[int, dict[str, float]]  # by step
 
 
@@ -46,7 +50,16 @@ class RunFolder:
 
     @property
     def holds_work(self) -> bool:
-        return any((self.path / name).exists() for name in (LAST, MODEL, RESULT))
+        return any((self.path / name).exists() for name in (LAST, BEST, MODEL, RESULT))
+
+    @property
+    def is_training(self) -> bool:
+        """Whether a training run lives here, rather than another verb's job or nothing of ours."""
+        if not all((self.path / name).is_file() for name in (CONFIG, RECORD)):
+            return False
+        with suppress(InputError):
+            return self.holds_work or "id" in self.record
+        return False
 
     def metrics(self, up_to: float = math.inf) -> Rows:
         path = self.path / METRICS
@@ -75,3 +88,18 @@ class RunFolder:
         if not isinstance(content, dict):
             raise InputError(f"{path}: it is damaged.\nRestore it, or move that run away.")
         return content
+
+
+def runs_under(sweep: Path) -> list[Path]:
+    """The folders of a sweep's jobs, however `hydra.sweep.subdir` nests them."""
+    found, seen = [], set()
+    for parent, folders, names in os.walk(sweep, followlinks=True):
+        place = Path(parent)
+        is_job = CONFIG in names and (RECORD in names or place.parent == sweep)
+        if place.resolve() in seen:
+            folders.clear()
+        elif is_job and place != sweep:
+            found.append(place)
+            folders[:] = [name for name in folders if name not in PARTS]
+        seen.add(place.resolve())
+    return sorted(found, key=lambda path: (len(str(path)), path))

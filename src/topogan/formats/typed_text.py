@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -47,8 +47,11 @@ def typed_number(text: str) -> int | float | None:
     return int(text) if text.lstrip("+-").isdigit() and len(text) < 19 else float(text)
 
 
-def read_document(path: Path) -> Any:
-    """Plain lists, dicts with lower-case keys, numbers and text. JSON is read as the YAML it is."""
+def read_document(path: Path, names: Collection[str] = ()) -> Any:
+    """Plain lists, dicts with lower-case keys, numbers and text. JSON is read as the YAML it is.
+
+    The keys in `names` keep their values as they are typed, so that 1.1 and 1.10 differ.
+    """
     text = read_text(path, MAX_BYTES).expandtabs(4)
     text = re.sub(r"(?m)(^| )//", r"\1#", text)  # the comments that people put in JSON
     text = re.sub(r"(?<=[A-Za-z]):(?=[^\s:])", ": ", text)  # {x:0}
@@ -56,7 +59,7 @@ def read_document(path: Path) -> Any:
     text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     try:
-        documents = _Builder(events).documents()
+        documents = _Builder(events, names).documents()
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"line {mark.line + 1}: " if mark else ""
@@ -75,15 +78,15 @@ def read_document(path: Path) -> Any:
 class _Builder:
     """Values from the parser's events, so that a limit stops the reading where it is passed."""
 
-    def __init__(self, events: Iterator[Any]) -> None:
-        self._events, self._count = events, 0
+    def __init__(self, events: Iterator[Any], names: Collection[str]) -> None:
+        self._events, self._names, self._count = events, names, 0
         self._anchors: dict[str, tuple[Any, int]] = {}
 
     def documents(self) -> list[Any]:
         starts = (event for event in self._events if isinstance(event, yaml.NodeEvent))
         return [value for start in starts if (value := self._value(start, 0)) is not None]
 
-    def _value(self, event: Any, depth: int) -> Any:
+    def _value(self, event: Any, depth: int, is_name: bool = False) -> Any:
         _require_shallow(event, depth)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
@@ -99,6 +102,8 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             number, word = typed_number(event.value), event.value.strip()
             value = _WORDS.get(word.lower(), word) if number is None else number
+            if is_name and (value is not None or (event.style and word)):
+                value = word
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, depth + 1) for item in self._children()]
         else:
@@ -115,7 +120,7 @@ class _Builder:
             key = event.value.strip().lower()
             if key in found:
                 raise _at(event, f"{key} is given twice.\nKeep one, or join the two in one list.")
-            found[key] = self._value(next(self._events), depth)
+            found[key] = self._value(next(self._events), depth, key in self._names)
         inherited = found.pop("<<") if isinstance(found.get("<<"), dict) else {}
         return {**inherited, **found}
 

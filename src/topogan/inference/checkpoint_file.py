@@ -1,13 +1,14 @@
 """Reading Lightning's checkpoints without Lightning. Nothing but plain data is unpickled."""
 
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from topogan.errors import InputError, naming
+from topogan.errors import Damaged, InputError, naming
 from topogan.formats.run_folder import LAST, MODEL
 from topogan.inference.model_file import read_description
 
@@ -25,16 +26,30 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
     with naming(path):
         if not path.is_file():
             raise InputError("no such file.\nGive a checkpoint, or a run's folder that has one.")
+        require_whole(path)
         try:
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
             version = checkpoint["topogan"]["version"]
         except (pickle.UnpicklingError, RuntimeError, OSError, EOFError, LookupError, TypeError):
-            raise InputError(
-                "the file is truncated, or is not a topogan checkpoint.\nUse another one."
-            ) from None
+            raise InputError("this is not a topogan checkpoint.\nUse another one.") from None
         if version > VERSION:
             raise InputError("a newer topogan wrote this checkpoint.\nUpgrade topogan.")
     return checkpoint
+
+
+def require_whole(path: str | Path) -> None:
+    """A checkpoint is a zip archive, whose checksums torch writes but never compares."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            # torch reads nothing from an entry that is marked as a folder, and says nothing.
+            whole = not (archive.testzip() or any(e.external_attr & 16 for e in archive.infolist()))
+    except Exception:  # a damaged archive can raise anything
+        whole = False
+    if not whole:
+        raise Damaged(
+            "the file is truncated, damaged or not a topogan checkpoint.\n"
+            "Copy it again, or use another one."
+        )
 
 
 def read_generator(path: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -1,6 +1,7 @@
 """What every model of designs shares: the generator, its average, validation and saving."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from multiprocessing import parent_process
 from pathlib import Path
@@ -15,9 +16,9 @@ from torch.optim.swa_utils import AveragedModel
 from topogan.configuration import Choice, chosen, plain
 from topogan.data.encodings import channel_names
 from topogan.data.examples import StoredProblems
-from topogan.errors import Diverged, InputError, TopoganError
+from topogan.errors import Diverged, InputError, TopoganError, naming
 from topogan.evaluation.metrics import DesignErrors
-from topogan.inference.checkpoint_file import VERSION
+from topogan.inference.checkpoint_file import VERSION, require_whole
 from topogan.inference.model_file import save_model
 from topogan.inference.predictor import KIND
 from topogan.losses.step import Step, Terms
@@ -245,6 +246,10 @@ class DesignModel(AlternatingUpdates):
             checkpoint["description"] = self._description()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        with suppress(RuntimeError):  # without a trainer, `load_from_checkpoint` has checked it
+            if (path := self.trainer.ckpt_path) and Path(path).is_file():
+                with naming(path):
+                    require_whole(path)
         self._loaded_steps = checkpoint["global_step"]
         if (stored := checkpoint.get("description")) and self.hparams["data"]:
             arguments.require_same_inputs(stored, self.hparams["data"], same_pose=True)

@@ -1,7 +1,9 @@
 """Checkpoints that survive a kill, and the model file of the best one."""
 
 import math
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,11 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from topogan.errors import Diverged, InputError
+from topogan.errors import Damaged, Diverged, InputError
 from topogan.files import replacing
-from topogan.formats.run_folder import BEST, LAST, MODEL
+from topogan.formats.run_folder import BEST, LAST, MODEL, RunFolder
 from topogan.inference.checkpoint_file import VERSION, read_checkpoint
+from topogan.runs.ranks import rank
 from topogan.training.schedules import length_in_steps
 
 
@@ -36,6 +39,30 @@ class SafeCheckpointIO(TorchCheckpointIO):
 def save_checkpoint(trainer: Trainer, path: Path) -> None:
     """Every process must call this; the first one writes."""
     trainer.save_checkpoint(path, weights_only=False)  # that is, with the optimisers
+
+
+def resume_point(folder: Path) -> tuple[Path, dict[str, Any]] | None:
+    """The checkpoint to carry on from, and its content; None if the run has yet to begin."""
+    last, best = folder / LAST, folder / BEST
+    state = "damaged" if last.exists() else "missing"
+    if state == "missing" and not RunFolder(folder).holds_work:
+        return None
+    with suppress(Damaged):
+        if last.exists():
+            return last, read_checkpoint(last)
+    saved: dict[str, Any] = {}
+    with suppress(InputError):
+        saved = read_checkpoint(best)
+    if "optimizer_states" not in saved:  # which a ModelCheckpoint may leave out
+        raise InputError(
+            f"{last}: it is {state}, and no {BEST.name} can take its place.\nRestore it, or choose "
+            "another folder for a new run; to start again would lose this one's model."
+        )
+    if not rank():
+        if state == "damaged":
+            last.replace(last.with_suffix(".damaged"))
+        print(f"Warning: {last} is {state}, so the run goes on from {BEST.name}.", file=sys.stderr)
+    return best, saved
 
 
 def remove_drafts(folder: Path) -> None:
@@ -61,6 +88,11 @@ class Checkpoints(Callback):
         # `max_steps` and the rules, once training is over, even early.
         self.ended_under: int | None = None
         self.ended_by: str | None = None
+        self.owes_model = False  # the weights that are resumed are the best, and have no file
+
+    def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.owes_model:
+            self._save_model(trainer)
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         """Come to terms with any `ModelCheckpoint` that writes into the same folder."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -58,15 +59,48 @@ def open_or_generate(data: Mapping[str, Any], run: Path | None = None) -> Datase
 
     `run` is a folder that was trained on this recipe. It keeps its file, edited suite or not.
     """
-    if run is not None and data["path"] is None and "suite" in data and (run / MODEL).is_file():
-        from topogan.inference.model_file import read_description  # generating needs no torch
-
-        name = read_description(run / MODEL).get("trained_on", {}).get("data")
-        if name and (own := Path(data["folder"], name).expanduser()).is_file():
-            dataset = Dataset(own)
-            require_same_settings(own, dataset.settings, recipe_of(data).settings)
-            return dataset
-    path = path_of(data)
-    if path.exists() or "suite" not in data:  # `path_of` has compared any file that it chose
+    path = _path_for(data, run)
+    if path.exists() or "suite" not in data:  # any file that was chosen has been compared
         return Dataset(path)
     return generate(recipe_of(data), path)
+
+
+def open_if_there(data: Mapping[str, Any], run: Path) -> Dataset | None:
+    path = _path_for(data, run)
+    return Dataset(path) if path.exists() else None
+
+
+def _path_for(data: Mapping[str, Any], run: Path | None) -> Path:
+    if run is not None and data["path"] is None and "suite" in data:
+        name = _trained_on(run).get("data")
+        if name and (own := Path(data["folder"], name).expanduser()).is_file():
+            require_same_settings(own, Dataset(own).settings, recipe_of(data).settings)
+            return own
+    return path_of(data)
+
+
+def require_same_data(dataset: Dataset, run: Path) -> None:
+    """Refuse samples other than those that the folder's work was done on."""
+    from topogan.runs.inputs import changed_input, known_input, note_input
+
+    fingerprint, known = dataset.fingerprint(), known_input(run)
+    if known is None and (trained_on := _trained_on(run)):  # all that such a run knows of them
+        was, now = (
+            {**settings, "source_fingerprint": None}  # which a copy of the source changes
+            for settings in (trained_on["settings"], dataset.settings)
+        )
+        changed = (was, trained_on["samples"]) != (now, dataset.counts.get("train"))
+    else:
+        changed = known not in (None, fingerprint)
+    if changed:
+        other_way = "start_from.generator=<this folder> starts one from these weights"
+        raise changed_input(f"{dataset.path}: the data set", run, other_way)
+    note_input(run, fingerprint)
+
+
+def _trained_on(run: Path) -> dict[str, Any]:
+    from topogan.inference.model_file import read_description  # generating needs no torch
+
+    with suppress(InputError):  # there is no model yet, or none that can be read
+        return read_description(run / MODEL).get("trained_on", {})
+    return {}

@@ -11,6 +11,7 @@ from torch import Tensor
 from topogan import registry
 from topogan.data.store import Dataset
 from topogan.errors import InputError, naming, require_choice
+from topogan.formats.run_folder import RunFolder
 from topogan.inference.checkpoint_file import is_checkpoint, read_checkpoint, weights_of
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.predictor import KIND
@@ -37,7 +38,7 @@ def build(
     """`typed` are the top-level keys that the user set, which the model must not ignore."""
     settings = {key: config[key] for key in ("batch_size", "encoding", "pose", "seed")}
     for key in config["loader"]:
-        require_choice("key of loader", key, ("workers", "reuse_batch", "fresh_from"))
+        require_choice("key of loader", key, ("workers", "reuse_batch", "fresh_from", "cache_gb"))
     data = DesignData(dataset, **settings, **config["loader"], spare_folder=folder)
 
     options = dict(config.get("model") or {"name": "gan"})
@@ -52,11 +53,13 @@ def build(
         if key in typed:
             raise InputError(f"{key} is set, and so is model.{key}.\nLeave one out.")
     shared = {"loss": {}, **{key: config[key] for key in MODEL_KEYS if key in config}, "data": data}
+    begun = RunFolder(folder).holds_work
     torch.manual_seed(config["seed"])
     model = kind(**{key: value for key, value in shared.items() if key in parameters} | options)
     for network, source in config["start_from"].items():
         require_choice("key of start_from", network, dict.fromkeys([*model.networks, "critic"]))
-        if source and getattr(model, network, None) is not None:
+        # Once the run has weights of its own, the source may go.
+        if source and getattr(model, network, None) is not None and not begun:
             with naming(f"start_from.{network}"):
                 load_weights(getattr(model, network), _stored_weights(str(source), network))
     if model.averaged is not None:

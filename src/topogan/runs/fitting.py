@@ -15,9 +15,8 @@ from lightning.pytorch.callbacks import EarlyStopping, Timer
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from topogan.errors import InputError, Stopped
-from topogan.formats.run_folder import BEST, LAST
-from topogan.inference.checkpoint_file import read_checkpoint
-from topogan.runs.checkpoints import Checkpoints
+from topogan.formats.run_folder import BEST, LAST, MODEL
+from topogan.runs.checkpoints import Checkpoints, resume_point
 from topogan.runs.loggers import MetricsFile, StepCount, StepLogger
 from topogan.runs.ranks import NotRankZero, explaining_lightning, processes, rank
 from topogan.runs.restarts import stopping_rules
@@ -56,8 +55,9 @@ def fit(
     minutes = config.get("checkpoint_minutes", 10) if keep else math.inf
     interruptions = Interruptions(folder, minutes)
     checkpoints = Checkpoints(folder, config["monitor"], rules, (LAST, BEST) if keep else ())
-    start, over = _progress(folder, checkpoints, callbacks, options["max_steps"])
-    if not over:
+    source, saved = resume_point(folder) or (None, {})
+    start, over = _progress(saved, checkpoints, callbacks, options["max_steps"])
+    if not over or checkpoints.owes_model:
         own = [MetricsFile(folder), *(c for c in callbacks if isinstance(c, StepLogger))]
         others, program = runtime.get("loggers", []), runtime.get("rank_program")
         before = [interruptions, ExactResume(), RandomStates(config.get("seed", 0))]
@@ -69,7 +69,7 @@ def fit(
             if start and trainer.is_global_zero:
                 print(f"Resuming {folder} after step {start}.")
             with _passing_ctrl_c(), _explaining_misconfiguration():
-                trainer.fit(module, datamodule=data, ckpt_path=folder / LAST if start else None)
+                trainer.fit(module, datamodule=data, ckpt_path=source if start else None)
         if interruptions.received and not rank():  # in the last step; there is no time to judge
             raise Stopped(interruptions.received, trainer.global_step)
         if _out_of_time(trainer) and not rank():
@@ -80,14 +80,14 @@ def fit(
 
 
 def _progress(
-    folder: Path, checkpoints: Checkpoints, callbacks: Sequence[Callback], max_steps: int
+    saved: dict[str, Any], checkpoints: Checkpoints, callbacks: Sequence[Callback], max_steps: int
 ) -> tuple[int, bool]:
     """The steps that the folder's run has done, and whether these settings leave it at that."""
-    if not (folder / LAST).exists():
+    if not saved:
         return 0, False
-    saved = read_checkpoint(folder)
-    done, states = saved["global_step"], saved["callbacks"]
+    folder, done, states = checkpoints.folder, saved["global_step"], saved["callbacks"]
     checkpoints.load_state_dict(states[checkpoints.state_key])
+    checkpoints.owes_model = checkpoints.best.get("step") == done and not (folder / MODEL).exists()
     if checkpoints.ended_under == max_steps:
         out_of_patience = any(
             states.get(c.state_key, {}).get("wait_count", 0) >= max(c.patience, 1)

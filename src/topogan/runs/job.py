@@ -15,6 +15,14 @@ class PlainJob:
     folder: Path
     number: int | None = None  # within a sweep
     overrides: tuple[str, ...] = ()
+    verb: str = "train"
+    sweep: Path | None = None  # the folder that holds all of its jobs
+
+    @property
+    def name(self) -> str:
+        """What tells the job from the others of its sweep."""
+        nested = self.sweep is not None and self.sweep in self.folder.parents
+        return self.folder.relative_to(self.sweep or "").as_posix() if nested else self.folder.name
 
     @property
     def typed_keys(self) -> set[str]:

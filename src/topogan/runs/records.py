@@ -13,9 +13,10 @@ from topogan.runs.job import PlainJob
 
 
 def write_record(job: PlainJob, **details: Any) -> dict[str, Any]:
-    record = {"version": VERSION, "overrides": job.overrides, "code": code_version(), **details}
+    record = {"version": VERSION, "verb": job.verb, "overrides": job.overrides}
+    record |= {"code": code_version(), **details}
+    write_json(job.folder / RECORD, record)  # first: a configuration alone might be anybody's
     write_text(job.folder / CONFIG, yaml.safe_dump(job.config, sort_keys=False, allow_unicode=True))
-    write_json(job.folder / RECORD, record)
     return record
 
 

@@ -11,12 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from filelock import FileLock, Timeout
-
 from topogan.configuration import flattened, key_of
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
 from topogan.files import write_json, write_text
-from topogan.formats.run_folder import CONFIG, LAST, RECORD, RESULT, RunFolder
+from topogan.formats.run_folder import BEST, CONFIG, LAST, RECORD, RESULT, RunFolder
+from topogan.formats.typed_text import typed_number
 from topogan.registry import import_plugins
 from topogan.runs.checkpoints import remove_drafts
 from topogan.runs.job import PlainJob
@@ -35,6 +34,7 @@ ADJUSTABLE = (
     "checkpoint_minutes",
     "plugins",
     "loader.workers",
+    "loader.cache_gb",
     "data.folder",
 )
 _UNSTATED = {"adversarial.r2": 0}  # what a configuration means by leaving the key out
@@ -80,7 +80,8 @@ def finished_metrics(job: PlainJob) -> dict[str, float] | None:
         return None
     stored, result = earlier.config, earlier.result
     same_end = _same_end(stored, job.config)
-    if not stored or (result and not same_end and not (job.folder / LAST).exists()):
+    resumable = any((job.folder / name).exists() for name in (LAST, BEST))
+    if not stored or (result and not same_end and not resumable):
         raise InputError(
             f"{job.folder}: its model cannot be resumed, and would be lost.\nChoose another folder."
         )
@@ -94,40 +95,21 @@ def finished_metrics(job: PlainJob) -> dict[str, float] | None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    lock = FileLock(folder / ".lock", timeout=3)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with suppress(NotImplementedError):  # some cluster file systems have no locks
-            lock.acquire()
-    except Timeout:
-        raise TopoganError(
-            f"{folder}: another process is training in it.\nLet it end, or choose another folder."
-        ) from None
-    except OSError as error:
-        raise TopoganError(
-            f"{folder}: cannot be written ({error.strerror}).\nChoose another folder."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
 def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
     """Write down what is about to run, yield that record, and add to it why it did not finish."""
     folder = job.folder
     run = RunFolder(folder)
     earlier, stored = run.record, run.config
     same = "id" in earlier and not _difference(stored, job.config)
-    sweep = None if job.number is None else folder.parent.name
     identity = {"id": earlier["id"] if same else _new_id()}
+    identity |= {"sweep": job.sweep and job.sweep.name, "name": job.name}
+    kept = ("sweep", "name", *(["input"] if run.holds_work else []))
+    identity |= {key: earlier[key] for key in kept if key in earlier}
     files = [folder / name for name in (CONFIG, RECORD, RESULT)] if run.holds_work else []
     before = {path: path.read_text("utf-8") for path in files if path.exists()}
     remove_drafts(folder)
     (folder / RESULT).unlink(missing_ok=True)
-    record = write_record(job, **identity, sweep=earlier.get("sweep", sweep))
+    record = write_record(job, **identity)
     try:
         yield record
     except BaseException as error:
@@ -136,7 +118,7 @@ def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
                 for path, text in before.items():
                     write_text(path, text)
             else:
-                write_json(folder / RECORD, {**record, "problem": _problem(error)})
+                write_json(folder / RECORD, {**run.record, "problem": _problem(error)})
         if isinstance(error, Stopped):
             error.add_note(f"Carry on with: topogan train {shlex.quote(f'resume={folder}')}")
         raise
@@ -175,9 +157,18 @@ def _difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
     was, now = (_UNSTATED | settings for settings in (was, now))
     for key in was | now:
         free = any(f"{key}.".startswith(f"{start}.") for start in ADJUSTABLE)
-        if not free and was.get(key) != now.get(key):
+        if not free and not _same(was.get(key), now.get(key)):
             return f"{key} = {was.get(key)!r}, not {now.get(key)!r}"
     return None
+
+
+def _same(was: Any, now: Any) -> bool:
+    """A run may have stored as a number the name that is now kept as it was typed."""
+    if isinstance(was, list) and isinstance(now, list):
+        return len(was) == len(now) and all(map(_same, was, now))
+    if isinstance(now, str) and isinstance(was, int | float):
+        return was == typed_number(now.replace("_", ""))
+    return was == now
 
 
 def _copy_key(path: list[str], source: Any, target: dict[str, Any]) -> None:

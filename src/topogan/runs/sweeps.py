@@ -9,7 +9,7 @@ from typing import Any
 
 from topogan.configuration import flattened
 from topogan.errors import InputError
-from topogan.formats.run_folder import RunFolder
+from topogan.formats.run_folder import CONFIG, SWEEP, RunFolder, runs_under
 from topogan.formats.tables import Figures, Table
 
 Judge = Callable[[Path], dict[str, float]]
@@ -28,9 +28,9 @@ class _Run:
 def is_sweep(folder: Path) -> bool:
     """Whether `folder` holds runs, rather than being one."""
     folder = Path(folder).expanduser()
-    if not folder.is_dir() or (folder / "config.yaml").exists():
+    if not folder.is_dir() or (folder / CONFIG).exists():
         return False
-    return (folder / "multirun.yaml").exists() or any(folder.glob("*/config.yaml"))
+    return (folder / SWEEP).exists() or bool(runs_under(folder))
 
 
 def sweep_table(folder: Path) -> str:
@@ -41,8 +41,7 @@ def sweep_table(folder: Path) -> str:
 def compare_runs(folder: Path, judge: Judge | None = None) -> Table:
     """A row for each choice of settings. `judge` gives a finished run's metrics on other data."""
     folder = Path(folder).expanduser()
-    paths = sorted(folder.glob("*/config.yaml"), key=lambda path: (len(str(path)), path))
-    runs = [run for path in paths if (run := _read(path.parent))]
+    runs = [run for path in runs_under(folder) if (run := _read(path, folder))]
     if not runs:
         raise InputError(
             f"{folder}: it holds no training runs.\n"
@@ -82,14 +81,15 @@ def _is_share(metric: str) -> bool:
     return metric.endswith(_HEADLINE)
 
 
-def _read(folder: Path) -> _Run | None:
+def _read(folder: Path, sweep: Path) -> _Run | None:
     stored = RunFolder(folder)
     config, record = flattened(stored.config), stored.record
     if "monitor" not in config:  # another verb's job
         return None
     metrics = {k: float(v) for k, v in stored.result.items() if isinstance(v, int | float)}
     state = record.get("problem") or "unfinished; it is running, queued again, or was killed."
-    return _Run(folder.name, config, record.get("overrides"), metrics or None, state)
+    name = folder.relative_to(sweep).as_posix()
+    return _Run(name, config, record.get("overrides"), metrics or None, state)
 
 
 def _differences(runs: Sequence[_Run]) -> list[dict[str, str]]:

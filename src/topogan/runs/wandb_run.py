@@ -5,7 +5,6 @@ The folder is the record, and W&B a copy. On each start, whatever the copy lacks
 
 import json
 import math
-import netrc
 import os
 import shlex
 import sys
@@ -13,15 +12,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import wandb
+from wandb.sdk.lib.wbauth import read_netrc_auth
 
-from topogan.errors import naming
+from topogan.errors import InputError, naming
 from topogan.files import write_json
 from topogan.formats.run_folder import MODEL, RunFolder
 from topogan.registry import check_options
 from topogan.runs.loggers import StepLogger
+
+# The arguments of `wandb.init` that are text, and what its settings call them.
+_SETTINGS = {"project": "project", "entity": "entity"} | {
+    key: f"run_{key}" for key in ("id", "name", "group", "job_type", "notes", "tags")
+}
 
 
 class WandbRun(StepLogger):
@@ -33,6 +37,8 @@ class WandbRun(StepLogger):
         self.log_model = self.options.pop("log_model", False)
         with naming("logger.wandb"):
             check_options(wandb.init, self.options)
+        for key in self.options.keys() & _SETTINGS:
+            self.options[key] = _checked(key, self.options[key])
         self.experiment: Any = None
         self._first_new = 0  # the server keeps the steps that it has, and refuses them again
         self._index = folder / "wandb" / "pictures.json"
@@ -98,7 +104,7 @@ class WandbRun(StepLogger):
         if "finish_timeout" in wandb.Settings.model_fields:
             quiet["finish_timeout"] = 120  # a lost network must not hold a node for ever
         options |= {"settings": wandb.Settings(**quiet), "reinit": "create_new"}
-        if mode not in ("offline", "dryrun", "disabled") and _logged_in():
+        if mode not in ("offline", "dryrun", "disabled") and logged_in():
             try:
                 return wandb.init(**{"resume": "allow", **options}, mode=mode)
             except Exception as error:  # many compute nodes have no route out
@@ -137,19 +143,42 @@ def end_helper_process() -> None:
         wandb.teardown(exit_code=1)
 
 
-def _logged_in() -> bool:
-    """Asked here because W&B itself would prompt, or without a terminal raise."""
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
+def logged_in() -> bool:
+    """Whether W&B has a key for the server that its settings name.
+
+    `wandb.init` would prompt for one, or without a terminal raise.
+    """
+    settings = wandb.Settings()
+    settings.update_from_system_settings()
+    settings.update_from_env_vars(dict(os.environ))
+    if settings.api_key or settings.identity_token_file:
         return True
-    server = urlsplit(os.environ.get("WANDB_BASE_URL", "")).netloc
-    default = Path("~", "_netrc" if os.name == "nt" else ".netrc")
-    with suppress(OSError, RuntimeError, UnicodeError, netrc.NetrcParseError):
-        hosts = netrc.netrc(Path(os.environ.get("NETRC", default)).expanduser()).hosts
-        return any("wandb" in host or host == server for host in hosts)
-    return False
+    try:
+        return read_netrc_auth(host=settings.base_url) is not None
+    except wandb.errors.AuthenticationError:
+        return True  # there is a key, and `wandb.init` will say what is wrong with it
+    except UnicodeError:
+        return False
+
+
+def _checked(key: str, value: Any) -> Any:
+    """As text that W&B accepts. Later it would refuse the whole run over one tag."""
+    if value is None:
+        return None
+    listed = value if isinstance(value, list | tuple) else [value]
+    text: Any = [str(tag) for tag in listed if tag is not None] if key == "tags" else str(value)
+    try:
+        wandb.Settings(**{_SETTINGS[key]: text})
+    except (ValueError, wandb.errors.UsageError) as error:
+        raise InputError(
+            f"logger.wandb.{key} is {value!r:.100}, which W&B refuses: {_brief(error)}.\nChange it."
+        ) from None
+    return text
 
 
 def _brief(error: Exception) -> str:
+    if hasattr(error, "errors"):  # pydantic's first line only counts them
+        return " ".join(error.errors()[0]["msg"].removeprefix("Value error, ").split()).rstrip(".")
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
 
 

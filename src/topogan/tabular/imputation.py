@@ -42,6 +42,8 @@ class Denoising:
 
 
 class Imputation(TableTask):
+    other_way = "topogan impute model=<this folder> fills it without training"
+
     def __init__(self, rows: np.ndarray, names: Sequence[str], config: Mapping[str, Any]) -> None:
         require_count("seed", config["seed"])
         denoising = Denoising.of(config["denoising"])

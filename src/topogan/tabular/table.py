@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -84,7 +84,6 @@ def read_table(
     if decimal is not None:
         require_choice("decimal", decimal, MARKS)
     gaps = MISSING | {word.lower() for word in missing}
-    codes = {numeral.value for word in missing if (numeral := read_numeral(word, "."))}
     with naming(path):
         sheet = read_sheet(path)
         layout = find_layout(sheet, gaps, header)
@@ -118,7 +117,7 @@ def read_table(
             name: Column(
                 layout.names.index(name),
                 marks[name],
-                _numerals(name, cells[name], marks[name], records, codes),
+                _numerals(name, cells[name], marks[name], records, missing),
             )
             for name in names
         }
@@ -170,7 +169,7 @@ def _marks(cells: Mapping[str, list[str]], sheet: Sheet, records: list[Row]) -> 
 
 
 def _numerals(
-    name: str, texts: list[str], mark: str, records: list[Row], codes: Collection[float]
+    name: str, texts: list[str], mark: str, records: list[Row], missing: Sequence[str]
 ) -> list[Numeral | None]:
     known = {text: read_numeral(text, mark) for text in set(texts) if text}
     # 12% among plain numbers might mean 12 or 0.12.
@@ -185,7 +184,15 @@ def _numerals(
             f"like the others{f', nor are {others} more cells' if others else ''}.\n"
             "Mend it, count it as a gap with missing=[...], or leave the column with ignore=[...]."
         )
+    codes = {code.value for word in missing for code in _readings(word, mark) if code}
     return [n if (n := known.get(text)) and n.value not in codes else None for text in texts]
+
+
+def _readings(code: str, mark: str) -> list[Numeral | None]:
+    """A gap's code with either decimal mark. A comma that fits both is read as in the column."""
+    if "," not in code:
+        return [read_numeral(code, "."), read_numeral(code, mark)]
+    return [read_numeral(code, mark) or read_numeral(code, "." if mark == "," else ",")]
 
 
 def _unit(numeral: Numeral) -> str:

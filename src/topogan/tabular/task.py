@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from statistics import median
@@ -16,8 +17,11 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.utils.data import DataLoader
 
 from topogan.errors import Diverged, InputError, require_count
+from topogan.formats.run_folder import RunFolder
+from topogan.inference.checkpoint_file import read_checkpoint
 from topogan.networks.ranges import require_amount
 from topogan.runs.fitting import fit
+from topogan.runs.inputs import changed_input, known_input, note_input
 from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.optimizers import Optimisation
 
@@ -27,6 +31,8 @@ DECAY_TIMES_ROWS, MOST_DECAY = 900.0, 3.0
 
 class TableTask(LightningModule):
     """A task adds `draw`, `losses`, `validate` and `save_model`."""
+
+    other_way = ""  # to use a trained model on a table that has changed
 
     def __init__(self, network: nn.Module, rows: np.ndarray, config: Mapping[str, Any]) -> None:
         super().__init__()
@@ -99,10 +105,6 @@ class TableTask(LightningModule):
         checkpoint.update(recent_losses=self.recent_losses, checksum=self.checksum)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        if checkpoint["checksum"] != self.checksum:
-            raise InputError(
-                "the table has changed since this run began.\nRestore it, or start a new run."
-            )
         self.recent_losses = checkpoint["recent_losses"]
 
 
@@ -148,8 +150,20 @@ def fit_table(
         trainer["max_steps"] = math.ceil(config["epochs"] * task.rows / batch_size)
     if trainer["val_check_interval"] is None:
         trainer["val_check_interval"] = math.ceil(task.rows / batch_size)
+    require_same_rows(task, config, folder)
     data = TableData(task, batch_size, config["seed"])
     return fit(task, data, callbacks, {**config, "trainer": trainer}, folder)
+
+
+def require_same_rows(task: TableTask, config: Mapping[str, Any], folder: Path) -> None:
+    """Refuse numbers other than those that the folder's work was done on."""
+    known = known_input(folder)
+    if known is None and RunFolder(folder).holds_work:
+        with suppress(InputError):
+            known = str(read_checkpoint(folder)["checksum"])
+    if known not in (None, str(task.checksum)):
+        raise changed_input(f"{config.get('table')}: the table", folder, task.other_way)
+    note_input(folder, str(task.checksum))
 
 
 def held_out_among(candidates: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:

@@ -13,7 +13,7 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
 from topogan.configuration import Choice, chosen, plain
-from topogan.data.examples import Examples
+from topogan.data.examples import CACHE_GB, Examples
 from topogan.data.recipe import Recipe
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_count
@@ -43,6 +43,8 @@ class DesignData(LightningDataModule):
         reuse_batch: Use one batch for all of a step's updates.
         fresh_from: From this step on the generator gets endless new problems, without references.
         seed: Decides the order of the batches; by default that of `seed_everything`, or else 0.
+        cache_gb: The most disk space, in GB, for this data set's encoded samples. Those that do
+            not fit are encoded each time that they are used.
         spare_folder: Where encoded samples are cached if the data set's folder is read-only.
     """
 
@@ -57,6 +59,7 @@ class DesignData(LightningDataModule):
         reuse_batch: bool = False,
         fresh_from: int | None = None,
         seed: int | None = None,
+        cache_gb: float = CACHE_GB,
         spare_folder: str | Path = ".",
     ) -> None:
         super().__init__()
@@ -70,7 +73,7 @@ class DesignData(LightningDataModule):
             if "suite" not in self.dataset.settings:
                 raise InputError("loader.fresh_from needs a generated data set.\nSet it to null.")
         encoding = chosen("encoding", encoding, "rich")
-        self.examples = Examples(self.dataset.path, encoding, pose, Path(spare_folder))
+        self.examples = Examples(self.dataset.path, encoding, pose, Path(spare_folder), cache_gb)
         settings = {
             "path": self.dataset.path,
             "batch_size": batch_size,
@@ -80,6 +83,7 @@ class DesignData(LightningDataModule):
             "reuse_batch": reuse_batch,
             "fresh_from": fresh_from,
             "seed": seed,
+            "cache_gb": cache_gb,
         }
         self.save_hyperparameters(plain(settings, "DesignData"))
         self._loader: StepLoader | None = None

@@ -1,12 +1,13 @@
 """The main task of `topogan train`: a generator of designs."""
 
+import sys
 from typing import Any
 
 from lightning import Callback
 
 from topogan.cli.job import Job
 from topogan.configuration import shrunk_network
-from topogan.runs.datasets import data_of_run, open_or_generate
+from topogan.runs.datasets import data_of_run, open_if_there, open_or_generate, require_same_data
 from topogan.runs.design_task import build
 from topogan.runs.fitting import fit
 
@@ -14,13 +15,21 @@ from topogan.runs.fitting import fit
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     config = _shrunk(job.config) if job.config["tiny"] else job.config
     dataset = open_or_generate(data_of_run(config), job.folder)
+    require_same_data(dataset, job.folder)
     model, data = build(config, dataset, job.folder, job.typed_keys)
     metrics = fit(model, data, callbacks, config, job.folder)
     if config["evaluate"] and "test" in dataset.counts:
         from topogan.cli.verbs.evaluate import judge
 
         metrics |= judge(job.folder, dataset, job.folder / "report")
+    elif (job.folder / "report").exists():
+        print(f"Warning: {job.folder / 'report'} may be of an earlier model.", file=sys.stderr)
     return metrics
+
+
+def revisit(job: Job) -> None:
+    if (dataset := open_if_there(data_of_run(job.config), job.folder)) is not None:
+        require_same_data(dataset, job.folder)
 
 
 def _shrunk(config: dict[str, Any]) -> dict[str, Any]:

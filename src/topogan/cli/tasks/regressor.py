@@ -7,14 +7,19 @@ import numpy as np
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.cli.tables import open_table
+from topogan.cli.tables import is_gone, open_table
 from topogan.errors import InputError
 from topogan.tabular.regression import Regression, synthetic_rows
-from topogan.tabular.task import fit_table
+from topogan.tabular.task import fit_table, require_same_rows
 
 
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     return fit_table(Regression(*_rows(job.config), job.config), callbacks, job.config, job.folder)
+
+
+def revisit(job: Job) -> None:
+    if job.config["table"] is not None and not is_gone(job):
+        require_same_rows(Regression(*_rows(job.config), job.config), job.config, job.folder)
 
 
 def _rows(config: Mapping[str, Any]) -> tuple[np.ndarray, list[str]]:

@@ -37,7 +37,7 @@ VERBS = {
     ),
     "import": Verb(
         "import_data",
-        "Convert QuickTO, TopoDiff, TopologyGAN, EngiBench or your own files to a data set.",
+        "Convert a published data set, such as QuickTO or NITO, or your own files.",
         "topogan import source=downloads/topodiff out=data/topodiff.h5",
     ),
     "export": Verb(

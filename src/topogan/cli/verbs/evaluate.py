@@ -19,6 +19,7 @@ from topogan.formats.run_folder import LAST, RunFolder
 from topogan.formats.tables import SUFFIXES
 from topogan.inference.predictor import Predictor, load_predictor
 from topogan.runs.datasets import data_of_run, open_or_generate
+from topogan.runs.ownership import require_no_run
 from topogan.runs.sweeps import compare_runs, is_sweep
 
 _FOR_A_MODEL = {"polish", "best_of", "explain"}
@@ -28,11 +29,13 @@ def run(job: Job) -> None:
     config = job.config
     model = None if config["model"] is None else Path(str(config["model"])).expanduser()
     if config["designs"] is not None:
-        _present(_report_on_designs(job), job.out_folder())
+        folder = job.out_folder()
+        _present(_report_on_designs(job), folder)
     elif model is not None and is_sweep(model):
         _compare(job, model)
     else:
-        _present(_report_on_model(config, model), job.out_folder())
+        folder = job.out_folder(own=model and _run_around(model))
+        _present(_report_on_model(config, model), folder)
 
 
 def judge(model: Path, dataset: Dataset, folder: Path) -> dict[str, float]:
@@ -48,10 +51,14 @@ def _compare(job: Job, sweep: Path) -> None:
     one_file = out.suffix.lower() in SUFFIXES
     reports = out.with_suffix("") if one_file else out
     judged_on: list[str] = []
+    if one_file:
+        require_no_run(out.parent, "out")
 
     def judge_again(run: Path) -> dict[str, float]:
+        folder = reports / run.relative_to(sweep)
+        require_no_run(folder, "out")
         report = _report_on_model(config, run)
-        report.write(reports / run.name)
+        report.write(folder)
         judged_on.append(report.dataset.path.name)
         return {f"{config['split']}/{name}": value for name, value in report.metrics.items()}
 
@@ -122,8 +129,7 @@ def _split(config: Mapping[str, Any], model: Path | None) -> Dataset:
         if model is None:
             data = preset("data", "standard") or {}
         else:
-            run = model if model.is_dir() else model.parent
-            run = run.parent if run.name == LAST.parent.name else run
+            run = _run_around(model)
             stored = RunFolder(run).config
             data = data_of_run(stored) if {"data", "tiny"} <= set(stored) else data
     dataset = open_or_generate(data, run)
@@ -133,6 +139,11 @@ def _split(config: Mapping[str, Any], model: Path | None) -> Dataset:
             f"Set split to one of: {', '.join(dataset.counts)}."
         )
     return dataset.split(config["split"])
+
+
+def _run_around(model: Path) -> Path:
+    folder = model if model.is_dir() else model.parent
+    return folder.parent if folder.name == LAST.parent.name else folder
 
 
 def _counts(key: str, value: Any) -> list[int]:

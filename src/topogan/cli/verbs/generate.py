@@ -5,6 +5,7 @@ from pathlib import Path
 from topogan.cli.job import Job
 from topogan.data.generation import generate, generate_shard
 from topogan.runs.datasets import path_of, recipe_of
+from topogan.runs.ownership import require_no_run
 
 
 def run(job: Job) -> None:
@@ -14,6 +15,8 @@ def run(job: Job) -> None:
     shard, shards, workers = config["shard"], config["shards"], config["workers"]
     if config["out"] and job.number is not None and shards == 1:  # only shards share a file
         path = path.with_stem(f"{path.stem}-{job.number}")
+    if config["out"]:
+        require_no_run(path.expanduser().parent, "out")
     if (shard, shards) == (0, 1):
         print(generate(recipe, path, workers=workers))
     else:

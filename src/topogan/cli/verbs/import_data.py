@@ -12,9 +12,10 @@ from topogan.formats.importers.hdf5_files import hdf5_kind
 from topogan.formats.importers.importing import bad_list, import_dataset
 from topogan.formats.importers.sources import FORMATS
 from topogan.plots.structures import save
+from topogan.runs.ownership import require_no_run
 
 _CHANGES = ("references", "drop", "validation", "test")
-_OPTIONS = (*_CHANGES, "format", "skip_bad", "check", "seed", "workers")
+_OPTIONS = (*_CHANGES, "format", "skip_bad", "pair_forces", "check", "seed", "workers")
 
 
 def run(job: Job) -> None:
@@ -23,11 +24,13 @@ def run(job: Job) -> None:
     if config["out"] is None and source.is_file() and hdf5_kind(source) == "topogan":
         if asked := [key for key in _CHANGES if config[key]]:
             raise InputError(f"{asked[0]} makes a new data set.\nName it with out=new.h5.")
-        _show(summarise(Dataset(source), progress=True), job.folder / source.name)
+        beside = job.out_folder() / source.name
+        _show(summarise(Dataset(source), progress=True), beside)
         return
     out = Path(str(config["out"] or f"data/{source.resolve().stem}.h5")).expanduser()
     if job.number is not None:  # jobs of a sweep never share a file
         out = out.with_stem(f"{out.stem}-{job.number}")
+    require_no_run(out.parent, "out")
     summary = import_dataset(source, out, **{key: config[key] for key in _OPTIONS})
     print("\n".join(_account(summary.dataset.settings, out)))
     _show(summary, out)
@@ -47,6 +50,9 @@ def _account(settings: dict[str, Any], out: Path) -> list[str]:
         )
     if suited := outcome["beat_their_mirror_images"]:
         lines.append(f"Checked {suited:,} against their mirror images: none is far stiffer.")
+    if settings.get("pair_forces"):
+        count = outcome["forces_exchanged"]
+        lines.append(f"Exchanged the two forces of {count:,}, whose designs were made that way.")
     skipped = [f"{n:,} bad {s}" for s in ("files", "samples") if (n := outcome[f"skipped_{s}"])]
     if skipped:
         lines.append(f"Skipped {' and '.join(skipped)}, named in {bad_list(out)}.")

@@ -19,13 +19,17 @@ from topogan.errors import Stopped, require_choice
 from topogan.files import write_json
 from topogan.formats.run_folder import RESULT
 from topogan.inference.predictor import Predictor, load_predictor
+from topogan.locks import holding
 from topogan.runs.loggers import logging_to
+from topogan.runs.ownership import require_own_folder
+from topogan.runs.preemption import wait_if_preempted, working_through_grace
 from topogan.runs.ranks import NotRankZero, rank
-from topogan.runs.restarts import finished_metrics, locked, recorded, resumed
+from topogan.runs.restarts import finished_metrics, recorded, resumed
 
 Task = Callable[[Job, list[Callback]], dict[str, float]]
 
-# Each task is a module with `train_task(job, callbacks) -> metrics`.
+# Each task is a module with `train_task(job, callbacks) -> metrics`. It may have a
+# `revisit(job)`, which is called instead if the job has finished already.
 TASKS = {
     "design": "topogan.cli.tasks.design",
     "imputation": "topogan.cli.tasks.imputer",
@@ -52,12 +56,14 @@ def train(*overrides: str) -> Run:
         The finished run: its `folder`, its best model's `metrics`, and a `predictor`.
     """
     try:
-        return train_job(Job.composed("train", overrides))
+        with working_through_grace():
+            return train_job(Job.composed("train", overrides))
     except Stopped as stop:
         message = "\n".join([f"Training {stop}", *getattr(stop, "__notes__", [])])
         if stop.cause == signal.SIGINT:
             raise KeyboardInterrupt(message) from None
         print(message, file=sys.stderr)
+        wait_if_preempted()
         sys.exit(128 + stop.cause)
 
 
@@ -71,13 +77,17 @@ def train_job(job: Job) -> Run:
     """Train in the job's folder, carrying on from whatever of this run is there."""
     job = resumed(job) if job.config.get("resume") is not None else job
     require_choice("task", job.config["task"], TASKS)
-    task: Task = import_module(TASKS[job.config["task"]]).train_task
+    module = import_module(TASKS[job.config["task"]])
+    task: Task = module.train_task
     if rank():
         with suppress(NotRankZero):
             finished_metrics(job) or task(with_objects(job), callbacks_of(job))
         return Run(job.folder, {})
-    with locked(job.folder):
+    require_own_folder(job)
+    with holding(job.folder / ".lock"):
         if metrics := finished_metrics(job):
+            if hasattr(module, "revisit"):
+                module.revisit(job)
             print("This run has finished already. To train on, raise the limit that ended it.")
         else:
             metrics = _tracked(task, job)
@@ -107,7 +117,7 @@ def _trackers(job: Job, record: dict[str, Any]) -> list[Any]:
     from topogan.runs.wandb_run import WandbRun
 
     sweep = record["sweep"]
-    name = f"{sweep}/{job.folder.name}" if sweep else job.folder.name
+    name = f"{sweep}/{record['name']}" if sweep else job.folder.name
     given = {key: value for key, value in options.items() if value is not None}
     config = {**job.config, "code": record["code"]}
     return [

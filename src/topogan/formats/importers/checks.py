@@ -7,6 +7,7 @@ import numpy as np
 
 from topogan.data.store import Sample
 from topogan.errors import InputError
+from topogan.mechanics.filters import ConeFilter
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.solver import solve
 
@@ -42,6 +43,18 @@ def compare_displacement(problem: Problem, stored: np.ndarray) -> float:
             f"the plate's displacement is {difference:.0%} off the stored one.\n{_REMEDY}"
         )
     return difference
+
+
+def misplacement(problem: Problem, density: np.ndarray, radius: float) -> float:
+    """0 if the material is where it is most strained, as SIMP leaves it, and 1 if anywhere.
+
+    Compliance cannot tell which of two problems a design was made for: one may just be easier.
+    """
+    benefit = ConeFilter(problem.shape, radius)(-solve(problem, density).sensitivity)
+    worth = np.log(benefit.ravel() + 1e-12 * benefit.mean())
+    best = np.sort(worth) @ np.sort(density, axis=None)
+    span = best - worth.mean() * density.sum()
+    return float((best - worth @ density.ravel()) / span) if span > 1e-6 else 1.0
 
 
 def misreading(sample: Sample) -> str | None:

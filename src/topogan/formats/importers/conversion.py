@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tqdm.auto import tqdm
 
@@ -24,26 +24,34 @@ from topogan.parallel import map_in_order
 PART_SIZE = 64
 
 
+class Converted(NamedTuple):
+    sample: Sample
+    difference: float | None  # from what the source stored, if that was compared
+    mended: bool
+
+
 @dataclass(frozen=True)
 class Conversion:
     """What is done to each sample, on any thread."""
 
     simp: dict[str, Any] | None
     verify: bool
+    mend: bool
 
-    def __call__(self, item: tuple[str, Entry | InputError]) -> tuple[Sample, float | None] | str:
+    def __call__(self, item: tuple[str, Entry | InputError]) -> Converted | str:
         name, entry = item
         if isinstance(entry, InputError):
             return str(entry)
         try:
             with blaming(name):
                 difference = entry.verify() if self.verify and entry.verify else None
-                sample = entry.sample
+                mended = entry.mend() if self.mend and entry.mend else None
+                sample = mended or entry.sample
                 if sample.density is None and self.simp:
                     sample = replace(sample, density=optimize(sample.problem, **self.simp).density)
         except InputError as error:
             return str(error)
-        return sample, difference
+        return Converted(sample, difference, mended is not None)
 
 
 @dataclass(frozen=True)
@@ -68,16 +76,17 @@ class NotedParts(Parts):
     def samples(self, chunk: Chunk) -> Dataset:
         return Dataset(self._path(chunk.number))
 
-    def keep(self, chunk: Chunk, results: list[tuple[Sample, float | None] | str]) -> None:
+    def keep(self, chunk: Chunk, results: list[Converted | str]) -> None:
         good = [result for result in results if not isinstance(result, str)]
         notes = {
-            "marks": [mark(sample) for sample, _ in good],
-            "differences": [difference for _, difference in good if difference is not None],
+            "marks": [mark(result.sample) for result in good],
+            "differences": [r.difference for r in good if r.difference is not None],
+            "mended": sum(result.mended for result in good),
             "bad": [result for result in results if isinstance(result, str)],
         }
         record = self._path(chunk.number).with_suffix(".json")
         record.unlink(missing_ok=True)  # old notes must never describe a new part
-        self.write(chunk.number, (sample for sample, _ in good))
+        self.write(chunk.number, (result.sample for result in good))
         write_json(record, notes)
 
 

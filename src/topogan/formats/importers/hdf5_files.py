@@ -5,7 +5,7 @@ from pathlib import Path
 
 import h5py
 
-from topogan.data.store import FORMAT
+from topogan.data.store import is_data_set
 
 
 def hdf5_kind(path: Path) -> str | None:
@@ -14,7 +14,7 @@ def hdf5_kind(path: Path) -> str | None:
         return None
     try:
         with h5py.File(path, "r", locking=False) as file:
-            if file.attrs.get("format") == FORMAT:
+            if is_data_set(file):
                 return "topogan"
             return "quickto" if "topologies" in file else None
     except (OSError, RuntimeError, KeyError):

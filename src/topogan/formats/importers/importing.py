@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +24,7 @@ from topogan.formats.importers.conversion import (
     progress_bar,
 )
 from topogan.formats.importers.own_files import Stored
-from topogan.formats.importers.sources import Source, open_source
+from topogan.formats.importers.sources import FORMATS, Source, open_source
 from topogan.formats.importers.spot_check import spot_check
 from topogan.mechanics.simp import REFERENCE
 
@@ -39,6 +40,7 @@ def import_dataset(
     format: str | None = None,
     references: bool = False,
     skip_bad: bool = False,
+    pair_forces: bool = True,
     check: int | str = CHECKED,
     drop: Sequence[str] | str = (),
     validation: int | None = None,
@@ -50,13 +52,16 @@ def import_dataset(
     """Convert `source` to the data set `out`, carrying on from where an earlier call stopped."""
     drop = [drop] if isinstance(drop, str) else drop
     held_out = {"validation": validation, "test": test}
-    _check_options({"references": references, "skip_bad": skip_bad}, check, drop, held_out, seed)
+    switches = {"references": references, "skip_bad": skip_bad, "pair_forces": pair_forces}
+    _check_options(switches, check, drop, held_out, seed)
     path, out = (Path(os.path.abspath(Path(p).expanduser())) for p in (source, out))  # noqa: PTH100
     opened = open_source(path, format, out)
     if opened.unreadable and not (skip_bad and opened.readers):
         raise _refusal(opened.unreadable, "file", out)
+    if not pair_forces and opened.format != "quickto":
+        raise InputError(f"pair_forces is for quickto, and this is {opened.format}.\nLeave it out.")
     simp = _simp_of(opened)
-    conversion = Conversion(simp if references else None, verify=check == "all")
+    conversion = Conversion(simp if references else None, check == "all", pair_forces)
     chunks = [chunk for reader in opened.readers for chunk in chunks_of(reader, path, conversion)]
     settings: dict[str, Any] = {
         "imported": VERSION,
@@ -64,6 +69,7 @@ def import_dataset(
         "source": path.name,
         "references": references,
         "drop": sorted(drop),
+        **({"pair_forces": pair_forces} if opened.format == "quickto" else {}),
         **held_out,
         "seed": seed,
         "source_fingerprint": f"{digest([chunk.origin for chunk in chunks]):016x}",
@@ -75,10 +81,11 @@ def import_dataset(
     differences, suited = spot_check(opened, tried, compare=check != "all", workers=workers)
     parts = NotedParts(out, {"imported": VERSION})
     fill(parts, chunks, conversion, skip_bad, workers, progress)
-    marks, bad = [np.empty(0, MARK)], list(opened.unreadable)
+    marks, bad, mended = [np.empty(0, MARK)], list(opened.unreadable), 0
     for notes in map(parts.notes, chunks):
         marks.append(np.array([tuple(row) for row in notes["marks"]], MARK))
         bad += notes["bad"]
+        mended += notes["mended"]
         differences += notes["differences"]
     found = with_duplicates(np.concatenate(marks))
     if bad and not (skip_bad and len(found)):
@@ -94,6 +101,7 @@ def import_dataset(
         "compared": len(differences),
         "largest_difference": max(differences, default=None),
         "beat_their_mirror_images": suited,
+        "forces_exchanged": mended,
         "skipped_files": len(opened.unreadable),
         "skipped_samples": len(bad) - len(opened.unreadable),
         "dropped": int((~kept).sum()),
@@ -151,7 +159,8 @@ def _simp_of(source: Source) -> dict[str, Any]:
     own = [
         reader.settings.get("simp", {}) for reader in source.readers if isinstance(reader, Stored)
     ]
-    return {**REFERENCE, **(own[0] if own else {})}
+    radius = FORMATS[source.format].radius or REFERENCE["radius"]
+    return {**REFERENCE, "radius": radius, **(own[0] if own else {})}
 
 
 def _finished(out: Path, settings: dict[str, Any]) -> Dataset:
@@ -162,6 +171,9 @@ def _finished(out: Path, settings: dict[str, Any]) -> Dataset:
     if dataset is None or "imported" not in dataset.settings:
         raise InputError(f"{out}: it exists, and no import made it.\nChoose another file as out.")
     options = {key: value for key, value in settings.items() if key != "source_fingerprint"}
+    if "pair_forces" not in dataset.settings and options.pop("pair_forces", False):
+        advice = "To have them paired, remove it and import again."
+        print(f"Warning: {out} has its forces as recorded. {advice}", file=sys.stderr)
     require_same_settings(out, dataset.settings, options)
     if dataset.settings["source_fingerprint"] != settings["source_fingerprint"]:
         raise InputError(

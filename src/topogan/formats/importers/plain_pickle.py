@@ -1,16 +1,29 @@
 """Reading a pickled `.npy` file as plain lists, dicts and numbers, without running any of it.
 
 NumPy's own constructors trust the state that a pickle hands them, so the allowed names lead to
-stand-ins, which take only the numbers.
+stand-ins, which take only the numbers. A file may be larger than memory, so the numbers of its
+larger arrays can be left on disk until they are asked for.
 """
 
 import pickle
+import pickletools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from topogan.errors import InputError
+
+_LEFT_ON_DISK = 256  # bytes, and any more
+
+
+@dataclass(frozen=True)
+class _Span:
+    start: int
+    length: int
 
 
 class _Dtype:
@@ -26,9 +39,13 @@ class _Dtype:
 class _Array(list):
     def __init__(self, *_placeholders: Any) -> None:
         super().__init__()
+        self.on_disk: tuple[_Span, np.dtype, tuple[int, ...], bool] | None = None
 
     def __setstate__(self, state: tuple) -> None:
         shape, kind, fortran, content = state[-4:]
+        if isinstance(content, _Span) and not kind.dtype.hasobject:
+            self.on_disk = content, kind.dtype, shape, fortran
+            return
         if kind.dtype.hasobject:
             values = np.fromiter(content, object)
         else:
@@ -66,13 +83,47 @@ class _Unpickler(pickle.Unpickler):
             )
         return _ALLOWED[known, name]
 
+    def persistent_load(self, pid: str) -> _Span:
+        return _Span(*map(int, pid.split()))
+
+
+@dataclass(frozen=True)
+class _Entries(Sequence[np.ndarray]):
+    path: Path
+    entries: list[Any]
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, index: Any) -> Any:
+        entry = self.entries[index]
+        if not getattr(entry, "on_disk", None):
+            return np.array(entry, float)
+        span, dtype, shape, fortran = entry.on_disk
+        with self.path.open("rb") as file:
+            file.seek(span.start)
+            values = np.frombuffer(file.read(span.length), dtype)
+        return values.reshape(shape, order="F" if fortran else "C")
+
 
 def read_pickled_array(path: Path) -> list[Any]:
+    return _unpickled(path, whole=True)
+
+
+def open_entries(path: Path) -> Sequence[np.ndarray]:
+    """Numbers along the first axis of a `.npy` file, be it plain or a pickle of ragged arrays."""
+    with path.open("rb") as file:
+        pickled = b"'|O'" in _header(file)
+    if pickled:
+        return _Entries(path, _unpickled(path, whole=False))
+    return np.lib.format.open_memmap(path, "r")  # type: ignore[return-value]
+
+
+def _unpickled(path: Path, *, whole: bool) -> list[Any]:
     try:
         with path.open("rb") as file:
-            version = np.lib.format.read_magic(file)
-            file.seek(int.from_bytes(file.read(2 if version == (1, 0) else 4), "little"), 1)
-            content = _Unpickler(file, encoding="latin1").load()
+            _header(file)
+            content = _Unpickler(file if whole else _outline(file), encoding="latin1").load()
     except InputError:
         raise
     except Exception:  # a damaged pickle can raise anything
@@ -80,3 +131,22 @@ def read_pickled_array(path: Path) -> list[Any]:
     if not isinstance(content, list):
         raise InputError("the file is truncated, or is no pickled array.\nDownload it again.")
     return content
+
+
+def _header(file: BinaryIO) -> bytes:
+    version = np.lib.format.read_magic(file)
+    return file.read(int.from_bytes(file.read(2 if version == (1, 0) else 4), "little"))
+
+
+def _outline(file: BinaryIO) -> BytesIO:
+    """The same pickle, with the place of each long run of bytes instead of those bytes."""
+    outline = BytesIO()
+    for operation, argument, start in pickletools.genops(file):
+        end = file.tell()
+        if isinstance(argument, bytes) and len(argument) >= _LEFT_ON_DISK:
+            outline.write(pickle.PERSID + f"{end - len(argument)} {len(argument)}\n".encode())
+        elif operation.name != "FRAME":  # whose length would no longer hold
+            file.seek(start or 0)
+            outline.write(file.read(end - (start or 0)))
+    outline.seek(0)
+    return outline

@@ -1,5 +1,6 @@
 """QuickTO's HDF5 files, in the training layout and the raw one. Julia wrote them transposed."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from topogan.data.store import Sample
 from topogan.errors import InputError
 from topogan.formats.density_files import as_density
-from topogan.formats.importers.checks import compare_compliance
+from topogan.formats.importers.checks import compare_compliance, misplacement
 from topogan.formats.importers.hdf5_files import hdf5_kind
 from topogan.formats.importers.reader import Entry, Reader
 from topogan.mechanics.grid import check_size, nodes_touching
@@ -27,6 +28,8 @@ SIDES: dict[str, Any] = {
 }
 _RAW = ("topologies", "inputs/VF", "inputs/forces", "inputs/dispBoundConds")
 _TRAINING = ("topologies", "vf", "binarySupp", "Fx", "Fy", "compliance")
+FILTER_RADIUS = 3.0
+OPTIMISED = 0.5  # a design whose material is misplaced by more speaks for neither pairing
 Load = tuple[int, int, float, float]  # an element's row and column, and the force
 
 
@@ -78,7 +81,8 @@ class QuickTO(Reader):
         else:
             raise InputError("dispBoundConds is neither a clamp nor pins.\nDownload it again.")
         loads = [(*_element(row, column, held.shape), x, y) for row, column, x, y in forces.T]
-        return Entry(Sample(_problem(held, loads, float(budget)), density, self.split, family))
+        sample = Sample(_problem(held, loads, float(budget)), density, self.split, family)
+        return Entry(sample, mend=partial(_with_forces_exchanged, sample, held, loads))
 
     def _training(self, *arrays: np.ndarray) -> Entry:
         design, budget, supports, force_x, force_y = (plane[0].T for plane in arrays[:-1])
@@ -98,7 +102,26 @@ class QuickTO(Reader):
         if problem != other:  # two loads share a node, and only the compliance tells which won
             problem = min(problem, other, key=lambda p: abs(solve(p, density).compliance - stored))
         sample = Sample(problem, density, self.split, family)
-        return Entry(sample, partial(compare_compliance, problem, density, stored))
+        verify = partial(compare_compliance, problem, density, stored)  # of the forces as recorded
+        return Entry(sample, verify, partial(_with_forces_exchanged, sample, held, loads))
+
+
+def _with_forces_exchanged(sample: Sample, held: np.ndarray, loads: list[Load]) -> Sample | None:
+    """QuickTO applies its forces in the order drawn, but records their places in sorted order."""
+    if len(loads) != 2 or sample.density is None:
+        return None
+    first, second = loads
+    # The recorded order is not the one applied, so the second place got its force first.
+    exchanged = [(*second[:2], *first[2:]), (*first[:2], *second[2:])]
+    try:
+        other = _problem(held, exchanged, sample.problem.volume_fraction)
+    except InputError:
+        return None
+    as_recorded, as_exchanged = (
+        misplacement(problem, sample.density, FILTER_RADIUS) for problem in (sample.problem, other)
+    )
+    suits = as_exchanged < min(as_recorded, OPTIMISED)
+    return replace(sample, problem=other) if suits else None
 
 
 def _element(row: float, column: float, shape: tuple[int, ...]) -> tuple[int, int]:

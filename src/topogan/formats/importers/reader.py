@@ -28,10 +28,12 @@ class Entry:
     """A sample, and a way to test it against what else the source stored.
 
     `verify` returns the relative difference that it found, or raises InputError if that is large.
+    `mend` returns the sample as it must have been, if the source has recorded it wrongly.
     """
 
     sample: Sample
     verify: Callable[[], float] | None = None
+    mend: Callable[[], Sample | None] | None = None
 
 
 class Reader(ABC):
@@ -39,6 +41,7 @@ class Reader(ABC):
 
     title: ClassVar[str]
     evidence: ClassVar[str] = ""  # what `Entry.verify` compares with
+    radius: ClassVar[float | None] = None  # of the source's filter, for references and polish
     count: int
 
     def __init__(self, path: Path, source: Path) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from topogan.errors import InputError, require_choice
 from topogan.formats.importers.engibench import EngiBench
 from topogan.formats.importers.listing import files_under
+from topogan.formats.importers.nito import NITO
+from topogan.formats.importers.opento import OpenTO
 from topogan.formats.importers.own_files import ProblemFolder, Stored
 from topogan.formats.importers.quickto import QuickTO
 from topogan.formats.importers.reader import Entry, Reader, foreign_data
@@ -17,6 +19,8 @@ from topogan.formats.importers.topologygan import TopologyGAN
 # The first that finds its files wins.
 FORMATS: dict[str, type[Reader]] = {
     "topodiff": TopoDiff,
+    "nito": NITO,
+    "opento": OpenTO,
     "engibench": EngiBench,
     "topologygan": TopologyGAN,
     "quickto": QuickTO,
@@ -48,8 +52,8 @@ def open_source(path: Path, format: str | None, out: Path) -> Source:
     else:
         raise InputError(
             f"{path}: no {f'{format} ' if format else ''}data set was recognised here.\n"
-            "Give the files of QuickTO, TopoDiff, TopologyGAN or EngiBench, unpacked, or a folder "
-            "of problem files with their designs."
+            "Give the files of QuickTO, TopoDiff, TopologyGAN, EngiBench, NITO or OpenTO, "
+            "unpacked, or a folder of problem files with their designs."
         )
     readers, unreadable = [], []
     for file in found:

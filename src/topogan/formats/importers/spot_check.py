@@ -47,10 +47,12 @@ def spot_check(
 
     findings = list(map_in_order(examine, _spread(source, count), workers))
     if wrong := [finding for finding in findings if finding.disagreement]:
+        remedy = "To keep those that agree, add check=all skip_bad=true; to trust all, check=0."
+        if 2 * len(wrong) > len(findings):  # the few that agree may do so by chance
+            remedy = "With most of them wrong, see that the files are whole and belong together."
         raise InputError(
             f"{len(wrong)} of {len(findings)} samples that were checked disagree with the source. "
-            f"The first is\n{wrong[0].name}: {wrong[0].disagreement}\n"
-            "To keep only those that agree, add check=all skip_bad=true; to trust them, check=0."
+            f"The first is\n{wrong[0].name}: {wrong[0].disagreement}\n{remedy}"
         )
     tried = sum(finding.tried_mirrors for finding in findings)
     if 2 * len(beaten := [finding for finding in findings if finding.misreading]) > tried:

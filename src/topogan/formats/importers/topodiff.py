@@ -1,6 +1,7 @@
 """TopoDiff's folders of numbered files, each with a pickled summary of its problems beside it."""
 
 import re
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from topogan.data.store import Sample
+from topogan.data.summary import evenly
 from topogan.errors import InputError, naming
 from topogan.formats.density_files import read_picture
 from topogan.formats.design_files import require_fit
@@ -17,6 +19,7 @@ from topogan.mechanics.physics import Elasticity
 from topogan.mechanics.problem import Problem
 
 SIDE = 64
+LEVEL_1 = 200  # the number of the first test level's first file
 PHYSICS = Elasticity(void=1e-3)
 _SUMMARY = "_summary.npy"
 _NUMBERED = re.compile(r"(?:gt_topo|cons_(?:pf|load|bc)_array)_(\d+)\.(?:png|npy)")
@@ -41,6 +44,7 @@ class TopoDiff(Reader):
         numbers = {int(match[1]) for match in found if match}
         self._numbers = sorted(numbers) or range(len(self._problems))
         self.count = len(self._numbers)
+        self._first = self._first_number() if numbers else 0
 
     @staticmethod
     def find(source: Path, files: list[Path]) -> list[Path]:
@@ -58,18 +62,38 @@ class TopoDiff(Reader):
 
     def read(self, index: int) -> Entry:
         _, picture, load_array = self.files(index)
-        if self._numbers[index] >= len(self._problems):
-            raise InputError(
-                f"{self.path.name} has only {len(self._problems)} entries.\n"
-                "Use the summary that belongs to this folder."
-            )
-        problem, density = _problem(self._problems[self._numbers[index]]), None
+        problem, density = self._problem_of(self._numbers[index], self._first), None
         if picture.exists():
             with naming(picture.name):
                 density = (np.rint(255 * (1 - read_picture(picture))) < 127).astype(float)
                 require_fit(problem, density)
         verify = partial(_compare_loads, problem, load_array) if load_array.exists() else None
         return Entry(Sample(problem, density, self.split), verify)
+
+    def _first_number(self) -> int:
+        """The file that the summary's first entry describes. The load arrays have the last word."""
+        lowest, highest = self._numbers[0], self._numbers[-1]
+        if highest - lowest + 1 == len(self._problems):
+            likely = lowest
+        else:  # some files are missing
+            likely = LEVEL_1 if self.folder.name.endswith("level_1") and lowest >= LEVEL_1 else 0
+        firsts = dict.fromkeys([likely, 0, LEVEL_1, lowest, highest + 1 - len(self._problems)])
+        tried = evenly(np.arange(self.count), 16)
+        return max(firsts, key=lambda first: sum(self._agrees(at, first) for at in tried))
+
+    def _agrees(self, index: int, first: int) -> bool:
+        with suppress(InputError), foreign_data():
+            _compare_loads(self._problem_of(self._numbers[index], first), self.files(index)[2])
+            return True
+        return False
+
+    def _problem_of(self, number: int, first: int) -> Problem:
+        if not 0 <= number - first < len(self._problems):
+            raise InputError(
+                f"{self.path.name} has only {len(self._problems)} entries, from number {first}.\n"
+                "Use the summary that belongs to this folder."
+            )
+        return _problem(self._problems[number - first])
 
 
 def _problem(entry: dict[str, Any]) -> Problem:

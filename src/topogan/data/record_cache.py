@@ -1,0 +1,86 @@
+"""A bounded file of numbered records that are costly to compute."""
+
+import os
+import sys
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+_CHECKSUM = 4  # bytes in front of each record
+
+
+class RecordCache:
+    """One sparse file, with a fixed place and a checksum for each record that fits in `limit`.
+
+    So any number of processes may fill it at once, and a torn write is simply computed again.
+    The limit, in bytes, is for the file's whole folder.
+    """
+
+    def __init__(self, sizes: np.ndarray, limit: float) -> None:
+        self._starts, self._limit = np.append(0, np.cumsum(sizes + _CHECKSUM)), limit
+        self._count = int((self._starts[1:] <= limit).sum())
+        self._checked = np.zeros(self._count, np.uint32)  # once is enough
+        self._file = Path()
+
+    def open(self, folders: Sequence[Path], name: str) -> None:
+        """Claim the space in the first folder that can be written. Without any, nothing is kept."""
+        size = int(self._starts[self._count])
+        for folder in folders if size else ():
+            self._file = folder / f"{name}-{self._count}.bin"
+            with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
+                with self._file.open("ab") as file:
+                    file.truncate(size)
+                with suppress(OSError):  # only its owner may
+                    os.utime(self._file)
+                self._evict(self._limit - size)
+                self._tell_if_short()
+                return
+        self._count = 0
+
+    def get(self, number: int, compute: Callable[[], bytes]) -> bytes | memoryview:
+        if number >= self._count:
+            return compute()
+        start, end = self._starts[number : number + 2]
+        with suppress(OSError), self._file.open("rb", buffering=0) as file:
+            file.seek(start)
+            record = memoryview(file.read(end - start))
+            stated, content = int.from_bytes(record[:_CHECKSUM], "little"), record[_CHECKSUM:]
+            trusted = stated and stated == self._checked[number] and len(record) == end - start
+            if trusted or stated == _checksum(content):
+                self._checked[number] = stated
+                return content
+        made = compute()
+        # A full disk, or a file that has been evicted, costs only the saving.
+        with suppress(OSError), self._file.open("r+b") as file:
+            file.seek(start)
+            file.write(_checksum(made).to_bytes(_CHECKSUM, "little") + made)
+        return made
+
+    def _evict(self, room: float) -> None:
+        """Keep those of the other files that were used last, as far as there is room."""
+        others = []
+        for path in set(self._file.parent.glob("*.bin")) - {self._file}:
+            with suppress(OSError):  # another process may be evicting too
+                others.append((path.stat(), path))
+        for status, path in sorted(others, key=lambda other: -other[0].st_mtime):
+            if status.st_size <= room:
+                room -= status.st_size
+            else:
+                with suppress(OSError):
+                    path.unlink()
+
+    def _tell_if_short(self) -> None:
+        if (whole := self._starts[-1]) > self._limit:
+            print(
+                f"The encoded samples take {whole / 1e9:.3g} GB, of which {self._limit / 1e9:.3g} "
+                "are cached. To train faster, raise loader.cache_gb or loader.workers.",
+                file=sys.stderr,
+            )
+
+
+def _checksum(content: bytes | memoryview) -> int:
+    return zlib.crc32(content) | 1  # never zero, as unwritten space is

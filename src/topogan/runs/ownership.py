@@ -1,0 +1,62 @@
+"""Whose a folder is. No job writes into another one's."""
+
+from pathlib import Path
+
+import yaml
+
+from topogan.errors import InputError
+from topogan.formats.run_folder import CONFIG, PARTS, RECORD, SWEEP, RunFolder, runs_under
+from topogan.runs.job import PlainJob
+
+
+def require_no_run(folder: Path, key: str, own: Path | None = None) -> None:
+    """Refuse a training run's folder, or one of its parts, unless that run is `own`."""
+    place = folder.resolve()
+    for run in (place, *place.parents):
+        inside = place.relative_to(run).parts[:1]
+        taken = (not inside or inside[0] in PARTS) and RunFolder(run).is_training
+        if taken and (own is None or run != own.resolve()):
+            whose = f"a part of the training run {run}" if inside else "a training run's folder"
+            raise InputError(f"{folder}: it is {whose}.\nChoose another place with {key}=.")
+
+
+def require_own_folder(job: PlainJob) -> None:
+    """For a job that is about to record itself in its folder."""
+    folder, trains = job.folder, "trainer" in job.config
+    key = "hydra.run.dir" if job.number is None else "hydra.sweep.dir"
+    require_no_run(folder, key, own=folder if trains else None)
+    if (folder / SWEEP).exists() and folder != job.sweep and not (folder / CONFIG).exists():
+        raise InputError(f"{folder}: it is a sweep's folder.\nChoose another place with {key}=.")
+    if not (folder / CONFIG).exists():
+        return
+    run = RunFolder(folder)
+    if trains:
+        same_kind = "trainer" in run.config
+    else:
+        same_kind = (folder / RECORD).exists() and run.record.get("verb", job.verb) == job.verb
+    if not same_kind:
+        raise InputError(
+            f"{folder}: its {CONFIG} is another job's, and would be lost.\n"
+            f"Choose another place with {key}=."
+        )
+
+
+def require_own_sweep(folder: Path, verb: str, *, trains: bool) -> None:
+    """Asked before Hydra writes its own record there."""
+    require_no_run(folder, "hydra.sweep.dir")
+    earlier = _verb_of_sweep(folder)
+    if earlier is None and not trains:  # a search leaves no record of its own
+        searched = any(RunFolder(path.parent).is_training for path in folder.glob(f"0/{CONFIG}"))
+        earlier = "train" if searched else None
+    if earlier not in (None, verb) and runs_under(folder):
+        raise InputError(
+            f"{folder}: it holds a sweep of topogan {earlier}.\n"
+            "Choose another place with hydra.sweep.dir=."
+        )
+
+
+def _verb_of_sweep(folder: Path) -> str | None:
+    try:
+        return yaml.safe_load((folder / SWEEP).read_bytes())["hydra"]["job"]["config_name"]
+    except (OSError, LookupError, TypeError, yaml.YAMLError):
+        return None
