@@ -1,4 +1,4 @@
-"""What is used of torch's and Lightning's private parts. Check these before raising a bound."""
+"""The private parts of torch, Lightning and W&B in use. Check these before raising a bound."""
 
 import re
 from pathlib import Path
@@ -46,6 +46,7 @@ def test_torch_has_the_operators_that_packing_calls():
 def test_no_other_file_reaches_into_them():
     root = Path(topogan.__file__).parent
     private = r"\b(torch|lightning|trainer|strategy|loop|optimizer|weight)(\.\w+)*\._[a-z]|fit_loop"
+    private += r"|wandb\.sdk"
     found = {p for p in root.rglob("*.py") if re.search(private, p.read_text("utf-8"))}
     allowed = ("inference/packing.py", "runs/resuming.py", "training/diagnostics.py")
-    assert found == {root / name for name in allowed}
+    assert found == {root / name for name in (*allowed, "runs/wandb_run.py")}

@@ -1,3 +1,4 @@
+import argparse
 import json
 from pathlib import Path
 
@@ -98,3 +99,14 @@ def test_a_models_path_can_be_typed_or_swept_in_yaml_though_train_has_such_a_gro
     assert "gan: no such file" in cli(*common, "+paper=one", "model=gan")[2]
     assert "Job 1 failed: second: no such file" in cli(*common, "+paper=many", "-m")[2]
     assert "model: typed" in cli("predict", "model=typed", "--help")[1]
+
+
+def test_hydras_parser_passes_the_check_that_python_3_14_makes(cli, monkeypatch):
+    add_argument = argparse.ArgumentParser.add_argument
+
+    def strict(self, *names, **options):
+        assert isinstance(options.get("help", ""), str)
+        return add_argument(self, *names, **options)
+
+    monkeypatch.setattr(argparse.ArgumentParser.__bases__[-1], "add_argument", strict)
+    assert cli("optimize", "problem=cantilever", "steps=1")[0] == 0

@@ -4,6 +4,7 @@ import pytest
 
 from topogan.cli.job import Job
 from topogan.cli.verbs import VERBS
+from topogan.configuration import flattened
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,23 @@ def test_a_path_arrives_as_typed(path):
     [("[größe, b,3]", ["größe", "b", 3]), ("'a,b'", "a,b"), ("null", None), ("{a:1}", {"a": 1})],
 )
 def test_hydras_own_notation_still_holds(typed, meant):
-    assert Job.composed("optimize", [f"problem={typed}"]).config["problem"] == meant
+    assert Job.composed("optimize", ["problem=mbb", f"steps={typed}"]).config["steps"] == meant
+
+
+@pytest.mark.parametrize("name", ["2026_12_25", "1.10", "1e3", "inf", "True", "+7"])
+def test_a_path_or_a_name_that_looks_like_a_number_stays_text(name):
+    keys = ("data.path", "start_from.generator", "logger.wandb.name", "resume", "hydra.run.dir")
+    job = Job.composed("train", [f"{key}={name}" for key in keys])
+    found = flattened(job.config) | {"hydra.run.dir": job.folder.name}
+    assert [found[key] for key in keys] == [name] * len(keys)
+    config = Job.composed("impute", [f"model={name}", f"columns=[a, {name},'b,1']"]).config
+    assert (config["model"], config["columns"]) == (name, ["a", name, "b,1"])
+
+
+def test_a_sweep_keeps_names_apart_that_are_one_number(cli, tmp_path):
+    status, _, said = cli("optimize", "-m", "problem=cantilever", "steps=1", "out=1.1,1.10")
+    assert status == 0, said
+    assert {path.parts[-3] for path in tmp_path.glob("*/*/design.npy")} == {"1.1", "1.10"}
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,20 @@ def test_a_requeued_job_and_one_out_of_time_both_finish_as_one_wandb_run(
         assert "Traceback" not in log.read_text(), log.read_text()
 
 
+def test_a_preempted_job_is_requeued_and_finishes(slurm, started, until, tiny, probes, tmp_path):
+    watched = (probes.probe("Wait", step=3), probes.probe("Witness"))
+    sweep = ("-m", *timed("low"), "hydra.launcher.partition=spare", "hydra.sweep.dir=s")
+    launcher = started("train", *tiny, *watched, *sweep, through=slurm)
+    folder = tmp_path / "s" / "0"
+    until((folder / "Wait").exists, launcher)
+    job = job_of(slurm, "low")
+    ask(slurm, "sbatch", "--cpus-per-task=8", "--output=/dev/null", "--wrap=true")
+    restart_at_once(slurm, job, until, launcher)
+    assert "SIGTERM after step 3" in (folder / "run.json").read_text()
+    assert launcher.wait(600) == 0, launcher.output()
+    assert probes.steps_run(folder) == [1, 2, 3, 4]
+
+
 def test_two_tasks_train_together_through_a_time_limit(
     slurm, started, until, tiny, probes, tmp_path
 ):

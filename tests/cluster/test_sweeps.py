@@ -91,6 +91,40 @@ def test_a_search_outlives_a_diverged_trial(cli, tiny):
 
 
 @pytest.mark.slow
+def test_a_stored_search_is_carried_on_and_extended(cli, tiny, probes):
+    import optuna
+
+    study = ("hydra.sweeper.storage=sqlite:///study.db", "hydra.sweeper.study_name=mine")
+    search = ("train", *tiny, "trainer.max_steps=2", "search=optuna", *study, "hydra.sweep.dir=s")
+    stop = probes.probe("Signal", step=1)
+    for done in "01":  # the first batch runs through, and the second is stopped
+        Path("s", done).mkdir(parents=True)
+        Path("s", done, "Signal").touch()
+    assert cli(*search, stop, "hydra.sweeper.n_trials=3")[0] == 143
+    first = Path("s/0/model.safetensors").stat().st_mtime_ns
+    for trials in (3, 4, 4):
+        status, printed, said = cli(*search, f"hydra.sweeper.n_trials={trials}")
+        assert status == 0, said
+        assert ("s/2 after step 1" in printed) == (trials == 3)
+        assert len(list(Path("s").glob("*/config.yaml"))) == trials
+    assert Path("s/0/model.safetensors").stat().st_mtime_ns == first
+    results = [stored(f"s/{n}/result.json")["val/compliance_error"] for n in range(4)]
+    told = optuna.load_study(study_name="mine", storage="sqlite:///study.db").trials
+    assert [trial.value for trial in told if trial.value is not None] == results
+    assert len({stored(f"s/{n}/config.yaml")["optimizer"]["critic"]["lr"] for n in range(4)}) == 4
+
+
+def test_a_sweep_in_nested_folders_is_one_sweep(cli, tiny):
+    layout = ("hydra.sweep.dir=s", "hydra.sweep.subdir=seed/${seed}/run", "trainer.max_steps=1")
+    status, printed, said = cli("train", "-m", *tiny, "seed=0,1", *layout)
+    assert (status, "2/2" in printed) == (0, True), said
+    assert stored("s/seed/1/run/run.json")["sweep"] == "s"
+    printed = cli("evaluate", "model=s", "baselines=false", "polish=[]", "out=again")[1]
+    assert "seed/0/run seed/1/run" in printed
+    assert len(list(Path("again").rglob("report.json"))) == 2
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("override", "complaint"),
     [

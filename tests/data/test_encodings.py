@@ -65,3 +65,20 @@ def test_inputs_are_computed_once_and_again_if_damaged(tiny_data, tmp_path, monk
     assert len(made) == 2
     np.testing.assert_array_equal(again.reference, first.reference)
     assert len(Examples(path, {"name": "classic"}, "canonical", tmp_path)[0, 0].inputs) == 3
+
+
+def test_a_data_sets_cache_stays_within_its_bound(tiny_data, tmp_path, capsys):
+    path, bound = tmp_path / "set.h5", 300_000  # of the 540,000 bytes that one pose needs
+    path.write_bytes(tiny_data.path.read_bytes())
+    uncached = Examples(path, RICH, "none", tmp_path, cache_gb=0)
+    expected = [uncached[row, 0].inputs for row in range(len(tiny_data))]
+    assert list(tmp_path.iterdir()) == [path]
+    earlier = None
+    for pose in ("none", "augment"):
+        examples = Examples(path, RICH, pose, tmp_path, cache_gb=bound / 1e9)
+        for reader in filter(None, (examples, examples, earlier)):  # which has been evicted
+            for row, inputs in enumerate(expected):
+                np.testing.assert_array_equal(reader[row, 0].inputs, inputs)
+        assert 0.9 * bound < sum(f.stat().st_size for f in tmp_path.glob("*.cache/*")) <= bound
+        earlier = examples
+    assert "raise loader.cache_gb" in capsys.readouterr().err

@@ -249,3 +249,16 @@ def test_any_slip_of_the_hand_gives_a_problem_or_our_error(load, slips):
     for start, length, typed in slips:
         content[start : start + length] = typed
     valid_or_refused(load, bytes(content))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "cases"),
+    [('"1.1"', '"1.10"', 2), ("1.1", "1.10", 2), ("1e1", "10.0", 2), ("1", "'1'", 1), ("~", "", 1)],
+)
+def test_the_names_of_load_cases_are_text(tmp_path, first, second, cases):
+    loads = [
+        f"  - x: 4\n    y: 1\n    force: [0, 1]\n    case: {name}\n" for name in (first, second)
+    ]
+    head = "width: 4\nheight: 2\nvolume_fraction: 0.4\nsupports: [{edge: left, fix: xy}]\nloads:\n"
+    (tmp_path / "cases.yaml").write_text(head + "".join(loads))
+    assert len(tg.load_problem(tmp_path / "cases.yaml").loads) == cases

@@ -30,14 +30,44 @@ def test_a_checkpoint_is_plain_data(train_tiny):
         assert len(saved["optimizer_states"]) == len(saved["lr_schedulers"]) == 2
 
 
-def test_a_damaged_checkpoint_is_named_and_kept(train_tiny):
-    run = train_tiny()
-    last = run.folder / "checkpoints" / "last.ckpt"
-    last.write_bytes(last.read_bytes()[:1000])
-    with pytest.raises(InputError, match=r"last\.ckpt: the file is truncated"):
-        tg.train(f"resume={run.folder}", "trainer.max_steps=6")
-    assert last.stat().st_size == 1000
-    assert (run.folder / "result.json").exists()
+@pytest.mark.parametrize("state", ["missing", "damaged"])
+def test_without_its_last_checkpoint_a_run_goes_on_from_the_best(
+    train_tiny, probes, tmp_path, capsys, state
+):
+    same = ("trainer.max_steps=5", probes.probe("Witness"))
+    with pytest.raises(SystemExit):
+        train_tiny(*same, f"hydra.run.dir={tmp_path}", probes.probe("Signal", step=3))
+    last = tmp_path / "checkpoints" / "last.ckpt"
+    content = bytearray(last.read_bytes())
+    weight = read_checkpoint(last)["state_dict"]["generator.network.stem.weight"]
+    content[content.index(bytes(weight.untyped_storage()))] ^= 1
+    last.write_bytes(content) if state == "damaged" else last.unlink()
+    (tmp_path / "model.safetensors").unlink()  # as after a kill between the two
+
+    tg.train(f"resume={tmp_path}")
+    assert f"last.ckpt is {state}, so the run goes on from best.ckpt" in capsys.readouterr().err
+    assert probes.steps_run(tmp_path) == [1, 2, 3, 3, 4, 5]
+    whole = train_tiny(*same).folder
+    probes.assert_identical(probes.weights(tmp_path), probes.weights(whole))
+    assert probes.metrics_rows(tmp_path) == probes.metrics_rows(whole)
+    assert len({(f / "model.safetensors").read_bytes() for f in (tmp_path, whole)}) == 1
+    assert state == "missing" or last.with_suffix(".damaged").read_bytes() == content
+
+
+def test_without_any_checkpoint_a_model_is_never_trained_over(train_tiny):
+    folder = train_tiny("trainer.max_steps=2").folder
+    model = (folder / "model.safetensors").read_bytes()
+    for name in ("result.json", "model.safetensors", "checkpoints/last.ckpt"):
+        (folder / name).unlink()
+    assert tg.train(f"resume={folder}").metrics["step"] == 2
+    assert (folder / "model.safetensors").read_bytes() == model
+
+    shutil.rmtree(folder / "checkpoints")
+    (folder / "result.json").unlink()
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    with pytest.raises(InputError, match=r"last\.ckpt: it is missing, and no best\.ckpt"):
+        tg.train(f"resume={folder}")
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
 @pytest.mark.parametrize("step", [3, 4], ids=["periodic", "validation"])

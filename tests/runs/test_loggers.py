@@ -2,6 +2,7 @@ import json
 from importlib import import_module
 from pathlib import Path
 from unittest.mock import MagicMock
+from urllib.parse import urlsplit
 
 import pytest
 import wandb
@@ -35,6 +36,8 @@ def init(monkeypatch, tmp_path):
     for name in ("WANDB_MODE", "WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE", "WANDB_BASE_URL"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("WANDB_CONFIG_DIR", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
     return mock
 
 
@@ -121,6 +124,37 @@ def test_only_a_user_who_is_logged_in_goes_online(
     wandb_run.WandbRun(tmp_path, {}, {"id": "one"}).begin()
     assert [call.kwargs["mode"] for call in init.call_args_list] == [mode]
     assert ("offline" if mode else "https://wandb.invalid/run") in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("server", "host", "expected"),
+    [
+        (None, None, True),  # as `wandb login` leaves it
+        (None, "api.wandb.ai", True),  # as it used to
+        (None, "wandb.own.invalid", False),
+        ("https://own.invalid:8443", "own.invalid:8443", True),
+        ("https://own.invalid", "api.wandb.ai", False),
+    ],
+)
+def test_the_key_must_be_for_the_server_in_wandbs_settings(init, tmp_path, server, host, expected):
+    host = host or urlsplit(wandb.Settings().base_url).netloc
+    (tmp_path / "netrc").write_text(f"machine {host}\n  login user\n  password {'a' * 40}\n")
+    if server:
+        (tmp_path / "settings").write_text(f"[default]\nbase_url = {server}\n")
+    assert wandb_run.logged_in() is expected
+
+
+def test_tags_and_names_reach_wandb_as_text(init, tmp_path):
+    wandb_run.WandbRun(tmp_path, {}, {"id": "one", "tags": ["a", 2026], "name": 1.5}).begin()
+    wandb_run.WandbRun(tmp_path, {}, {"id": "two", "tags": "alone"}).begin()
+    first, second = (call.kwargs for call in init.call_args_list)
+    assert (first["tags"], first["name"], second["tags"]) == (["a", "2026"], "1.5", ["alone"])
+
+
+@pytest.mark.parametrize("bad", [{"tags": ["x" * 65]}, {"tags": [""]}, {"project": "a/b"}])
+def test_what_wandb_would_refuse_is_named_at_the_start(init, tmp_path, bad):
+    with pytest.raises(InputError, match=rf"logger\.wandb\.{next(iter(bad))} is .* refuses"):
+        wandb_run.WandbRun(tmp_path, {}, bad)
 
 
 def test_a_node_without_a_network_goes_offline(init, monkeypatch, tmp_path, capsys):

@@ -252,3 +252,13 @@ def test_reading_a_table_needs_no_torch(python):
         python("-c", "import sys, topogan.tabular.table; print('torch' in sys.modules)")
         == "False\n"
     )
+
+
+@pytest.mark.parametrize("code", ["-99,9", "-99,900", "-99.9"])
+@pytest.mark.parametrize("mark", ",.")
+def test_a_gap_code_matches_every_spelling_of_its_number(tmp_path, code, mark):
+    text = "a;b\n1,5;2,25\n2,5;-99,9\n3,5;-99,90\n4,5;−99,9\n".replace(",", mark)
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    gaps = np.isnan(read_table(tmp_path / "t.csv", missing=[code]).values[:, 1])
+    is_grouped = (code, mark) == ("-99,900", ".")  # and so is minus 99,900
+    assert gaps.tolist() == [False, *[not is_grouped] * 3]

@@ -97,7 +97,7 @@ def _as_text(override: str) -> str:
         return value[0]
 
     key, equals, values = override.partition("=")
-    is_text = _TEXT_KEYS.fullmatch(key.lstrip("+"))
+    is_text = _TEXT_KEYS.fullmatch(key.lstrip("+")) and _parses(override)
     return key + equals + _VALUE.sub(literal, values) if is_text else override
 
 

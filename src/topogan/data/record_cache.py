@@ -29,11 +29,10 @@ class RecordCache:
         """Claim the space in the first folder that can be written. Without any, nothing is kept."""
         size = int(self._starts[self._count])
         for folder in folders if size else ():
-            self._file = folder / f"{name}-{self._count}.bin"
+            self._file = folder / f"{name}.{size}.bin"  # it may grow to that size
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
-                with self._file.open("ab") as file:
-                    file.truncate(size)
+                self._file.open("ab").close()
                 with suppress(OSError):  # only its owner may
                     os.utime(self._file)
                 self._evict(self._limit - size)
@@ -65,10 +64,12 @@ class RecordCache:
         others = []
         for path in set(self._file.parent.glob("*.bin")) - {self._file}:
             with suppress(OSError):  # another process may be evicting too
-                others.append((path.stat(), path))
-        for status, path in sorted(others, key=lambda other: -other[0].st_mtime):
-            if status.st_size <= room:
-                room -= status.st_size
+                status, claim = path.stat(), path.stem.rpartition(".")[2]
+                size = int(claim) if claim.isdecimal() else status.st_size
+                others.append((status.st_mtime, size, path))
+        for _, size, path in sorted(others, reverse=True):
+            if size <= room:
+                room -= size
             else:
                 with suppress(OSError):
                     path.unlink()

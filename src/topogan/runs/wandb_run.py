@@ -148,7 +148,9 @@ def logged_in() -> bool:
 
     `wandb.init` would prompt for one, or without a terminal raise.
     """
-    settings = wandb.Settings()
+    # Not `wandb.setup().settings`, which starts a process and is never read again.
+    folder = Path(os.environ.get("WANDB_CONFIG_DIR") or "~/.config/wandb").expanduser()
+    settings = wandb.Settings(settings_system=str(folder / "settings"), silent=True)
     settings.update_from_system_settings()
     settings.update_from_env_vars(dict(os.environ))
     if settings.api_key or settings.identity_token_file:

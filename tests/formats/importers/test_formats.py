@@ -103,6 +103,20 @@ def test_quickto_raw_layout(source, convert, speckled):
         convert("other.h5", check=0)
 
 
+def test_quickto_forces_go_to_the_places_that_the_design_was_made_for(source, convert):
+    places, forces = [[3, 30], [11, 14]], [[5, -20], [80, 35]]
+    loads = [([29, 30], [9, 10], [20, -80]), ([13, 14], [1, 2], [320, 140])]
+    physics = {"young": 105000, "plane": "strain", "void": 1e-6}
+    true = typed(32, 12, 0.5, [([0, 1], [0, 12], "xy")], loads, **physics)
+    with h5py.File(source / "1 1 2", "w") as file:
+        file["topologies"] = [tg.optimize(true, radius=1.5, steps=30).density.T] * 2
+        file["inputs/VF"], file["inputs/dispBoundConds"] = [0.5] * 2, np.full((2, 3, 3), 4)
+        file["inputs/forces"] = [np.hstack([places, forces[::way]]).T for way in (1, -1)]
+    paired, recorded = convert(check=0), convert("as_is.h5", check=0, pair_forces=False)
+    assert [sample.problem == true for sample in (*paired, *recorded)] == [True, True, True, False]
+    assert [d.settings["outcome"]["forces_exchanged"] for d in (paired, recorded)] == [1, 0]
+
+
 def test_a_flipped_axis_stops_the_import_even_if_bad_samples_may_be_skipped(
     source, convert, speckled
 ):
@@ -168,10 +182,34 @@ def test_topodiff_pairs_by_number_across_gaps_and_keeps_its_splits(source, conve
     assert len(convert("one.h5", source / "training_data")) == 2
 
 
+@pytest.mark.parametrize(
+    ("folder", "first", "numbers", "with_loads"),
+    [
+        ("test_data_level_1", 200, range(200, 204), True),
+        ("test_data_level_1", 200, [201, 203], False),
+        ("renamed_data", 200, [201, 202], True),
+        ("test_data_level_2", 0, [1, 3], True),
+    ],
+)
+def test_topodiff_entries_count_from_the_folders_first_number(
+    source, convert, speckled, folder, first, numbers, with_loads
+):
+    count = 4 if len(numbers) == 4 else 300
+    entries = [{**TOPODIFF_ENTRY, "x_loads": [0.866, -1.0 - k]} for k in range(count)]
+    write_topodiff(source / folder, entries, dict.fromkeys(numbers, speckled(64, 64) > 0.3))
+    for number in numbers:
+        pixels = np.load(path := source / folder / f"cons_load_array_{number}.npy")
+        pixels[47, 0, 0] -= number - first
+        np.save(path, pixels) if with_loads else path.unlink()
+    found = [sample.problem.loads[0, 0, 48, 0] for sample in convert()]
+    assert found == [-1 - (number - first) for number in numbers]
+
+
 def test_a_topodiff_summary_that_is_wrong_or_missing(source, convert):
     write_topodiff(source / "training_data", [{**TOPODIFF_ENTRY, "y_loads": [0.5, 0]}], {0: None})
-    with pytest.raises(InputError, match=r"number 0: the summary's load \[0.9, 0.5\] at x=48"):
+    with pytest.raises(InputError, match=r"0: the summary's load \[0.9, 0.5\] at x=48") as error:
         convert()
+    assert "check=" not in str(error.value)  # either way round it would keep wrong pairs
     truncate(source / "training_data_summary.npy")
     with pytest.raises(InputError, match=r"training_data_summary\.npy: the file is truncated"):
         convert()

@@ -29,7 +29,7 @@ SIDES: dict[str, Any] = {
 _RAW = ("topologies", "inputs/VF", "inputs/forces", "inputs/dispBoundConds")
 _TRAINING = ("topologies", "vf", "binarySupp", "Fx", "Fy", "compliance")
 FILTER_RADIUS = 3.0
-OPTIMISED = 0.5  # a design whose material is misplaced by more speaks for neither pairing
+OPTIMISED = 0.2  # a design whose material is misplaced by more speaks for neither pairing
 Load = tuple[int, int, float, float]  # an element's row and column, and the force
 
 
