@@ -4,6 +4,7 @@ Hydra's sweeper would number the new trials from 0 again, and so into the folder
 """
 
 import re
+import warnings
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -54,7 +55,8 @@ def _carry_on(hydra: Any, study: Any) -> None:
     for run in open_runs.values():
         own = [trial for trial in trials if _ran(run, trial)]
         if not any(trial.state.name == "WAITING" for trial in own):
-            study.enqueue_trial(_parameters(own[0]))
+            with warnings.catch_warnings(action="ignore"):  # that this is experimental
+                study.enqueue_trial(_parameters(own[0]))
     sweeper.n_trials = max(sweeper.n_trials - len(runs), 0) + len(open_runs)
 
     # Trials that wait are asked for first, in their order.

@@ -26,7 +26,7 @@ from topogan.data.unchecked_files import require_every_chunk, require_sound_heap
 from topogan.errors import Damaged, InputError, naming, require_choice
 from topogan.files import replacing
 from topogan.mechanics.physics import physics_from_dict
-from topogan.mechanics.problem import Problem
+from topogan.mechanics.problem import MAX_LOAD_CASES, Problem
 
 FORMAT, VERSION = "topogan data set", 2
 SPLITS = ("train", "validation", "test", "unseen")
@@ -147,6 +147,7 @@ class Dataset(Sequence[Sample]):
     def _require_consistent(self, file: h5py.File) -> None:
         elements = self._shapes.prod(axis=1, dtype=np.int64)
         sound = (self._shapes > 0).all() and (self._splits < len(SPLITS)).all()
+        sound &= (file["cases"][:] <= MAX_LOAD_CASES).all()
         for name, ends in self._ends.items():
             sizes = np.diff(ends)
             fitting = (sizes == 0) | (sizes == elements) if name in _ON_ELEMENTS else sizes >= 0
@@ -163,7 +164,7 @@ class Dataset(Sequence[Sample]):
                 raise InputError("no such file.\nCheck the path, or: topogan generate.") from None
             except InputError:
                 raise
-            except (OSError, LookupError, RuntimeError, TypeError, ValueError):
+            except (OSError, LookupError, RuntimeError, TypeError, ValueError, AttributeError):
                 raise Damaged(
                     "the file is truncated, damaged or not HDF5.\n"
                     "Copy it again, or remove it and generate or import it anew."
