@@ -95,23 +95,30 @@ def test_a_stored_search_is_carried_on_and_extended(cli, tiny, probes):
     import optuna
 
     study = ("hydra.sweeper.storage=sqlite:///study.db", "hydra.sweeper.study_name=mine")
-    search = ("train", *tiny, "trainer.max_steps=2", "search=optuna", *study, "hydra.sweep.dir=s")
+    layout = ("hydra.sweep.dir=s", "hydra.sweep.subdir=t/n${hydra.job.num}")
     stop = probes.probe("Signal", step=1)
-    for done in "01":  # the first batch runs through, and the second is stopped
-        Path("s", done).mkdir(parents=True)
-        Path("s", done, "Signal").touch()
-    assert cli(*search, stop, "hydra.sweeper.n_trials=3")[0] == 143
-    first = Path("s/0/model.safetensors").stat().st_mtime_ns
+    search = ("train", *tiny, "trainer.max_steps=2", "search=optuna", *study, *layout, stop)
+    for done in "013":  # the first batch runs through, and the second is stopped
+        Path(f"s/t/n{done}").mkdir(parents=True)
+        Path(f"s/t/n{done}/Signal").touch()
+    assert cli(*search, "hydra.sweeper.n_trials=3")[0] == 143
+    first = Path("s/t/n0/model.safetensors").stat().st_mtime_ns
     for trials in (3, 4, 4):
         status, printed, said = cli(*search, f"hydra.sweeper.n_trials={trials}")
         assert status == 0, said
-        assert ("s/2 after step 1" in printed) == (trials == 3)
-        assert len(list(Path("s").glob("*/config.yaml"))) == trials
-    assert Path("s/0/model.safetensors").stat().st_mtime_ns == first
-    results = [stored(f"s/{n}/result.json")["val/compliance_error"] for n in range(4)]
+        assert ("n2 after step 1" in printed) == (trials == 3)
+        assert len(list(Path("s").rglob("config.yaml"))) == trials
+    assert {path.name for path in Path("s").glob("*/*")} == {"n0", "n1", "n2", "n3"}
+    assert Path("s/t/n0/model.safetensors").stat().st_mtime_ns == first
+    results = [stored(f"s/t/n{n}/result.json")["val/compliance_error"] for n in range(4)]
     told = optuna.load_study(study_name="mine", storage="sqlite:///study.db").trials
     assert [trial.value for trial in told if trial.value is not None] == results
-    assert len({stored(f"s/{n}/config.yaml")["optimizer"]["critic"]["lr"] for n in range(4)}) == 4
+    configs = [stored(f"s/t/n{n}/config.yaml") for n in range(4)]
+    assert len({config["optimizer"]["critic"]["lr"] for config in configs}) == 4
+
+    assert "batch_size = 4, not 2" in cli(*search, "hydra.sweeper.n_trials=4", "batch_size=2")[2]
+    assert "sweep's folder" in cli("train", *tiny, "hydra.run.dir=s")[2]
+    assert "a sweep of topogan train" in cli("generate", "-m", "hydra.sweep.dir=s")[2]
 
 
 def test_a_sweep_in_nested_folders_is_one_sweep(cli, tiny):
@@ -184,6 +191,11 @@ def test_every_other_verb_sweeps(cli, train_tiny, tiny_data):
         assert json.loads(Path(verb, "1", "run.json").read_text())["code"]
     assert [tg.load_dataset(f"made-{n}.h5").settings["seed"] for n in (0, 1)] == [0, 1]
     assert all(Path("predict", number, "design.npy").exists() for number in "01")
+
+
+def test_a_storage_that_cannot_be_opened_is_named(cli):
+    status, _, said = cli("train", "search=optuna", "hydra.sweeper.storage=sqlite:///absent/s.db")
+    assert (status, "Error: hydra.sweeper.storage cannot be opened" in said) == (1, True)
 
 
 def test_a_search_needs_something_to_minimise(cli):

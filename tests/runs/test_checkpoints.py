@@ -54,6 +54,17 @@ def test_without_its_last_checkpoint_a_run_goes_on_from_the_best(
     assert state == "missing" or last.with_suffix(".damaged").read_bytes() == content
 
 
+def test_a_run_that_has_lost_its_best_model_for_good_says_so(train_tiny, capsys):
+    folder = train_tiny("monitor=val/failure_rate").folder  # which is as bad at step 4 as at 2
+    for name in ("model.safetensors", "checkpoints/best.ckpt"):
+        (folder / name).unlink()
+    with pytest.raises(InputError, match="no checkpoint has its weights"):
+        tg.train(f"resume={folder}")
+    run = tg.train(f"resume={folder}", "trainer.max_steps=5")
+    assert "The next validation makes a new one" in capsys.readouterr().err
+    assert run.predictor.details["trained_on"]["steps"] == run.metrics["step"] == 5
+
+
 def test_without_any_checkpoint_a_model_is_never_trained_over(train_tiny):
     folder = train_tiny("trainer.max_steps=2").folder
     model = (folder / "model.safetensors").read_bytes()

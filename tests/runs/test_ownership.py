@@ -64,6 +64,8 @@ def test_no_verb_writes_into_a_training_run(cli, sweep, command):
 
 def test_a_search_has_no_record_of_hydras_and_is_safe_too(cli, sweep):
     Path("s/multirun.yaml").unlink()
+    record = json.loads(Path("s/0/run.json").read_text())
+    Path("s/0/run.json").write_text(json.dumps(record | {"sweep": "s"}))
     assert "a sweep of topogan train" in cli("evaluate", "-m", "hydra.sweep.dir=s")[2]
     assert set(contents("s")) < set(sweep)
 
@@ -115,12 +117,24 @@ def test_a_finished_run_knows_its_table(cli, noted):
     else:
         record = json.loads(Path("r/run.json").read_text())
         Path("r/run.json").write_text(json.dumps({k: record[k] for k in record.keys() - {"input"}}))
+    Path("f.csv").write_text(edited := Path("f.csv").read_text() + "mine,1,2,3\n")
+    assert (cli(*command)[0], Path("f.csv").read_text()) == (0, edited)
     write_table(label="y")  # the numbers are the same, so the model still stands
     assert cli(*command)[0] == 0
     assert "y19," in Path("f.csv").read_text()
-    write_table(shift=1)
-    status, _, said = cli(*command)
-    assert (status, "t.csv: the table has changed" in said) == (1, True)
+    for change in ({"shift": 1}, {"names": "c,b,a"}):
+        write_table(**change)
+        status, _, said = cli(*command)
+        assert (status, "t.csv: the table has changed" in said) == (1, True)
+
+
+def test_a_lost_imputer_is_made_again(cli):
+    write_table()
+    assert cli(*IMPUTE, "hydra.run.dir=r")[0] == 0
+    model = Path("r/model.safetensors").read_bytes()
+    Path("r/model.safetensors").write_bytes(bytes(len(model)))
+    assert "made again from best.ckpt" in cli("impute", "resume=r")[2]
+    assert Path("r/model.safetensors").read_bytes() == model
 
 
 def test_a_run_knows_its_data_set_by_content(train_tiny, tiny_data, tmp_path):
@@ -141,5 +155,10 @@ def test_a_run_knows_its_data_set_by_content(train_tiny, tiny_data, tmp_path):
 
 
 def test_an_older_run_knows_its_data_set_by_its_settings(cli, sweep, tiny_data):
+    assert cli("import", "source=dataset.h5", "out=new.h5")[0] == 0
+    Path("new.h5").replace("dataset.h5")
+    shutil.copytree("s/0", "copy")
+    status, _, said = cli("train", "resume=copy")
+    assert (status, "too old to tell" in said) == (0, True)
     shutil.copy(tiny_data.path, "dataset.h5")
     assert "the data set has changed" in cli("train", "resume=s/0", "trainer.max_steps=6")[2]

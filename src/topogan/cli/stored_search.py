@@ -12,8 +12,14 @@ from typing import Any
 
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, flag_override
+from omegaconf.errors import OmegaConfBaseException
 
+from topogan.cli.job import Job
+from topogan.cli.sweeping import PastHydra
+from topogan.configuration import key_of
+from topogan.errors import InputError
 from topogan.formats.run_folder import RunFolder, runs_under
+from topogan.registry import import_plugins
 
 _NUMBER = "${hydra.job.num}"
 
@@ -27,18 +33,24 @@ class StoredSearch(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         sweeper = config.hydra.sweeper
-        if not (sweeper.get("storage") and sweeper.get("study_name")):
+        if not sweeper.get("storage"):
             return  # a new study with the same seed draws the same trials, which then resume
         import optuna
 
-        with suppress(KeyError):  # which says that there is no such study yet
+        try:
+            names = [study.study_name for study in optuna.get_all_study_summaries(sweeper.storage)]
+        except Exception as error:  # each kind of database has errors of its own
+            cause = f"hydra.sweeper.storage cannot be opened: {str(error).splitlines()[0]}."
+            raise PastHydra(InputError(f"{cause}\nGive one like sqlite:///study.db.")) from None
+        if sweeper.study_name in names:
             study = optuna.load_study(study_name=sweeper.study_name, storage=sweeper.storage)
             if study.trials:
                 with flag_override(config, ["readonly", "struct"], False):
-                    _carry_on(config.hydra, study)
+                    _carry_on(config, study)
 
 
-def _carry_on(hydra: Any, study: Any) -> None:
+def _carry_on(config: DictConfig, study: Any) -> None:
+    hydra = config.hydra
     sweeper, sweep = hydra.sweeper, Path(hydra.sweep.dir)
     if sweeper.sampler.get("seed") is not None:  # or it would draw its first trials again
         sweeper.sampler.seed += len(study.trials)
@@ -50,7 +62,7 @@ def _carry_on(hydra: Any, study: Any) -> None:
     open_runs = {
         number: run
         for number, run in runs.items()
-        if not _is_settled(run, trials) and any(_ran(run, trial) for trial in trials)
+        if any(_ran(run, trial) for trial in trials) and not _is_settled(run, trials, config)
     }
     for run in open_runs.values():
         own = [trial for trial in trials if _ran(run, trial)]
@@ -67,7 +79,7 @@ def _carry_on(hydra: Any, study: Any) -> None:
         open_runs.pop(numbers[-1], None)
     numbers += [next(fresh) for _ in range(sweeper.n_trials - len(numbers))]
     hydra.sweep.subdir = layout = layout.replace(_NUMBER, f"${{topogan.item:{numbers},{_NUMBER}}}")
-    hydra.overrides.hydra.append(f"hydra.sweep.subdir='\\{layout}'")
+    hydra.overrides.hydra.append(f"hydra.sweep.subdir='{layout}'")
 
 
 def _numbered_runs(sweep: Path, layout: str) -> dict[int, RunFolder]:
@@ -81,10 +93,27 @@ def _numbered_runs(sweep: Path, layout: str) -> dict[int, RunFolder]:
     return {int(match[1]): RunFolder(path) for match, path in found if match}
 
 
-def _is_settled(run: RunFolder, trials: list[Any]) -> bool:
-    """Whether the run is over and the study knows. It hears only when a whole batch is."""
-    over = run.result or run.record.get("problem", "").startswith("diverged")
-    return bool(over) and any(t.state.name == "COMPLETE" and _ran(run, t) for t in trials)
+def _is_settled(run: RunFolder, trials: list[Any], config: DictConfig) -> bool:
+    """Whether this command would leave the run as it is, and the study knows its score.
+
+    Any other run is started again, and then carries on or says why it cannot.
+    """
+    from topogan.cli.verbs.train import revisited
+    from topogan.runs.restarts import copy_key
+
+    told = [trial for trial in trials if trial.state.name == "COMPLETE" and _ran(run, trial)]
+    if not told:  # the study hears only when a whole batch is over
+        return False
+    with suppress(InputError, OmegaConfBaseException):
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        wanted: Any = OmegaConf.to_container(own, resolve=True)
+        wanted.pop("local", None)
+        for key in _parameters(told[0]):
+            copy_key(key_of(key).split("."), run.config, wanted)
+        import_plugins(wanted.get("plugins"))
+        finished = revisited(Job(wanted, run.path.absolute()))
+        return bool(finished) or run.record.get("problem", "").startswith("diverged")
+    return False
 
 
 def _ran(run: RunFolder, trial: Any) -> bool:

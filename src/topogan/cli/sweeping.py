@@ -35,7 +35,7 @@ class OwnFolder(Callback):
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         folder, verb = Path(config.hydra.sweep.dir), config.hydra.job.config_name
         try:
-            require_own_sweep(folder, verb, trains="trainer" in config)
+            require_own_sweep(folder, verb)
         except TopoganError as error:
             raise PastHydra(error) from None
 

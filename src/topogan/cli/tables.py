@@ -14,10 +14,9 @@ from topogan.errors import InputError
 from topogan.formats.run_folder import BEST, CONFIG, LAST, METRICS, MODEL, RECORD, RESULT, RunFolder
 from topogan.runs.ownership import require_no_run
 from topogan.tabular.imputer import Imputer
+from topogan.tabular.numerals import is_numeral
 from topogan.tabular.sheet import read_sheet
 from topogan.tabular.table import Table, read_table
-
-_OTHER_TEXTS = (".yaml", ".yml", ".json", ".py", ".ipynb", ".svg", ".dxf", ".vtk")
 
 
 def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table:
@@ -93,7 +92,8 @@ def _may_be_replaced(path: Path) -> bool:
     if not path.stat().st_size:
         return True
     with suppress(InputError):
-        return path.suffix.lower() not in _OTHER_TEXTS and bool(read_sheet(path))
+        rows = [cells for row in read_sheet(path).rows if (cells := list(filter(None, row.texts)))]
+        return 3 * sum(len(cells) > 1 and any(map(is_numeral, cells)) for cells in rows) > len(rows)
     return False
 
 

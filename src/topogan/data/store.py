@@ -196,16 +196,17 @@ def write_dataset(path: str | Path, samples: Iterable[Sample], settings: Mapping
             file.attrs[name] = np.bytes_(text)
         for name, dtype in _ARRAYS.items():
             file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(4096,), **_PACKED)
-        columns: dict[str, list[Any]] = {name: [] for name in (*_COLUMNS, *_ARRAYS)}
+        kinds = _COLUMNS | dict.fromkeys(_ARRAYS, "i8")  # of an array, each sample's length
+        columns = {name: [np.empty(0, dtype)] for name, dtype in kinds.items()}
         records = map(_to_record, samples)
         while block := list(islice(records, 64)):
-            for name in _COLUMNS:
-                columns[name] += [record[name] for record in block]
+            for name, dtype in _COLUMNS.items():
+                columns[name].append(np.array([record[name] for record in block], dtype))
             for name in _ARRAYS:
-                columns[name] += [len(record[name]) for record in block]
+                columns[name].append(np.array([len(record[name]) for record in block]))
                 _append(file[name], np.concatenate([record[name] for record in block]))
-        finished = {name: np.array(columns[name], dtype) for name, dtype in _COLUMNS.items()}
-        finished |= {f"ends/{name}": np.cumsum(columns[name], dtype="i8") for name in _ARRAYS}
+        finished = {name: np.concatenate(columns[name]) for name in _COLUMNS}
+        finished |= {f"ends/{name}": np.concatenate(columns[name]).cumsum() for name in _ARRAYS}
         for name, values in finished.items():
             file.create_dataset(name, data=values, maxshape=(None,), chunks=(256,), **_PACKED)
 

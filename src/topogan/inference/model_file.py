@@ -14,7 +14,7 @@ from torch import Tensor, nn
 import topogan
 from topogan.errors import Damaged, InputError, naming
 from topogan.files import replacing
-from topogan.formats.run_folder import BEST, MODEL
+from topogan.formats.run_folder import MODEL
 
 VERSION = 1
 
@@ -46,7 +46,7 @@ def read_description(source: str | Path) -> dict[str, Any]:
 def _read(source: str | Path) -> tuple[Path, dict[str, Any], dict[str, Tensor]]:
     path = Path(source).expanduser()
     path = path / MODEL if path.is_dir() else path
-    remedy = f"Copy it again, or use its run's {MODEL} or {BEST.as_posix()}."
+    remedy = f"Give a run's {MODEL}. If that is lost, topogan train resume=<the run> remakes it."
     with naming(path):
         if not path.is_file():
             raise InputError("no such file.\nGive a model file, or a run's folder that has one.")

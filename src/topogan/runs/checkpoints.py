@@ -17,6 +17,7 @@ from topogan.errors import Damaged, Diverged, InputError
 from topogan.files import replacing
 from topogan.formats.run_folder import BEST, LAST, MODEL, RunFolder
 from topogan.inference.checkpoint_file import VERSION, read_checkpoint
+from topogan.inference.model_file import read_description
 from topogan.runs.ranks import rank
 from topogan.training.schedules import length_in_steps
 
@@ -55,14 +56,35 @@ def resume_point(folder: Path) -> tuple[Path, dict[str, Any]] | None:
         saved = read_checkpoint(best)
     if "optimizer_states" not in saved:  # which a ModelCheckpoint may leave out
         raise InputError(
-            f"{last}: it is {state}, and no {BEST.name} can take its place.\nRestore it, or choose "
-            "another folder for a new run; to start again would lose this one's model."
+            f"{last}: it is {state}, and no {BEST.name} can take its place.\nRestore it. "
+            "To start again, which would replace the run's model, first move its folder away."
         )
     if not rank():
         if state == "damaged":
             last.replace(last.with_suffix(".damaged"))
         print(f"Warning: {last} is {state}, so the run goes on from {BEST.name}.", file=sys.stderr)
     return best, saved
+
+
+def has_model(folder: Path) -> bool:
+    with suppress(InputError):
+        return bool(read_description(folder))
+    return False
+
+
+def restore_model(module: Any, folder: Path, step: float) -> bool:
+    """Write the model file again from the checkpoint of that step, if there is one."""
+    for name in (BEST, LAST):
+        with suppress(InputError):
+            if (saved := read_checkpoint(folder / name))["global_step"] == step:
+                module.on_load_checkpoint(saved)
+                module.load_state_dict(saved["state_dict"])
+                module.save_model(folder / MODEL)
+                print(
+                    f"Warning: {folder / MODEL} was made again from {name.name}.", file=sys.stderr
+                )
+                return True
+    return False
 
 
 def remove_drafts(folder: Path) -> None:
@@ -88,11 +110,7 @@ class Checkpoints(Callback):
         # `max_steps` and the rules, once training is over, even early.
         self.ended_under: int | None = None
         self.ended_by: str | None = None
-        self.owes_model = False  # the weights that are resumed are the best, and have no file
-
-    def on_fit_start(self, trainer: Trainer, module: LightningModule) -> None:
-        if self.owes_model:
-            self._save_model(trainer)
+        self.lost_best = False  # then any model is better than the one in `best`
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         """Come to terms with any `ModelCheckpoint` that writes into the same folder."""
@@ -113,15 +131,16 @@ class Checkpoints(Callback):
         if trainer.state.fn != "fit" or trainer.sanity_checking:
             return
         metrics = {k: float(v) for k, v in trainer.callback_metrics.items() if k.startswith("val/")}
-        metrics = trainer.strategy.broadcast(metrics)  # all processes must agree on what is best
+        # All processes must agree on what is best.
+        metrics, lost = trainer.strategy.broadcast((metrics, self.lost_best))
         if self.monitor not in metrics:
             raise InputError(f"monitor is {self.monitor!r}.\nUse one of: {', '.join(metrics)}.")
         if not math.isfinite(metrics[self.monitor]):
             raise _diverged(f"{self.monitor} is {metrics[self.monitor]}", trainer)
         if trainer.should_stop:
             self.ended_under, self.ended_by = trainer.max_steps, self.rules
-        if metrics[self.monitor] < self.best.get(self.monitor, math.inf):
-            self.best = {**metrics, "step": trainer.global_step}
+        if lost or metrics[self.monitor] < self.best.get(self.monitor, math.inf):
+            self.best, self.lost_best = {**metrics, "step": trainer.global_step}, False
             self._save(trainer, BEST)
             self._save_model(trainer)
         self._save(trainer, LAST)

@@ -84,14 +84,15 @@ def require_same_data(dataset: Dataset, run: Path) -> None:
     from topogan.runs.inputs import changed_input, known_input, note_input
 
     fingerprint, known = dataset.fingerprint(), known_input(run)
+    changed = known not in (None, fingerprint)
     if known is None and (trained_on := _trained_on(run)):  # all that such a run knows of them
-        was, now = (
-            {**settings, "source_fingerprint": None}  # which a copy of the source changes
-            for settings in (trained_on["settings"], dataset.settings)
-        )
-        changed = (was, trained_on["samples"]) != (now, dataset.counts.get("train"))
-    else:
-        changed = known not in (None, fingerprint)
+        was, now = trained_on["settings"], dataset.settings
+        both_generated = "suite" in was and "suite" in now
+        changed = trained_on["samples"] != dataset.counts.get("train")
+        changed |= both_generated and was != now
+        if was != now and not changed:
+            doubt = f"this run is too old to tell whether {dataset.path} still has its samples"
+            print(f"Warning: the data set was made anew, and {doubt}.", file=sys.stderr)
     if changed:
         other_way = "start_from.generator=<this folder> starts one from these weights"
         raise changed_input(f"{dataset.path}: the data set", run, other_way)

@@ -4,6 +4,7 @@ import logging
 import math
 import re
 import signal
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from topogan.errors import InputError, Stopped
 from topogan.formats.run_folder import BEST, LAST, MODEL
-from topogan.runs.checkpoints import Checkpoints, resume_point
+from topogan.runs.checkpoints import Checkpoints, has_model, restore_model, resume_point
 from topogan.runs.loggers import MetricsFile, StepCount, StepLogger
 from topogan.runs.ranks import NotRankZero, explaining_lightning, processes, rank
 from topogan.runs.restarts import stopping_rules
@@ -57,7 +58,9 @@ def fit(
     checkpoints = Checkpoints(folder, config["monitor"], rules, (LAST, BEST) if keep else ())
     source, saved = resume_point(folder) or (None, {})
     start, over = _progress(saved, checkpoints, callbacks, options["max_steps"])
-    if not over or checkpoints.owes_model:
+    if checkpoints.best and not has_model(folder) and not rank():
+        _replace_lost_model(module, checkpoints, over)
+    if not over:
         own = [MetricsFile(folder), *(c for c in callbacks if isinstance(c, StepLogger))]
         others, program = runtime.get("loggers", []), runtime.get("rank_program")
         before = [interruptions, ExactResume(), RandomStates(config.get("seed", 0))]
@@ -87,7 +90,6 @@ def _progress(
         return 0, False
     folder, done, states = checkpoints.folder, saved["global_step"], saved["callbacks"]
     checkpoints.load_state_dict(states[checkpoints.state_key])
-    checkpoints.owes_model = checkpoints.best.get("step") == done and not (folder / MODEL).exists()
     if checkpoints.ended_under == max_steps:
         out_of_patience = any(
             states.get(c.state_key, {}).get("wait_count", 0) >= max(c.patience, 1)
@@ -102,6 +104,17 @@ def _progress(
             "Set it higher to carry on."
         )
     return done, False
+
+
+def _replace_lost_model(module: LightningModule, checkpoints: Checkpoints, over: bool) -> None:
+    folder = checkpoints.folder
+    if restore_model(module, folder, checkpoints.best["step"]):
+        return
+    lost = f"{folder / MODEL} is missing or damaged, and no checkpoint has its weights"
+    if over:
+        raise InputError(f"{lost}.\nRestore it, or train on with a higher trainer.max_steps.")
+    print(f"Warning: {lost}. The next validation makes a new one.", file=sys.stderr)
+    checkpoints.lost_best = True
 
 
 def _out_of_time(trainer: Trainer) -> bool:

@@ -14,10 +14,10 @@ def known_input(folder: Path) -> str | None:
     return run.record.get("input") if run.holds_work else None
 
 
-def note_input(folder: Path, fingerprint: str) -> None:
+def note_input(folder: Path, fingerprint: str, key: str = "input") -> None:
     record = RunFolder(folder).record
-    if record and record.get("input") != fingerprint and not rank():
-        write_json(folder / RECORD, {**record, "input": fingerprint})
+    if record and record.get(key) != fingerprint and not rank():
+        write_json(folder / RECORD, {**record, key: fingerprint})
 
 
 def changed_input(what: str, folder: Path, other_way: str = "") -> InputError:

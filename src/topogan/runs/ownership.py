@@ -1,5 +1,6 @@
 """Whose a folder is. No job writes into another one's."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -25,9 +26,11 @@ def require_own_folder(job: PlainJob) -> None:
     folder, trains = job.folder, "trainer" in job.config
     key = "hydra.run.dir" if job.number is None else "hydra.sweep.dir"
     require_no_run(folder, key, own=folder if trains else None)
-    if (folder / SWEEP).exists() and folder != job.sweep and not (folder / CONFIG).exists():
-        raise InputError(f"{folder}: it is a sweep's folder.\nChoose another place with {key}=.")
     if not (folder / CONFIG).exists():
+        if folder != job.sweep and _verb_of_sweep(folder):
+            raise InputError(
+                f"{folder}: it is a sweep's folder.\nChoose another place with {key}=."
+            )
         return
     run = RunFolder(folder)
     if trains:
@@ -41,14 +44,10 @@ def require_own_folder(job: PlainJob) -> None:
         )
 
 
-def require_own_sweep(folder: Path, verb: str, *, trains: bool) -> None:
+def require_own_sweep(folder: Path, verb: str) -> None:
     """Asked before Hydra writes its own record there."""
     require_no_run(folder, "hydra.sweep.dir")
-    earlier = _verb_of_sweep(folder)
-    if earlier is None and not trains:  # a search leaves no record of its own
-        searched = any(RunFolder(path.parent).is_training for path in folder.glob(f"0/{CONFIG}"))
-        earlier = "train" if searched else None
-    if earlier not in (None, verb) and runs_under(folder):
+    if (earlier := _verb_of_sweep(folder)) not in (None, verb):
         raise InputError(
             f"{folder}: it holds a sweep of topogan {earlier}.\n"
             "Choose another place with hydra.sweep.dir=."
@@ -56,7 +55,13 @@ def require_own_sweep(folder: Path, verb: str, *, trains: bool) -> None:
 
 
 def _verb_of_sweep(folder: Path) -> str | None:
-    try:
-        return yaml.safe_load((folder / SWEEP).read_bytes())["hydra"]["job"]["config_name"]
-    except (OSError, LookupError, TypeError, yaml.YAMLError):
-        return None
+    """None unless the folder holds the jobs of a sweep."""
+    for path in runs_under(folder):
+        with suppress(OSError, LookupError, TypeError, yaml.YAMLError):
+            return yaml.safe_load((folder / SWEEP).read_bytes())["hydra"]["job"]["config_name"]
+        with suppress(InputError):  # a search leaves no such file
+            run = RunFolder(path)
+            if run.record.get("sweep") and folder / run.record.get("name", path.name) == path:
+                imputes = {"model", "table"} <= run.config.keys()
+                return run.record.get("verb", "impute" if imputes else "train")
+    return None

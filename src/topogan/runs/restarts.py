@@ -17,7 +17,7 @@ from topogan.files import write_json, write_text
 from topogan.formats.run_folder import BEST, CONFIG, LAST, RECORD, RESULT, RunFolder
 from topogan.formats.typed_text import typed_number
 from topogan.registry import import_plugins
-from topogan.runs.checkpoints import remove_drafts
+from topogan.runs.checkpoints import has_model, remove_drafts
 from topogan.runs.job import PlainJob
 from topogan.runs.records import write_record
 
@@ -66,7 +66,7 @@ def resumed(job: AnyJob) -> AnyJob:
         if key_of(override).split(".")[0] not in config:  # an experiment, which may set anything
             config = dict(job.config)
             break
-        _copy_key(key_of(override).split("."), job.config, config)
+        copy_key(key_of(override).split("."), job.config, config)
     import_plugins(config.get("plugins"))
     kept = [o for o in earlier if key_of(o) not in map(key_of, given)]
     config["resume"] = None
@@ -91,7 +91,7 @@ def finished_metrics(job: PlainJob) -> dict[str, float] | None:
             f"{', '.join(ADJUSTABLE)}. For a new run choose another folder; "
             "start_from.generator=<folder> starts one from these weights."
         )
-    return result if result and same_end else None
+    return result if result and same_end and (has_model(job.folder) or not resumable) else None
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
     same = "id" in earlier and not _difference(stored, job.config)
     identity = {"id": earlier["id"] if same else _new_id()}
     identity |= {"sweep": job.sweep and job.sweep.name, "name": job.name}
-    kept = ("sweep", "name", *(["input"] if run.holds_work else []))
+    kept = ("sweep", "name", *(["input", "filled_from"] if run.holds_work else []))
     identity |= {key: earlier[key] for key in kept if key in earlier}
     files = [folder / name for name in (CONFIG, RECORD, RESULT)] if run.holds_work else []
     before = {path: path.read_text("utf-8") for path in files if path.exists()}
@@ -171,11 +171,11 @@ def _same(was: Any, now: Any) -> bool:
     return was == now
 
 
-def _copy_key(path: list[str], source: Any, target: dict[str, Any]) -> None:
+def copy_key(path: list[str], source: Any, target: dict[str, Any]) -> None:
     key, *rest = path
     if key not in source:
         target.pop(key, None)
     elif rest and isinstance(target.get(key), dict) and isinstance(source[key], dict):
-        _copy_key(rest, source[key], target[key])
+        copy_key(rest, source[key], target[key])
     else:
         target[key] = source[key]

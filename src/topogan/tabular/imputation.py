@@ -63,7 +63,7 @@ class Imputation(TableTask):
         }
         imputer = Imputer(details, config["seed"])
         super().__init__(imputer.network, rows, config)
-        self.imputer, self.denoising = imputer, denoising
+        self.imputer, self.denoising, self.names = imputer, denoising, names
         self.encoded = imputer.encode(known).astype(np.float32)
         judged = held_out.any(axis=1)
         self.known, self.truth, self.held_out = known[judged], rows[judged], held_out[judged]
@@ -90,7 +90,7 @@ class Imputation(TableTask):
             "squared_errors": self._squared_errors(self.imputer(self.known)).tolist(),
             "squared_errors_of_means": self._squared_errors(self.imputer.scaling.mean).tolist(),
         }
-        trained_on = {"rows": self.rows, "steps": self.global_step, "held_out": held_out}
+        trained_on = {"rows": self.rows, "steps": self.steps_done, "held_out": held_out}
         save_model(path, KIND, self.network, {**self.imputer.details, "trained_on": trained_on})
 
     def _squared_errors(self, estimates: np.ndarray) -> np.ndarray:

@@ -53,6 +53,7 @@ class Regression(TableTask):
         }
         regressor = Regressor(details, config["seed"])
         super().__init__(regressor.network, training, config)
+        self.names = names
         self.regressor, self.penalty = regressor, config["penalty"]
         self.training_rows = scaling.standardised(training).astype(np.float32)
         self.held_out = scaling.standardised(rows[held_out]).astype(np.float32)
@@ -69,7 +70,7 @@ class Regression(TableTask):
         return {name: term.item() for name, term in self.losses(rows).items()}
 
     def save_model(self, path: Path) -> None:
-        trained_on = {"rows": self.rows, "steps": self.global_step, "penalty": self.penalty}
+        trained_on = {"rows": self.rows, "steps": self.steps_done, "penalty": self.penalty}
         save_model(path, KIND, self.network, {**self.regressor.details, "trained_on": trained_on})
 
 

@@ -45,6 +45,12 @@ class TableTask(LightningModule):
         if self.optimisation.accumulate != 1:
             raise InputError("optimizer.accumulate is not for tables.\nRaise batch_size instead.")
         self.recent_losses: list[float] = []
+        self.names: Sequence[str] = ()  # of the columns
+        self._loaded_steps = 0
+
+    @property
+    def steps_done(self) -> int:
+        return self.global_step or self._loaded_steps
 
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
         """The arguments of `losses` for these rows. All chance must come from `random`."""
@@ -106,6 +112,7 @@ class TableTask(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.recent_losses = checkpoint["recent_losses"]
+        self._loaded_steps = checkpoint["global_step"]
 
 
 class TableData(LightningDataModule):
@@ -156,14 +163,15 @@ def fit_table(
 
 
 def require_same_rows(task: TableTask, config: Mapping[str, Any], folder: Path) -> None:
-    """Refuse numbers other than those that the folder's work was done on."""
+    """Refuse numbers or names other than those that the folder's work was done on."""
+    fingerprint = f"{task.checksum} {zlib.crc32(ascii(list(task.names)).encode())}"
     known = known_input(folder)
     if known is None and RunFolder(folder).holds_work:
         with suppress(InputError):
             known = str(read_checkpoint(folder)["checksum"])
-    if known not in (None, str(task.checksum)):
+    if known not in (None, fingerprint, str(task.checksum)):
         raise changed_input(f"{config.get('table')}: the table", folder, task.other_way)
-    note_input(folder, str(task.checksum))
+    note_input(folder, fingerprint)
 
 
 def held_out_among(candidates: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:

@@ -8,6 +8,7 @@ import topogan as tg
 from topogan.errors import InputError
 from topogan.formats.design_files import write_design
 from topogan.formats.importers import conversion
+from topogan.formats.importers.conversion import Conversion
 from topogan.formats.importers.own_files import ProblemFolder
 from topogan.mechanics.simp import REFERENCE
 
@@ -175,3 +176,7 @@ def test_an_existing_file_is_never_replaced(source, fill, convert):
     with pytest.raises(InputError, match="it exists"):
         convert("source/1.npy")
     assert len(tg.load_dataset(first.path)) == 2
+
+
+def test_parts_keep_the_numbers_that_an_interrupted_import_gave_them():
+    assert ascii(Conversion(None, False)) == "Conversion(simp=None, verify=False)"

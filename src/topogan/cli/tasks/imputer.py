@@ -1,11 +1,14 @@
 """The imputation task of `topogan train` and `topogan impute`."""
 
+from hashlib import sha256
 from shlex import quote
 
 from lightning import Callback
 
 from topogan.cli.job import Job
 from topogan.cli.tables import fill, filled_path, is_gone, open_table, words
+from topogan.formats.run_folder import RunFolder
+from topogan.runs.inputs import note_input
 from topogan.tabular.imputation import Imputation, synthetic_rows
 from topogan.tabular.imputer import load_imputer
 from topogan.tabular.report import held_out_report
@@ -22,17 +25,26 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     print(held_out_report(imputer.details))
     if table and out:
         fill(table, imputer, out)
+        note_input(job.folder, _digest(table), "filled_from")
     print(f"To fill new rows: topogan impute table=... {quote(f'model={job.folder}')}")
     return metrics
 
 
 def revisit(job: Job) -> None:
-    """The table is filled again, for its other columns may have changed, or `out` have gone."""
-    if job.config["table"] is not None and not is_gone(job):
-        task, table = _task(job)
-        require_same_rows(task, job.config, job.folder)
-        assert table is not None
-        fill(table, load_imputer(job.folder), filled_path(job))
+    """The table is filled again if its other columns have changed, or `out` has gone."""
+    if job.config["table"] is None or is_gone(job):
+        return
+    task, table = _task(job)
+    require_same_rows(task, job.config, job.folder)
+    assert table is not None
+    out = filled_path(job)
+    if not out.exists() or RunFolder(job.folder).record.get("filled_from") != _digest(table):
+        fill(table, load_imputer(job.folder), out)
+        note_input(job.folder, _digest(table), "filled_from")
+
+
+def _digest(table: Table) -> str:
+    return sha256(table.sheet.encoded({})).hexdigest()
 
 
 def _task(job: Job) -> tuple[Imputation, Table | None]:

@@ -77,22 +77,27 @@ def train_job(job: Job) -> Run:
     """Train in the job's folder, carrying on from whatever of this run is there."""
     job = resumed(job) if job.config.get("resume") is not None else job
     require_choice("task", job.config["task"], TASKS)
-    module = import_module(TASKS[job.config["task"]])
-    task: Task = module.train_task
+    task: Task = import_module(TASKS[job.config["task"]]).train_task
     if rank():
         with suppress(NotRankZero):
             finished_metrics(job) or task(with_objects(job), callbacks_of(job))
         return Run(job.folder, {})
     require_own_folder(job)
     with holding(job.folder / ".lock"):
-        if metrics := finished_metrics(job):
-            if hasattr(module, "revisit"):
-                module.revisit(job)
+        if metrics := revisited(job):
             print("This run has finished already. To train on, raise the limit that ended it.")
         else:
             metrics = _tracked(task, job)
     print(f"Run: {job.folder}")
     return Run(job.folder, metrics)
+
+
+def revisited(job: Job) -> dict[str, float] | None:
+    """The result, if the job has finished here on the input that it has now."""
+    module = import_module(TASKS[job.config["task"]])
+    if (metrics := finished_metrics(job)) and hasattr(module, "revisit"):
+        module.revisit(job)
+    return metrics
 
 
 def _tracked(task: Task, job: Job) -> dict[str, float]:

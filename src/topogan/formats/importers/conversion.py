@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,7 +36,7 @@ class Conversion:
 
     simp: dict[str, Any] | None
     verify: bool
-    mend: bool
+    mend: bool = field(default=False, repr=False)  # the text of the rest numbers the parts
 
     def __call__(self, item: tuple[str, Entry | InputError]) -> Converted | str:
         name, entry = item
@@ -95,8 +95,9 @@ def chunks_of(reader: Reader, source: Path, conversion: Conversion) -> Iterator[
         indices = range(start, min(start + PART_SIZE, reader.count))
         files = dict.fromkeys(file for index in indices for file in reader.files(index))
         stamps = [(os.path.relpath(file, source.parent), _stamp(file)) for file in files]
-        origin = digest([indices, stamps])
-        yield Chunk(reader, indices, origin, digest([origin, conversion]))
+        origin = digest([indices, stamps, *reader.reading])
+        options = [conversion, "mended"] if conversion.mend else [conversion]
+        yield Chunk(reader, indices, origin, digest([origin, *options]))
 
 
 def fill(

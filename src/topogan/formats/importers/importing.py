@@ -58,10 +58,11 @@ def import_dataset(
     opened = open_source(path, format, out)
     if opened.unreadable and not (skip_bad and opened.readers):
         raise _refusal(opened.unreadable, "file", out)
-    if not pair_forces and opened.format != "quickto":
+    has_pairs = opened.format == "quickto"
+    if not (pair_forces or has_pairs):
         raise InputError(f"pair_forces is for quickto, and this is {opened.format}.\nLeave it out.")
     simp = _simp_of(opened)
-    conversion = Conversion(simp if references else None, check == "all", pair_forces)
+    conversion = Conversion(simp if references else None, check == "all", pair_forces and has_pairs)
     chunks = [chunk for reader in opened.readers for chunk in chunks_of(reader, path, conversion)]
     settings: dict[str, Any] = {
         "imported": VERSION,
@@ -69,7 +70,7 @@ def import_dataset(
         "source": path.name,
         "references": references,
         "drop": sorted(drop),
-        **({"pair_forces": pair_forces} if opened.format == "quickto" else {}),
+        **({"pair_forces": pair_forces} if has_pairs else {}),
         **held_out,
         "seed": seed,
         "source_fingerprint": f"{digest([chunk.origin for chunk in chunks]):016x}",
@@ -85,7 +86,7 @@ def import_dataset(
     for notes in map(parts.notes, chunks):
         marks.append(np.array([tuple(row) for row in notes["marks"]], MARK))
         bad += notes["bad"]
-        mended += notes["mended"]
+        mended += notes.get("mended", 0)
         differences += notes["differences"]
     found = with_duplicates(np.concatenate(marks))
     if bad and not (skip_bad and len(found)):
@@ -101,7 +102,7 @@ def import_dataset(
         "compared": len(differences),
         "largest_difference": max(differences, default=None),
         "beat_their_mirror_images": suited,
-        "forces_exchanged": mended,
+        **({"forces_exchanged": mended} if has_pairs else {}),
         "skipped_files": len(opened.unreadable),
         "skipped_samples": len(bad) - len(opened.unreadable),
         "dropped": int((~kept).sum()),

@@ -1,5 +1,6 @@
 """OpenTO's Parquet files, whose designs are PNG pictures with a row for each x."""
 
+import sys
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -32,9 +33,13 @@ class OpenTO(ParquetReader):
     @staticmethod
     def find(source: Path, files: list[Path]) -> list[Path]:
         tables = ParquetReader.find(source, files)
-        # Most rows of that split have no problem, which is how a whole download would fail.
+        known = {_has_topologies(path) for path in tables}
+        if True not in known and False in known:
+            return []
         posed = [path for path in tables if "pretraining" not in str(path.relative_to(source))]
-        return posed or tables if any(map(_has_topologies, tables)) else []
+        if 0 < len(posed) < len(tables):
+            print("Leaving out pretraining, many of whose rows have no problem.", file=sys.stderr)
+        return posed or tables
 
     def read(self, index: int) -> Entry:
         picture, supports, loads, budget = (cell.as_py() for cell in self.row(index).values())
@@ -44,10 +49,11 @@ class OpenTO(ParquetReader):
         return Entry(Sample(Problem(fixed, forces, budget, physics=PHYSICS), density, self.split))
 
 
-def _has_topologies(path: Path) -> bool:
+def _has_topologies(path: Path) -> bool | None:
+    """None if the file cannot be read."""
     with suppress(ImportError, OSError, ValueError), open_parquet(path) as file:
         return "topology" in file.schema_arrow.names
-    return False
+    return None
 
 
 def _density(png: bytes | None) -> np.ndarray:

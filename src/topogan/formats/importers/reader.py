@@ -42,6 +42,7 @@ class Reader(ABC):
     title: ClassVar[str]
     evidence: ClassVar[str] = ""  # what `Entry.verify` compares with
     radius: ClassVar[float | None] = None  # of the source's filter, for references and polish
+    reading: tuple[object, ...] = ()  # what has been worked out about how to read the files
     count: int
 
     def __init__(self, path: Path, source: Path) -> None:

@@ -45,6 +45,7 @@ class TopoDiff(Reader):
         self._numbers = sorted(numbers) or range(len(self._problems))
         self.count = len(self._numbers)
         self._first = self._first_number() if numbers else 0
+        self.reading = (self._first,) if self._first else ()
 
     @staticmethod
     def find(source: Path, files: list[Path]) -> list[Path]:
