@@ -37,7 +37,7 @@ class Job(PlainJob):
     def composed(cls, verb: str, overrides: Sequence[str]) -> "Job":
         """The job that `topogan verb *overrides` would run."""
         config = composition(verb, overrides)
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        own = without_hydra(config)
         with explaining_hydra(verb), _resolving_hydra(config):
             return cls.of(own, config.hydra)
 
@@ -53,6 +53,10 @@ class Job(PlainJob):
         out = out if self.number is None else out / str(self.number)
         require_no_run(out, "out", own if out.name == "report" else None)
         return out
+
+
+def without_hydra(config: DictConfig) -> DictConfig:
+    return OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
 
 
 def composition(verb: str, overrides: Sequence[str]) -> DictConfig:

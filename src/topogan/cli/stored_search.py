@@ -14,7 +14,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, flag_override
 from omegaconf.errors import OmegaConfBaseException
 
-from topogan.cli.job import Job
+from topogan.cli.job import Job, without_hydra
 from topogan.cli.sweeping import PastHydra
 from topogan.configuration import key_of
 from topogan.errors import InputError
@@ -105,8 +105,7 @@ def _is_settled(run: RunFolder, trials: list[Any], config: DictConfig) -> bool:
     if not told:  # the study hears only when a whole batch is over
         return False
     with suppress(InputError, OmegaConfBaseException):
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        wanted: Any = OmegaConf.to_container(own, resolve=True)
+        wanted: Any = OmegaConf.to_container(without_hydra(config), resolve=True)
         wanted.pop("local", None)
         for key in _parameters(told[0]):
             copy_key(key_of(key).split("."), run.config, wanted)

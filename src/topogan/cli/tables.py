@@ -46,12 +46,13 @@ def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table
     return table
 
 
-def is_gone(job: Job) -> bool:
-    """Whether the table of a finished run cannot be found, and so cannot be compared."""
-    table = job.config["table"]
-    if gone := table is not None and not Path(str(table)).expanduser().exists():
+def still_has_table(job: Job) -> bool:
+    """Whether a finished run has a table to compare. Warns if it had one, which has gone."""
+    if (table := job.config["table"]) is None:
+        return False
+    if not (found := Path(str(table)).expanduser().exists()):
         print(f"Warning: the run's table, {table}, is not there any more.", file=sys.stderr)
-    return gone
+    return found
 
 
 def words(value: Any) -> list[str]:

@@ -45,12 +45,13 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
 def resume_point(folder: Path) -> tuple[Path, dict[str, Any]] | None:
     """The checkpoint to carry on from, and its content; None if the run has yet to begin."""
     last, best = folder / LAST, folder / BEST
-    state = "damaged" if last.exists() else "missing"
-    if state == "missing" and not RunFolder(folder).holds_work:
+    if not RunFolder(folder).holds_work:
         return None
-    with suppress(Damaged):
-        if last.exists():
+    state = "missing"
+    if last.exists():
+        with suppress(Damaged):
             return last, read_checkpoint(last)
+        state = "damaged"
     saved: dict[str, Any] = {}
     with suppress(InputError):
         saved = read_checkpoint(best)

@@ -6,7 +6,7 @@ from shlex import quote
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.cli.tables import fill, filled_path, is_gone, open_table, words
+from topogan.cli.tables import fill, filled_path, open_table, still_has_table, words
 from topogan.formats.run_folder import RunFolder
 from topogan.runs.inputs import note_input
 from topogan.tabular.imputation import Imputation, synthetic_rows
@@ -32,7 +32,7 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
 
 def revisit(job: Job) -> None:
     """The table is filled again if its other columns have changed, or `out` has gone."""
-    if job.config["table"] is None or is_gone(job):
+    if not still_has_table(job):
         return
     task, table = _task(job)
     require_same_rows(task, job.config, job.folder)

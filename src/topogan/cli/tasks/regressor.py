@@ -7,7 +7,7 @@ import numpy as np
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.cli.tables import is_gone, open_table
+from topogan.cli.tables import open_table, still_has_table
 from topogan.errors import InputError
 from topogan.tabular.regression import Regression, synthetic_rows
 from topogan.tabular.task import fit_table, require_same_rows
@@ -18,7 +18,7 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
 
 
 def revisit(job: Job) -> None:
-    if job.config["table"] is not None and not is_gone(job):
+    if still_has_table(job):
         require_same_rows(Regression(*_rows(job.config), job.config), job.config, job.folder)
 
 
