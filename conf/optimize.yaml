@@ -5,6 +5,7 @@ defaults:
 
 problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink
 out: null # a folder; by default a new one under runs/
+crisp: false # spend the last steps on making the design black and white
 filter: density # or sensitivity
 radius: 2.0
 steps: 100

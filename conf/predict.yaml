@@ -6,7 +6,8 @@ defaults:
 problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink
 model: ${oc.select:model_path,null} # a model file, a checkpoint or a run's folder; by default the shipped model
 out: null # a folder; by default a new one under runs/
-polish: 0 # SIMP steps after the network
+polish: 0 # crisp SIMP steps after the network
+check: true # solve the design, and warn if a few coarse SIMP steps do far better
 best_of: 1 # designs to draw, of which the stiffest is kept
 seed: 0
 

@@ -3,3 +3,4 @@ compliance:
   void: 1.0e-3
   penalty: 3.0
   double: false # judge the design as a predictor would draw it on a grid twice as fine
+  sharp: false # judge it in black and white, so that grey is no way to hedge

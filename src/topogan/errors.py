@@ -55,6 +55,11 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     raise InputError(f"unknown {what} {value!r}.\n{hint}Use one of: {', '.join(choices)}.")
 
 
+def require_flag(what: str, value: object) -> None:
+    if value not in (True, False):
+        raise InputError(f"{what} is {value!r}.\nUse true or false.")
+
+
 def require_count(what: str, value: object, least: int = 0) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{what} is {value!r}.\nUse a whole number, {least} or more.")

@@ -17,6 +17,7 @@ MOVED = {
     **{f"data.{name}": f"formats.{name}" for name in _FORMATS},
     "data.extras": "extras",
     "evaluation.sweep": "runs.sweeps",
+    **{f"inference.{name}": f"mechanics.{name}" for name in ("bridging", "cleanup")},
     "inference.experience": "inference.training_range",
     **{f"mechanics.{n}": f"mechanics.solvers.{n}" for n in ("cholesky", "dissection", "tiles")},
     **{f"training.{name}": f"runs.{name}" for name in _RUNS},

@@ -13,6 +13,7 @@ from topogan.errors import InputError, naming, require_choice, require_count
 from topogan.mechanics.design import Design
 from topogan.mechanics.grid import check_size
 from topogan.mechanics.problem import Problem
+from topogan.mechanics.references import reference_design
 from topogan.mechanics.simp import REFERENCE, optimize
 from topogan.registry import check_options
 
@@ -104,7 +105,7 @@ class Recipe:
 
     def solve(self, problem: Problem, split: str = "test") -> Design:
         extra = self.train_simp if split == "train" else {}
-        return optimize(problem, **{**REFERENCE, "skip_void": True, **self.simp, **extra})
+        return reference_design(problem, **{**REFERENCE, "skip_void": True, **self.simp, **extra})
 
 
 def _spread(places: Sequence[object]) -> list[int]:

@@ -1,6 +1,7 @@
 """The families of random problems that data sets and benchmarks are drawn from."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,17 +10,19 @@ from numpy.random import Generator
 from scipy.ndimage import distance_transform_edt
 
 from topogan import registry
+from topogan.data.structures import draw_structure
 from topogan.errors import InputError
 from topogan.mechanics.grid import nodes_touching, spread_evenly
 from topogan.mechanics.physics import Conduction, Elasticity
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.resampling import shrunk
+from topogan.mechanics.resampling import coarsened, shrunk
 from topogan.mechanics.symmetry import POSES
 
 Shape = tuple[int, int]
 CLEARANCE = 10  # nodes between a load and any support; in proportion on grids under 32 a side
 STANDARD = ("clamp", "partial_clamp", "two_pins", "pin_and_roller", "half_mbb", "clamp_and_pin")
 PIECES = ("one_piece", "two_pieces", "three_pieces", "four_pieces")
+WIDE = ("benchmarks", "local_loads", "distributed_loads")
 QUICKTO = ("clamp_left", "clamp_bottom", "clamp_right", "clamp_top", "three_pins")
 
 
@@ -121,6 +124,28 @@ def _broad(rng: Generator, shape: Shape, family: str) -> Problem:
     return problem
 
 
+def _wide(rng: Generator, shape: Shape, family: str) -> Problem:
+    """Retries stay within the family, whose odds would otherwise follow its ease."""
+    for _ in range(100):
+        with suppress(InputError):
+            if family == "benchmarks":
+                return _benchmark(rng, shape)
+            # A predictor shrinks what it is given, which leaves a line load uneven.
+            scale = rng.uniform(1, 2) if rng.random() < 0.2 else 1
+            height, width = (round(side * scale) for side in shape)
+            problem = draw_structure(rng, (height, width), distributed=family == WIDE[2])
+            if fitted := problem if scale == 1 else coarsened(problem, shape):
+                return fitted
+    raise InputError("no attempt made sense")
+
+
+def _benchmark(rng: Generator, shape: Shape) -> Problem:
+    odds = (0.3, 0.55, 0.15) if shape[0] == shape[1] else (0.1, 0, 0.9)
+    kind = rng.choice(3, p=odds)
+    family = str(rng.choice(PIECES if kind else STANDARD))
+    return (_standard, _mixed, _general)[kind](rng, shape, family, rng.uniform(4, CLEARANCE))
+
+
 def _quickto(rng: Generator, shape: Shape, family: str) -> Problem:
     """Supports and loads act on whole elements, as in QuickTO's data."""
     held = np.zeros(shape, dtype=bool)
@@ -214,12 +239,20 @@ def _broad_grid(rng: Generator) -> Shape:
     return shrunk(draws[rng.choice(3, p=[0.5, 0.04, 0.46])](rng), 32 * 32)
 
 
+def _wide_grid(rng: Generator) -> Shape:
+    """Mostly as many elements as 64 × 64, and up to four times as long as high."""
+    ratio = (1, 2, 4, 4 ** rng.random() ** 1.5)[rng.choice(4, p=[0.42, 0.1, 0.04, 0.44])]
+    elements = 64 * 64 / (1 if rng.random() < 0.82 else rng.uniform(1.5, 6))
+    return int((elements / ratio) ** 0.5), int((elements * ratio) ** 0.5)
+
+
 SUITES = registry.table("suite")
 SUITES |= {
     "standard": Suite(STANDARD, lambda _: (64, 64), _standard),
     "mixed": Suite(PIECES, lambda _: (64, 64), _mixed),
     "general": Suite(PIECES, _any_grid, _general),
     "broad": Suite(STANDARD + PIECES, _broad_grid, _broad, odds=(1,) * 6 + (4,) * 4),
+    "wide": Suite(WIDE, _wide_grid, _wide, odds=(0.28, 0.24, 0.48)),
     "quickto": Suite(QUICKTO, lambda _: (50, 140), _quickto, odds=(1, 1, 1, 1, 6)),
     "heat": Suite(("one_sink", "two_sinks"), lambda _: (32, 32), _heat),
 }

@@ -13,7 +13,12 @@ from topogan.data.store import Dataset
 from topogan.errors import InputError
 from topogan.evaluation.baselines import Attempt, NearestDesign, simp_attempts
 from topogan.evaluation.report import MODEL, Entry, Report
-from topogan.evaluation.scoring import judged_compliance, soundness
+from topogan.evaluation.scoring import (
+    compliance_as_delivered,
+    delivered_reference,
+    judged_compliance,
+    soundness,
+)
 from topogan.formats.design_files import read_density
 from topogan.formats.numbered_designs import numbered_designs
 from topogan.mechanics.design import Design
@@ -110,10 +115,12 @@ def _judge(
                 f"{judged.path}: sample {row} has no reference design.\nImport it with references."
             )
         best = judged_compliance(problem, reference)
+        best_delivered, broken = delivered_reference(problem, reference)
         attempts = attempts_at(index, problem)
         for entry, (density, seconds) in attempts.items():
             error = judged_compliance(problem, density) / best - 1
-            measures = soundness(problem, density, reference)
+            ratio = compliance_as_delivered(problem, density) / best_delivered
+            measures = {"delivered_ratio": ratio, **soundness(problem, density, reference)}
             timing = {} if math.isnan(seconds) else {"seconds": seconds}
             outcomes[entry].append({"error": error, **timing, **measures})
         drawn.append(np.rint(255 * attempts[MODEL].density).astype(np.uint8))
@@ -125,6 +132,8 @@ def _judge(
                 "height": problem.height,
                 "volume_fraction": problem.volume_fraction,
                 "reference_compliance": best,
+                "reference_delivered_compliance": best_delivered,
+                "reference_broken": broken,
                 "reference_hinges": soundness(problem, reference, reference)["hinges"],
             }
         )

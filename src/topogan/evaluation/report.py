@@ -20,6 +20,7 @@ from topogan.plots.curves import error_against_time
 from topogan.plots.structures import sheet
 
 SHOWN = 6
+_DELIVERED = ("delivered", "over 2, %")
 
 
 class Entry(NamedTuple):
@@ -75,7 +76,7 @@ class Report:
 
     def table(self) -> str:
         """The main contenders' errors, in percent, as text."""
-        headings = ("median %", "mean %", "90th %", "failures %", "time ms")
+        headings = ("median %", "mean %", "90th %", "failures %", "time ms", *_DELIVERED)
         names = self._headline()
         width = max(map(len, names)) + 2
         title = f"Compliance error on {len(self._problems)} problems of {self.dataset.path.name}"
@@ -88,8 +89,18 @@ class Report:
             figures = self.summary[name]
             cells = [f"{100 * figures[key]:.2f}" for key in STATISTICS]
             cells.append(f"{1000 * figures['seconds']:.2f}" if "seconds" in figures else "-")
+            cells.append(f"{figures['delivered_median']:#.4g}")
+            cells.append(f"{100 * figures['delivered_over_twice']:.2f}")
             lines.append(f"{name:<{width}}" + "".join(f"{cell:>12}" for cell in cells))
+        lines.append("delivered: the median compliance over the reference's, with no void to help")
+        if broken := self.broken_references:
+            lines.append(f"Broken references, mended for the last two columns: {broken}")
         return "\n".join(lines)
+
+    @property
+    def broken_references(self) -> int:
+        """How many references hold together only in grey or by the void."""
+        return sum(problem["reference_broken"] for problem in self._problems)
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -141,6 +152,7 @@ class Report:
             "data": self.dataset.path.name,
             "problems": len(self._problems),
             "reference_hinges": float(np.mean([p["reference_hinges"] for p in self._problems])),
+            "broken_references": self.broken_references,
             "seconds_to_1_percent": {k: seconds_to_reach(c) for k, c in self.curves.items()},
             "summary": self.summary,
             **self.extras,

@@ -1,21 +1,36 @@
 """The rule by which every design is judged."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from topogan.mechanics.connectivity import densest, floating, hinges, unsupported_loads
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.delivery import delivered_compliance
+from topogan.mechanics.design import Design
+from topogan.mechanics.problem import Problem
+from topogan.mechanics.references import LENIENT_VOID, is_broken, mended, with_lenient_void
 from topogan.mechanics.solver import solve
 
-VOID = 1e-3
+VOID = LENIENT_VOID
+OVERDRAWN = 1.05  # times the budget
 FAILURE = 0.3  # a compliance error above this
 
 
 def judged_compliance(problem: Problem, density: np.ndarray) -> float:
     """The compliance once the design is black and white at its budget, with void 1e-3."""
-    lenient = restated(problem, physics=replace(problem.physics, void=VOID))
-    return solve(lenient, densest(problem, density)).compliance
+    return solve(with_lenient_void(problem), densest(problem, density)).compliance
+
+
+def compliance_as_delivered(problem: Problem, density: np.ndarray) -> float:
+    """Cut at 0.5 and with no help from the void. Material well over the budget is taken away."""
+    overdrawn = (density >= 0.5).mean() > OVERDRAWN * problem.volume_fraction
+    return delivered_compliance(problem, densest(problem, density) if overdrawn else density)
+
+
+def delivered_reference(problem: Problem, density: np.ndarray) -> tuple[float, bool]:
+    """A reference's compliance as delivered, once mended if it is broken, and whether it was."""
+    design = Design(problem, density)
+    if broken := is_broken(design):
+        design = mended(design)
+    return compliance_as_delivered(problem, design.density), broken
 
 
 def soundness(problem: Problem, density: np.ndarray, reference: np.ndarray) -> dict[str, float]:

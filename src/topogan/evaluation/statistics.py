@@ -26,8 +26,12 @@ def summarise(outcomes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
         summary[name] = float(statistic(errors))
         summary[f"{name}_interval"] = np.quantile(statistic(resampled), (0.025, 0.975)).tolist()
     for name in outcomes[0]:
-        if name != "error":
-            summary[name] = float(np.mean([outcome[name] for outcome in outcomes]))
+        values = np.array([outcome[name] for outcome in outcomes])
+        if name == "delivered_ratio":  # one loose load would make the whole of a mean
+            summary["delivered_median"] = float(np.median(values))
+            summary["delivered_over_twice"] = float(np.mean(values > 2))
+        elif name != "error":
+            summary[name] = float(values.mean())
     return summary
 
 

@@ -27,6 +27,8 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
         "volume_fraction": problem.volume_fraction,
         "volume": float(design.density.mean()),
         "compliance": design.compliance,
+        "delivered_compliance": design.delivered_compliance,
+        "check": design.check and design.check._asdict(),
         "history": list(design.history),
         "warnings": list(design.warnings),
     }

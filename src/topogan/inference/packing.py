@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 
 # Kept outside the layers, for such a tensor can be neither copied nor saved.
-_PACKED: WeakKeyDictionary[nn.Module, tuple[tuple[int, int], Tensor]] = WeakKeyDictionary()
+_PACKED: WeakKeyDictionary[nn.Module, dict[tuple[int, ...], Tensor]] = WeakKeyDictionary()
+SHAPES_KEPT = 4
 
 
 class PackedConv2d(nn.Conv2d):
@@ -20,12 +21,13 @@ class PackedConv2d(nn.Conv2d):
         if torch.is_grad_enabled() or not plain or weight.is_inference():
             return super().forward(x)
         geometry = (self.padding, self.stride, self.dilation, self.groups)
-        state, kept = (weight.data_ptr(), weight._version), _PACKED.get(self)
-        if kept is None or kept[0] != state:
+        # The best layout depends on the input's shape, and oneDNN is very slow to undo another.
+        state, kept = (weight.data_ptr(), weight._version, *x.shape), _PACKED.get(self, {})
+        if (packed := kept.get(state)) is None:
             packed = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, x.shape)
-            _PACKED[self] = kept = state, packed
+            _PACKED[self] = dict([*kept.items(), (state, packed)][-SHAPES_KEPT:])
         return torch.ops.mkldnn._convolution_pointwise(
-            x, kept[1], self.bias, *geometry, "none", [], ""
+            x, packed, self.bias, *geometry, "none", [], ""
         )
 
 

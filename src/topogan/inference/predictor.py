@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +10,18 @@ import torch
 from scipy.special import expit
 
 from topogan.data.encodings import encode, stacked
-from topogan.errors import InputError, naming, require_count
+from topogan.errors import InputError, naming, require_count, require_flag
+from topogan.inference.checking import checked
 from topogan.inference.checkpoint_file import is_checkpoint, read_generator
-from topogan.inference.cleanup import clean_up
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.packing import pack_convolutions
 from topogan.inference.training_range import novelties
+from topogan.mechanics.cleanup import FAINT, clean_up
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import at_most, resized
-from topogan.mechanics.simp import optimize, with_regions
+from topogan.mechanics.shortcomings import walled_off
+from topogan.mechanics.simp import run_simp, with_regions
 from topogan.mechanics.symmetry import POSES, Pose, canonical_pose
 from topogan.networks.generator import Generator, regions_of
 from topogan.parallel import map_in_order
@@ -34,8 +35,10 @@ GREYING = 0.4  # the uniform plate's share in the start of a polish, so that new
 class Predictor:
     """Draws a design with one solve, one pass through the network, and a clean-up.
 
-    `polish` adds that many SIMP steps. `best_of` draws several designs, with other noise or, for
-    a generator without any, in other poses, and keeps the stiffest. `seed` sets the noise.
+    `polish` adds that many crisp SIMP steps, and keeps their design if it is the stiffer one.
+    `best_of` draws several designs, with other noise or, for a generator without any, in other
+    poses, and keeps the stiffest. `seed` sets the noise. `check` solves the design, and warns if
+    a few coarse SIMP steps do far better.
     """
 
     def __init__(self, generator: Generator, details: Mapping[str, Any], name: str = "") -> None:
@@ -44,14 +47,27 @@ class Predictor:
         pack_convolutions(generator)
 
     def __call__(
-        self, problem: Problem, *, polish: int = 0, best_of: int = 1, seed: int = 0
+        self,
+        problem: Problem,
+        *,
+        polish: int = 0,
+        best_of: int = 1,
+        seed: int = 0,
+        check: bool = False,
     ) -> Design:
-        return self.predict([problem], polish=polish, best_of=best_of, seed=seed)[0]
+        return self.predict([problem], polish=polish, best_of=best_of, seed=seed, check=check)[0]
 
     def predict(
-        self, problems: Iterable[Problem], *, polish: int = 0, best_of: int = 1, seed: int = 0
+        self,
+        problems: Iterable[Problem],
+        *,
+        polish: int = 0,
+        best_of: int = 1,
+        seed: int = 0,
+        check: bool = False,
     ) -> list[Design]:
         """Design many problems, in batches and on as many cores as torch uses."""
+        require_flag("check", check)
         require_count("polish", polish)
         require_count("best_of", best_of, 1)
         require_count("seed", seed)
@@ -67,7 +83,11 @@ class Predictor:
         def finish(index: int) -> Design:
             designs = [self._design(problems[index], logits[index]) for logits in attempts]
             best = min(designs, key=lambda d: d.compliance) if best_of > 1 else designs[0]
-            return self._polished(best, polish) if polish else best
+            best = self._polished(best, polish) if polish else best
+            unfamiliar = [] if polish else novelties(best.problem, self.details["trained_on"])
+            if check:
+                return checked(best, unfamiliar)
+            return best.noting(warnings=(*unfamiliar, *best.warnings))
 
         return list(map_in_order(finish, range(len(problems)), _workers(problems)))
 
@@ -123,23 +143,23 @@ class Predictor:
         return logits
 
     def _design(self, problem: Problem, logits: np.ndarray) -> Design:
-        density, faults = clean_up(problem, logits)
         raw = with_regions(problem, expit(logits))
-        return Design(problem, density, raw=raw, warnings=self._warnings(problem, faults))
+        density, faults = clean_up(problem, logits, faint=raw > FAINT)
+        return Design(problem, density, raw=raw, warnings=(*walled_off(problem), *faults))
 
     def _polished(self, design: Design, steps: int) -> Design:
         problem = design.problem
         assert design.raw is not None
         start = (1 - GREYING) * design.raw + GREYING * problem.volume_fraction
-        polished = optimize(
-            problem, start=start, steps=steps, tolerance=0, **self.details["polish"]
+        polished = run_simp(
+            problem, start=start, steps=steps, crisp=True, tolerance=0, **self.details["polish"]
         )
-        density, faults = clean_up(problem, polished.density)
-        warnings = self._warnings(problem, faults)
-        return replace(design, density=density, history=polished.history, warnings=warnings)
-
-    def _warnings(self, problem: Problem, faults: list[str]) -> tuple[str, ...]:
-        return (*novelties(problem, self.details["trained_on"]), *faults)
+        if (
+            polished.compliance > design.compliance
+            or polished.delivered_compliance > design.delivered_compliance
+        ):
+            return design.noting(history=polished.history)
+        return polished.noting(raw=design.raw, warnings=(*walled_off(problem), *polished.warnings))
 
     def _check_physics(self, problem: Problem) -> None:
         known = self.details["trained_on"]["physics"]

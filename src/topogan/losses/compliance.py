@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from topogan.losses.sharpening import sharpened
 from topogan.losses.step import Step
 from topogan.losses.tensor_solver import solve_on_device
 from topogan.mechanics.problem import Problem, restated
@@ -43,12 +44,18 @@ def compliance(problems: Sequence[Problem], density: Tensor) -> Tensor:
 
 @register("loss", "compliance")
 def log_compliance(
-    step: Step, *, void: float = 1e-3, penalty: float = 3.0, double: bool = False
+    step: Step,
+    *,
+    void: float = 1e-3,
+    penalty: float = 3.0,
+    double: bool = False,
+    sharp: bool = False,
 ) -> Tensor:
     """Mean log compliance. It needs no reference, and its gradient is free of units.
 
     More material is always stiffer, so use it with the volume layer or the volume term.
     `double` judges what a predictor would draw, at the budget, on a grid twice as fine.
+    `sharp` judges it in black and white, but for its edges.
     """
     if not step.prediction.isfinite().all():
         return step.prediction.sum()  # let the run report a NaN loss, not a bad density
@@ -56,11 +63,12 @@ def log_compliance(
         restated(problem, physics=replace(problem.physics, void=void, penalty=penalty))
         for problem in step.problems
     ]
-    density = step.prediction
+    logits = sharpened(step) if sharp else step.logits
+    density = logits.sigmoid() if sharp else step.prediction
     if double:
         problems = list(map(doubled, problems))
         # Twice the logits keep an edge as sharp, in elements, as it was.
-        logits = 2 * F.interpolate(step.logits, scale_factor=2, mode="bilinear")
+        logits = 2 * F.interpolate(logits, scale_factor=2, mode="bilinear")
         density = admissible(logits, regions_of(problems, logits), step.volume_fraction).sigmoid()
     return compliance(problems, density[:, 0]).log().mean().to(density.dtype)
 

@@ -1,21 +1,33 @@
 """An answer to a problem."""
 
+import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from topogan.mechanics.delivery import delivered_compliance, without_void
 from topogan.mechanics.display import as_png
 from topogan.mechanics.problem import Problem, checked_density
 from topogan.mechanics.solver import solve
+
+
+class Check(NamedTuple):
+    """A design's delivered compliance beside that of a few coarse SIMP steps, and its cost."""
+
+    compliance: float
+    simp_compliance: float
+    seconds: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
     """A physical density field for a problem.
 
-    `history` is the compliance before each SIMP step. A predictor also fills in `raw`, its
-    generator's output before clean-up, and `warnings`.
+    `history` is the compliance before each SIMP step, and `warnings` says what is wrong with the
+    design. A predictor also fills in `raw`, its generator's output before clean-up, and if it is
+    asked to, `check`.
     """
 
     problem: Problem
@@ -24,6 +36,7 @@ class Design:
     history: tuple[float, ...] = ()
     raw: np.ndarray | None = None
     warnings: tuple[str, ...] = ()
+    check: Check | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "density", checked_density(self.problem, self.density))
@@ -31,6 +44,20 @@ class Design:
     @cached_property
     def compliance(self) -> float:
         return solve(self.problem, self.density).compliance
+
+    @cached_property
+    def delivered_compliance(self) -> float:
+        """In black and white, cut at 0.5, and with no help from the void."""
+        binary = ((self.density == 0) | (self.density == 1)).all()
+        if binary and without_void(self.problem) is self.problem:
+            return self.compliance
+        return delivered_compliance(self.problem, self.density)
+
+    def noting(self, **notes: Any) -> "Design":
+        """The same density with other `warnings`, say. What has been solved stays solved."""
+        noted = copy.copy(self)
+        vars(noted).update(notes)
+        return noted
 
     def __repr__(self) -> str:
         return f"Design({self.problem!r}, volume={self.density.mean():.3f})"

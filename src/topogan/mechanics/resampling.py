@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import ndimage
 
 from topogan.errors import InputError
 from topogan.mechanics.grid import elements_touching, marked, nodes_touching
@@ -71,6 +72,8 @@ def coarsened(problem: Problem, shape: tuple[int, int]) -> Problem | None:
         resized(mask, shape) > 0.5 if mask.any() else np.zeros(shape, dtype=bool)
         for mask in (problem.solid, problem.empty)
     )
+    if problem.empty.any():
+        empty |= _slits(problem.empty, empty) & ~solid
     if problem.physics.loads_need_material and empty.any():
         empty &= ~elements_touching(loads.any(axis=(0, 1)) & ~nodes_touching(~empty))
     try:
@@ -79,3 +82,14 @@ def coarsened(problem: Problem, shape: tuple[int, int]) -> Problem | None:
         )
     except InputError:  # two supports, or a load and a support, fell on one node
         return None
+
+
+def _slits(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    """The coarse elements over gaps too thin to show, which still cut whatever crosses them."""
+    rows, columns = (
+        ((places + 0.5) * new / old).astype(int)
+        for places, new, old in zip(marked(fine), coarse.shape, fine.shape, strict=True)
+    )
+    touched = np.zeros_like(coarse)
+    touched[rows, columns] = True
+    return touched & ~ndimage.binary_dilation(coarse, np.ones((3, 3)))

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topogan.errors import InputError, require_choice, require_count
+from topogan.errors import InputError, require_choice, require_count, require_flag
+from topogan.mechanics.cleanup import FAINT, clean_up
 from topogan.mechanics.compiled import compiled
+from topogan.mechanics.continuation import Stage, crisp_stages, penalised
 from topogan.mechanics.design import Design
 from topogan.mechanics.filters import ConeFilter
 from topogan.mechanics.problem import Problem, checked_density
 from topogan.mechanics.resampling import halved, resized
+from topogan.mechanics.shortcomings import shortcomings
 from topogan.mechanics.solver import solve, solve_skipping_void
 
-# The SIMP that makes reference designs, and that the baselines and polish run.
+# The SIMP that makes reference designs, and that the baselines run.
 REFERENCE: dict[str, Any] = {
     "filter": "sensitivity",
     "radius": 2.0,
@@ -37,47 +40,67 @@ def optimize(
     tolerance: float = 0.01,
     coarse_steps: int = 0,
     skip_void: bool = False,
+    crisp: bool = False,
 ) -> Design:
     """Run SIMP for `steps` steps, or until no element changes by `tolerance`.
 
     `filter` is "density" or "sensitivity". `start` is a warm start; the default is uniform.
     `coarse_steps` come first, at half the resolution, and are not part of the history.
     `skip_void` leaves empty space out of the solves: faster, and within 0.01% in compliance.
+    `crisp` spends the last steps, at most 40, on making the design black and white.
     """
-    require_choice("filter", filter, ("density", "sensitivity"))
+    design = run_simp(
+        problem,
+        start=start,
+        steps=steps,
+        coarse_steps=coarse_steps,
+        crisp=crisp,
+        filter=filter,
+        radius=radius,
+        move=move,
+        tolerance=tolerance,
+        skip_void=skip_void,
+    )
+    return design.noting(warnings=(*shortcomings(design, crisp=crisp), *design.warnings))
+
+
+def run_simp(
+    problem: Problem,
+    *,
+    steps: int,
+    start: ArrayLike | Design | None = None,
+    coarse_steps: int = 0,
+    crisp: bool = False,
+    **options: Any,
+) -> Design:
+    """`optimize` without the solve that looks for shortcomings. `options` go to `iterate`."""
     require_count("steps", steps)
     require_count("coarse_steps", coarse_steps)
-    if isinstance(move, str) or not 0 < move <= 1:
-        raise InputError(f"move is {move!r}.\nUse a number between 0 and 1, say 0.2.")
-    if isinstance(tolerance, str) or not tolerance >= 0:
-        raise InputError(f"tolerance is {tolerance!r}.\nUse a number, 0 or more, say 0.01.")
-    if isinstance(radius, str) or not 0 < radius < np.inf:
-        raise InputError(f"radius is {radius!r}.\nUse a positive number of elements, say 2.")
+    require_flag("crisp", crisp)
+    _require_sound(**options)
     if start is not None:
         given = start.density if isinstance(start, Design) else start
         start = checked_density(problem, given, "start")
 
-    options: dict[str, Any] = {
-        "filter": filter,
-        "move": move,
-        "tolerance": tolerance,
-        "skip_void": skip_void,
-    }
-    if coarse_steps and (coarse := halved(problem)):
-        rough = optimize(
-            coarse,
-            radius=coarse_radius(radius),
-            steps=coarse_steps,
+    coarse = halved(problem) if coarse_steps else None
+    if coarse:
+        rough = run_simp(
+            penalised(coarse, 3) if crisp else coarse,
             start=None if start is None else resized(start, coarse.shape),
-            **options,
+            steps=coarse_steps,
+            **{**options, "radius": coarse_radius(options["radius"])},
         )
         start = with_regions(problem, resized(rough.density, problem.shape))
 
-    density, history = _uniform(problem) if start is None else start, []
-    progress = iterate(problem, start, radius=radius, **options)
-    for compliance, density in islice(progress, steps):  # noqa: B007
-        history.append(compliance)
-    return Design(problem, density, history=tuple(history))
+    whole, history = Stage(problem, steps, options), []
+    for stage in crisp_stages(whole, laid_out=bool(coarse)) if crisp else [whole]:
+        progress = iterate(stage.problem, start, **stage.options)
+        for compliance, start in islice(progress, stage.steps):  # noqa: B007
+            history.append(compliance)
+    density, faults = _uniform(problem) if start is None else start, list[str]()
+    if crisp:
+        density, faults = clean_up(problem, density, faint=density > FAINT)
+    return Design(problem, density, history=tuple(history), warnings=tuple(faults))
 
 
 def iterate(
@@ -114,7 +137,8 @@ def iterate(
         variables[free] = new = _update(old, benefit[free], cost[free], budget, float(move))
         density = with_regions(problem, smooth(variables))
         yield solution.compliance, density
-        if np.abs(new - old).max(initial=0) < tolerance:
+        # A step that only the move limit kept small is no sign of having settled.
+        if np.abs(new - old).max(initial=0) < min(tolerance, 0.99 * move):
             return
 
 
@@ -129,6 +153,16 @@ def with_regions(problem: Problem, density: np.ndarray) -> np.ndarray:
     density[problem.solid] = 1.0
     density[problem.empty] = 0.0
     return density
+
+
+def _require_sound(filter: str, radius: float, move: float, tolerance: float, **_: Any) -> None:
+    require_choice("filter", filter, ("density", "sensitivity"))
+    if isinstance(move, str) or not 0 < move <= 1:
+        raise InputError(f"move is {move!r}.\nUse a number between 0 and 1, say 0.2.")
+    if isinstance(tolerance, str) or not tolerance >= 0:
+        raise InputError(f"tolerance is {tolerance!r}.\nUse a number, 0 or more, say 0.01.")
+    if isinstance(radius, str) or not 0 < radius < np.inf:
+        raise InputError(f"radius is {radius!r}.\nUse a positive number of elements, say 2.")
 
 
 def _uniform(problem: Problem) -> np.ndarray:

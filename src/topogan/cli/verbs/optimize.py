@@ -9,7 +9,7 @@ from topogan.mechanics.simp import optimize
 
 
 def run(job: Job) -> None:
-    keys = ("radius", "filter", "steps", "move", "tolerance", "coarse_steps")
+    keys = ("radius", "filter", "steps", "move", "tolerance", "coarse_steps", "crisp")
     start = job.config["start"] and read_density(str(job.config["start"]))
     designer = partial(optimize, start=start, **{key: job.config[key] for key in keys})
     design_and_write(job, "SIMP", designer)

@@ -10,5 +10,5 @@ from topogan.inference.predictor import load_predictor
 def run(job: Job) -> None:
     model = job.config["model"]
     predictor = load_predictor(None if model is None else str(model))
-    options = {key: job.config[key] for key in ("polish", "best_of", "seed")}
+    options = {key: job.config[key] for key in ("polish", "best_of", "seed", "check")}
     design_and_write(job, "generator", partial(predictor, **options))

@@ -18,7 +18,7 @@ from topogan.errors import InputError
 from topogan.files import write_json
 from topogan.formats.importers.reader import Entry, Reader
 from topogan.formats.importers.sources import blaming, read_entry
-from topogan.mechanics.simp import optimize
+from topogan.mechanics.references import reference_design
 from topogan.parallel import map_in_order
 
 PART_SIZE = 64
@@ -48,7 +48,8 @@ class Conversion:
                 mended = entry.mend() if self.mend and entry.mend else None
                 sample = mended or entry.sample
                 if sample.density is None and self.simp:
-                    sample = replace(sample, density=optimize(sample.problem, **self.simp).density)
+                    design = reference_design(sample.problem, **self.simp)
+                    sample = replace(sample, density=design.density)
         except InputError as error:
             return str(error)
         return Converted(sample, difference, mended is not None)

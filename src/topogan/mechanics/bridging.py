@@ -1,8 +1,7 @@
 """Joining loaded pieces of a design to enough supports, along the paths the generator liked."""
 
 import numpy as np
-from scipy import ndimage, sparse
-from scipy.sparse.csgraph import dijkstra
+from scipy import ndimage
 
 from topogan.mechanics.grid import elements_touching, marked, nodes_touching
 from topogan.mechanics.problem import Problem
@@ -59,13 +58,15 @@ def _cheapest_path(
     start: np.ndarray, goal: np.ndarray, material: np.ndarray, score: np.ndarray
 ) -> np.ndarray | None:
     """Material is nearly free to cross, and void is dearer the lower it scored."""
+    from scipy.sparse import csgraph, csr_matrix  # slow to import, and most designs need no bridge
+
     rank = np.argsort(np.argsort(score, axis=None)).reshape(score.shape) / score.size
     cost = np.where(material, 0.05, 1.3 - rank).ravel()
     index = np.where(score > -np.inf, np.arange(score.size).reshape(score.shape), -1)
     pairs = np.hstack([[a[:-1].ravel(), a[1:].ravel()] for a in (index, index.T)])
     first, second = pairs[:, pairs.min(axis=0) >= 0]
-    graph = sparse.csr_matrix((cost[first] + cost[second], (first, second)), (score.size,) * 2)
-    distance, previous, _ = dijkstra(
+    graph = csr_matrix((cost[first] + cost[second], (first, second)), (score.size,) * 2)
+    distance, previous, _ = csgraph.dijkstra(
         graph, False, np.flatnonzero(start), return_predecessors=True, min_only=True
     )
     distance[~goal.ravel()] = np.inf

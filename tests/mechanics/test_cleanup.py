@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import topogan as tg
 from topogan.data.recipe import Recipe
-from topogan.inference.cleanup import clean_up
+from topogan.mechanics.cleanup import clean_up
 from topogan.mechanics.connectivity import densest, floating, hinges, unsupported_loads
 
 

@@ -1,4 +1,4 @@
-"""From a generator's scores to a sound black-and-white design, without a solve.
+"""From scores, a generator's or SIMP's, to a sound black-and-white design, without a solve.
 
 Pieces count as joined only along an edge here, for a corner contact carries nothing in a real part.
 """
@@ -6,19 +6,28 @@ Pieces count as joined only along an edge here, for a corner contact carries not
 import numpy as np
 from scipy import ndimage
 
-from topogan.inference.bridging import joined_to_supports
+from topogan.mechanics.bridging import joined_to_supports
 from topogan.mechanics.compiled import compiled
 from topogan.mechanics.connectivity import densest, floating, hinges, unsupported_loads
 from topogan.mechanics.grid import elements_touching, marked, nodes_touching
 from topogan.mechanics.problem import Problem
 
 VOLUME_TOLERANCE = 1e-3  # of the budget
+FAINT = 0.2  # the least density that is taken for a member
 
 
-def clean_up(problem: Problem, score: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """A density at the budget, and what could not be put right. High scores become material."""
+def clean_up(
+    problem: Problem, score: np.ndarray, *, faint: np.ndarray | None = None
+) -> tuple[np.ndarray, list[str]]:
+    """A density at the budget, and what could not be put right. High scores become material.
+
+    Members that are only `faint` are thinned like all else, but not cut: a thin tie that is
+    drawn grey may be all that keeps a frame from folding.
+    """
     score = np.where(problem.empty, -np.inf, score)
     material = densest(problem, score)
+    if faint is not None:
+        material |= faint & ~problem.empty
     anchors = problem.solid | _seats(problem, material, score)
     material = _without_hinges(material | anchors, score)
     material, held = joined_to_supports(problem, material, anchors, score)

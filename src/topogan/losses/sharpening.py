@@ -1,0 +1,29 @@
+"""The generator's drawing as a predictor would deliver it, with edges that can still move."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from topogan.losses.step import Step
+from topogan.networks.generator import admissible, regions_of
+
+EDGE_SLOPE = 4.0  # logits an element: from 12% to 88% of solid
+
+
+def sharpened(step: Step) -> Tensor:
+    """Logits cut at the budget and steepened until every edge is about one element wide.
+
+    Grey is a safe answer to a penalised compliance, but it is lost on delivery. Here it is
+    judged as what it becomes. Gradients pass as if nothing had been steepened.
+    """
+    regions = regions_of(step.problems, step.logits)
+    with torch.no_grad():
+        ranked = step.logits.flatten(1).sort(descending=True).values
+        last = (step.volume_fraction * ranked.shape[1]).long().clamp(max=ranked.shape[1] - 1)
+        level = step.logits - ranked.gather(1, last[:, None])[..., None, None]
+        near = F.pad(level.clamp(-8, 8), (1, 1, 1, 1), mode="replicate")
+        squares = F.avg_pool2d(near.diff(dim=2)[..., 1:-1] ** 2, (2, 1), 1)
+        squares += F.avg_pool2d(near.diff(dim=3)[..., 1:-1, :] ** 2, (1, 2), 1)
+        steep = level * (EDGE_SLOPE * squares.rsqrt()).clamp(1, 20)
+    logits = steep.clamp(-30, 30) + step.logits - step.logits.detach()
+    return admissible(logits, regions, step.volume_fraction)

@@ -1,0 +1,40 @@
+"""What a user should be told about the design that SIMP ended on."""
+
+import numpy as np
+
+from topogan.mechanics.connectivity import floating, unsupported_loads
+from topogan.mechanics.design import Design
+from topogan.mechanics.problem import Problem
+
+OFF_BUDGET = 0.01
+SOFTENED = 1.2  # by thresholding, which stiffens a sound design
+
+
+def shortcomings(design: Design, *, crisp: bool) -> list[str]:
+    problem, volume = design.problem, design.density.mean()
+    if walled := walled_off(problem):
+        return walled
+    if not crisp and abs(volume / problem.volume_fraction - 1) > OFF_BUDGET:
+        return [
+            f"SIMP stopped at a volume of {volume:.4f}, not at its budget of "
+            f"{problem.volume_fraction:.4f}. Raise steps or move."
+        ]
+    if design.history and design.delivered_compliance > SOFTENED * design.history[-1]:
+        remedy = "Take more steps, or use a finer grid." if crisp else "Use crisp=true."
+        return [
+            f"SIMP ended grey, at a compliance of {design.history[-1]:.4g}, which becomes "
+            f"{design.delivered_compliance:.4g} in black and white. {remedy}"
+        ]
+    return []
+
+
+def walled_off(problem: Problem) -> list[str]:
+    """A warning, if no design at all can carry some load."""
+    if not problem.empty.any():
+        return []
+    reachable = ~problem.empty & ~floating(problem, ~problem.empty)
+    return [
+        f"An empty region cuts the load at x={column}, y={problem.height - row} off from every "
+        "support, so only the void carries it. Shrink the region, or add a support."
+        for row, column in np.argwhere(unsupported_loads(problem, reachable))[:1]
+    ]
