@@ -95,3 +95,14 @@ def train_tiny(tiny_data, tmp_path_factory):
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def deck():
+    """A loaded deck above two pins, at so low a budget that plain SIMP leaves the deck grey."""
+    from topogan.formats.problem_file import problem_from_dict
+
+    supports = [{"x": 0, "y": 0, "fix": "xy"}, {"x": 56, "y": 0, "fix": "y"}]
+    sizes = {"width": 56, "height": 24, "volume_fraction": 0.25}
+    loads = {"edge": "top", "force": [0, -1]}
+    return problem_from_dict({**sizes, "supports": supports, "loads": loads})

@@ -9,7 +9,7 @@ from topogan.cli.verbs import VERBS
 # What other programs call: the positional arguments in order, then keywords that must stay.
 SIGNATURES = {
     "Conduction": ("", "conductivity penalty void"),
-    "Design": ("problem density", "history raw warnings"),
+    "Design": ("problem density", "history raw warnings check"),
     "DesignData": ("path", "batch_size encoding pose workers reuse_batch fresh_from seed"),
     "DesignGAN": (
         "",
@@ -22,7 +22,7 @@ SIGNATURES = {
     "load_dataset": ("path", ""),
     "load_predictor": ("source", "device"),
     "load_problem": ("source", ""),
-    "optimize": ("problem", "radius filter steps start move tolerance coarse_steps"),
+    "optimize": ("problem", "radius filter steps start move tolerance coarse_steps crisp"),
     "plot": ("subject", "field"),
     "register": ("kind name", ""),
     "save_dataset": ("path problems densities splits", ""),

@@ -27,6 +27,18 @@ def test_a_design_is_written_with_its_true_compliance(cli, command):
     assert Path("result/design.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_both_designers_print_the_compliance_in_black_and_white(cli):
+    problem = tg.load_problem("mbb")
+    for command in (["optimize", "steps=20"], ["optimize", "steps=20", "crisp=true"], ["predict"]):
+        _, printed, _ = cli(*command, "problem=mbb", "out=result")
+        cut = tg.solve(problem, np.load("result/design.npy") >= 0.5).compliance
+        summary = json.loads(Path("result/summary.json").read_text())
+        assert float(printed.split()[1]) == pytest.approx(cut, rel=1e-5)
+        assert summary["delivered_compliance"] == pytest.approx(cut)
+        assert ("checked in" in printed) == bool(summary["check"]) == (command == ["predict"])
+    assert "checked" not in cli("predict", "problem=mbb", "out=result", "check=false")[1]
+
+
 @pytest.mark.parametrize(("experiment", "problem"), [("null", "mbb"), ("heat_sink", "heat_sink")])
 def test_the_whole_path_from_nothing_to_a_design(cli, experiment, problem):
     chosen = [] if experiment == "null" else [f"experiment={experiment}"]

@@ -47,6 +47,20 @@ def test_every_suite_draws_on_any_grid(suite):
             assert problem.shape == (height, width)
 
 
+def test_the_wide_suite_has_decks_holes_mirror_planes_and_low_budgets():
+    problems = [Recipe(suite="wide").draw("test", number)[0] for number in range(150)]
+    traits = {
+        "deck": lambda p: p.loaded_nodes[[0, -1]].sum(axis=1).max() >= p.width - 2,
+        "mirror plane": lambda p: p.fixed[0, :, 0].all() and not p.fixed[1, :, 0].any(),
+        "inner support": lambda p: p.supported_nodes[1:-1, 1:-1].any(),
+        "large cut-out": lambda p: p.empty.mean() > 0.2,
+        "low budget": lambda p: p.volume_fraction < 0.12,
+        "load cases": lambda p: len(p.loads) > 1,
+    }
+    assert [name for name, has in traits.items() if not any(map(has, problems))] == []
+    assert max(problem.empty.size for problem in problems) == 64 * 64
+
+
 def test_quickto_problems():
     for number in range(20):
         problem, family = Recipe(suite="quickto").draw("test", number)

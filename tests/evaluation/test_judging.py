@@ -6,10 +6,11 @@ import pytest
 
 import topogan as tg
 from topogan.data.store import Sample, write_dataset
-from topogan.evaluation.baselines import NearestDesign
+from topogan.evaluation.baselines import EQUAL_TIME, NearestDesign, simp_attempts
 from topogan.evaluation.explaining import shuffling_costs
-from topogan.evaluation.scoring import judged_compliance, soundness
+from topogan.evaluation.scoring import compliance_as_delivered, judged_compliance, soundness
 from topogan.evaluation.statistics import seconds_to_reach, summarise
+from topogan.mechanics.simp import REFERENCE
 from topogan.mechanics.symmetry import POSES
 
 
@@ -66,8 +67,9 @@ def test_the_reference_scores_zero_and_any_callable_scores_like_its_baseline(tin
 
 
 def test_simp_gets_at_least_the_models_time(tiny_data):
-    summary = tg.evaluate(early, tiny_data).summary
-    assert summary["SIMP, at the model's time"]["seconds"] >= summary["model"]["seconds"]
+    endless = {**REFERENCE, "tolerance": 0, "steps": 10_000}
+    attempts = simp_attempts(tiny_data[0].problem, 0.01, endless)
+    assert min(efforts[EQUAL_TIME].seconds for efforts in attempts.values()) >= 0.01
 
 
 def test_the_nearest_design_of_a_turned_training_problem_is_its_own(tiny_data):
@@ -103,3 +105,22 @@ def test_the_best_of_several_is_reported_but_is_no_point_of_the_models_curve(tin
     report = tg.evaluate(early, tiny_data, variants=variants, baselines=False)
     assert [point["effort"] for point in report.curves["model"]] == ["", "polish 1"]
     assert "model, best of 2" in report.summary
+
+
+def test_a_design_that_hangs_on_the_void_is_found_out_and_its_reference_mended(deck, tmp_path):
+    grey = tg.optimize(deck, filter="sensitivity")
+    write_dataset(tmp_path / "deck.h5", [Sample(deck, grey.density, "test")], {})
+    crisp = {"crisp": lambda problem: tg.optimize(problem, crisp=True)}
+    dataset = tg.load_dataset(tmp_path / "deck.h5")
+    report = tg.evaluate(lambda _: grey, dataset, variants=crisp, baselines=False)
+    assert report.summary["model"]["median"] == 0
+    assert report.summary["model"]["delivered_median"] > 1000
+    assert report.summary["model"]["delivered_over_twice"] == report.broken_references == 1
+    assert report.summary["model, crisp"]["delivered_median"] == pytest.approx(1, abs=0.15)
+    assert "Broken references" in report.table()
+
+
+def test_material_beyond_the_budget_is_not_delivered(cantilever):
+    problem = cantilever(2, 5, volume_fraction=0.5)
+    greedy = np.repeat([[0.6], [0.7]], 5, axis=1)
+    assert compliance_as_delivered(problem, greedy) == tg.solve(problem, greedy > 0.65).compliance

@@ -29,3 +29,20 @@ def test_a_packed_layer_answers_alike_on_any_grid_and_after_its_weights_change(o
             for layer in (plain, packed):
                 layer.weight.mul_(2)
     assert packed(x).requires_grad
+
+
+def test_weights_are_packed_for_each_shape_that_they_meet(monkeypatch):
+    pack_convolutions(layer := nn.Conv2d(4, 8, 3))
+    if type(layer) is nn.Conv2d:
+        pytest.skip("this processor does not pack")
+    shapes, reorder = [], torch.ops.mkldnn._reorder_convolution_weight
+
+    def recording(*arguments):
+        shapes.append(arguments[-1][-1])
+        return reorder(*arguments)
+
+    monkeypatch.setattr(torch.ops.mkldnn, "_reorder_convolution_weight", recording)
+    with torch.no_grad():
+        for width in (8, 16, 8, 16):
+            layer(torch.ones(1, 4, 8, width))
+    assert shapes == [8, 16]

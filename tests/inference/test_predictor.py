@@ -29,7 +29,7 @@ def test_the_shipped_model_is_small_and_near_simp(shipped):
 
 @pytest.mark.parametrize(
     ("width", "height", "novel"),
-    [(16, 16, True), (19, 41, False), (141, 51, False), (512, 16, True), (300, 512, True)],
+    [(6, 6, True), (19, 41, False), (141, 51, False), (512, 16, True), (300, 512, True)],
 )
 def test_designs_are_sound_on_any_grid(shipped, cantilever, width, height, novel):
     design = shipped(cantilever(height, width, volume_fraction=0.437))

@@ -84,3 +84,27 @@ def test_the_simp_step_vanishes_where_simp_has_settled(cantilever):
     designs = [tg.optimize(problem, filter="sensitivity", steps=n).density for n in (0, 100)]
     uniform, settled = (simp_step(step_of([problem], torch.tensor(d[None]))) for d in designs)
     assert 0 <= settled < 0.02 * uniform
+
+
+def test_a_sharp_compliance_is_that_of_the_cut_design_however_faintly_it_is_drawn(cantilever):
+    problem = cantilever(16, 24, volume_fraction=0.5, physics=tg.Elasticity(void=1e-3))
+    heights = torch.linspace(-7.5, 7.5, 16, dtype=torch.float64)[:, None].expand(16, 24)
+    cut = np.log(tg.solve(problem, heights > 0).compliance)
+    faint = (0.2 * heights).requires_grad_()
+    step = step_of([problem], faint.sigmoid()[None])
+    assert log_compliance(step, sharp=True).item() == pytest.approx(cut, abs=0.15)
+    assert log_compliance(step).item() > cut + 0.3
+    pull = torch.autograd.grad(log_compliance(step, sharp=True), faint)[0]
+    assert pull[7:9, :6].sum() < 0 < pull[7:9, -6:].sum()  # from the tip to the root
+
+
+def test_greying_lets_the_simp_step_ask_for_a_missing_member(cantilever):
+    problem = cantilever(16, 24, volume_fraction=0.25)
+    logits = torch.full((1, 16, 24), -9.0, dtype=torch.float64)
+    logits[:, 12:] = 9
+    step = step_of([problem], logits.requires_grad_().sigmoid())
+    plain, greyed = (
+        -torch.autograd.grad(simp_step(step, steps=3, greying=share), logits, retain_graph=True)[0]
+        for share in (0, 0.3)
+    )
+    assert greyed[0, :4].max() > 10 * plain[0, :4].abs().max()

@@ -64,3 +64,13 @@ def test_each_heat_source_keeps_its_own_path_to_a_sink():
     density, faults = clean_up(problem, score)
     np.testing.assert_array_equal(density, score > 0)
     assert not faults
+
+
+def test_a_faint_tie_is_kept_at_the_cost_of_a_thick_member(cantilever):
+    problem, score = cantilever(20, 30, volume_fraction=0.25), np.zeros((20, 30))
+    for column in range(30):
+        score[column * 19 // 30 :, column][:2] = 0.3
+    score[15:] = np.linspace(0.6, 1, 5)[:, None]
+    without, tied = (clean_up(problem, score, faint=score > level)[0] for level in (1, 0.1))
+    assert tied.mean() == without.mean() == 0.25
+    assert tg.solve(problem, tied).compliance < tg.solve(problem, without).compliance / 2

@@ -1,5 +1,6 @@
 """Whether a drawn design is about as stiff as it could be."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -7,10 +8,11 @@ from topogan.mechanics.continuation import NARROW, NARROWEST, penalised
 from topogan.mechanics.delivery import without_void
 from topogan.mechanics.design import Check, Design
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.resampling import halved
-from topogan.mechanics.simp import REFERENCE, run_simp
+from topogan.mechanics.resampling import halved, resized
+from topogan.mechanics.shortcomings import walled_off
+from topogan.mechanics.simp import REFERENCE, run_simp, with_regions
 
-FAR_SOFTER = 1.2
+FAR_SOFTER = 1.25
 SHORTEST_HALVED = 24  # on fewer elements, rounding a side would change the problem
 
 
@@ -19,7 +21,7 @@ def checked(design: Design, unfamiliar: Sequence[str]) -> Design:
     began = time.perf_counter()
     own, simp = design.delivered_compliance, coarse_simp_compliance(design.problem)
     check = Check(own, simp, time.perf_counter() - began)
-    if own <= FAR_SOFTER * simp:
+    if own <= FAR_SOFTER * simp or walled_off(design.problem):
         return design.noting(check=check)
     remedy = "Use optimize with crisp=true." if design.history else "Try polish=10."
     warning = (
@@ -30,13 +32,15 @@ def checked(design: Design, unfamiliar: Sequence[str]) -> Design:
 
 
 def coarse_simp_compliance(problem: Problem) -> float:
-    """An estimate of what SIMP ends on, for the price of about five solves."""
-    if min(problem.shape) >= SHORTEST_HALVED:
-        problem = halved(problem) or problem
-    problem, design = penalised(without_void(problem), 3), None
-    # The second radius wins back the thin members that the coarser grid would cost.
-    for steps, radius in ((12, NARROW), (8, NARROWEST)):
-        options = {**REFERENCE, "steps": steps, "radius": radius, "move": 0.3}
-        design = run_simp(problem, start=design, skip_void=True, **options)
-    assert design is not None
-    return min(design.history)
+    """An estimate of what SIMP ends on, for the price of about ten solves."""
+    problem = penalised(without_void(problem), 3)
+    coarse = (min(problem.shape) >= SHORTEST_HALVED and halved(problem)) or problem
+    # The narrowest filter and the last few steps win back the members that are too thin for it.
+    stages = ((coarse, 12, NARROW), (coarse, 8, NARROWEST), (problem, 4, NARROWEST))
+    start, least = None, math.inf
+    for grid, steps, radius in stages:
+        options = {**REFERENCE, "steps": steps, "radius": radius, "move": 0.3, "skip_void": True}
+        start = None if start is None else with_regions(grid, resized(start, grid.shape))
+        design = run_simp(grid, start=start, **options)
+        start, least = design.density, min(least, *design.history)
+    return least

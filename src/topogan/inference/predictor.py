@@ -16,7 +16,7 @@ from topogan.inference.checkpoint_file import is_checkpoint, read_generator
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.packing import pack_convolutions
 from topogan.inference.training_range import novelties
-from topogan.mechanics.cleanup import FAINT, clean_up
+from topogan.mechanics.cleanup import FAINT, VOLUME_TOLERANCE, clean_up
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import at_most, resized
@@ -154,10 +154,7 @@ class Predictor:
         polished = run_simp(
             problem, start=start, steps=steps, crisp=True, tolerance=0, **self.details["polish"]
         )
-        if (
-            polished.compliance > design.compliance
-            or polished.delivered_compliance > design.delivered_compliance
-        ):
+        if not _improves(polished, design):
             return design.noting(history=polished.history)
         return polished.noting(raw=design.raw, warnings=(*walled_off(problem), *polished.warnings))
 
@@ -191,6 +188,16 @@ def load_predictor(source: str | Path | None = None, *, device: str = "cpu") -> 
         generator = Generator(details["architecture"], len(details["channels"]))
         load_weights(generator, weights)
     return Predictor(generator.to(device), details, name)
+
+
+def _improves(new: Design, old: Design) -> bool:
+    """As stiff by both measures, and not by going further over the budget."""
+    allowed = max(old.density.mean(), old.problem.volume_fraction * (1 + VOLUME_TOLERANCE))
+    return (
+        new.density.mean() <= allowed
+        and new.compliance <= old.compliance
+        and new.delivered_compliance <= old.delivered_compliance
+    )
 
 
 def _workers(problems: Sequence[Problem]) -> int:

@@ -3,6 +3,8 @@
 Pieces count as joined only along an edge here, for a corner contact carries nothing in a real part.
 """
 
+import heapq
+
 import numpy as np
 from scipy import ndimage
 
@@ -13,7 +15,7 @@ from topogan.mechanics.grid import elements_touching, marked, nodes_touching
 from topogan.mechanics.problem import Problem
 
 VOLUME_TOLERANCE = 1e-3  # of the budget
-FAINT = 0.2  # the least density that is taken for a member
+FAINT = 0.1  # the least density that is taken for a member
 
 
 def clean_up(
@@ -21,13 +23,22 @@ def clean_up(
 ) -> tuple[np.ndarray, list[str]]:
     """A density at the budget, and what could not be put right. High scores become material.
 
-    Members that are only `faint` are thinned like all else, but not cut: a thin tie that is
-    drawn grey may be all that keeps a frame from folding.
+    Members that are only `faint` are thinned like all else, and cut only if the budget demands
+    it: a thin tie that is drawn grey may be all that keeps a frame from folding.
     """
     score = np.where(problem.empty, -np.inf, score)
-    material = densest(problem, score)
+    best, attempts = densest(problem, score), []
     if faint is not None:
-        material |= faint & ~problem.empty
+        attempts.append(_made_sound(problem, score, best | (faint & ~problem.empty), hollow=True))
+    if not attempts or attempts[0][1]:
+        attempts.append(_made_sound(problem, score, best, hollow=False))
+    return min(attempts, key=lambda attempt: len(attempt[1]))
+
+
+def _made_sound(
+    problem: Problem, score: np.ndarray, material: np.ndarray, *, hollow: bool
+) -> tuple[np.ndarray, list[str]]:
+    """With `hollow`, thinning may open holes, so that a grey sheet becomes a web."""
     anchors = problem.solid | _seats(problem, material, score)
     material = _without_hinges(material | anchors, score)
     material, held = joined_to_supports(problem, material, anchors, score)
@@ -38,9 +49,8 @@ def clean_up(
     footing = material & elements_touching(problem.supported_nodes)
     order = np.argsort(score, axis=None)
     framed = np.pad(material, 1)
-    _resize(framed, order, (anchors | problem.empty | footing).ravel(), round(budget))
-    if framed.sum() != round(budget):
-        _resize(framed, order, (anchors | problem.empty | _ends(footing)).ravel(), round(budget))
+    for kept in (footing, _ends(footing)):
+        _resize(framed, order, (anchors | problem.empty | kept).ravel(), round(budget), hollow)
     density = framed[1:-1, 1:-1].astype(float)
     _settle_remainder(density, budget, score, anchors)
     return density, _faults(problem, density, held)
@@ -80,40 +90,46 @@ def _without_hinges(material: np.ndarray, score: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _resize(framed: np.ndarray, order: np.ndarray, locked: np.ndarray, count: int) -> None:
+def _resize(
+    framed: np.ndarray, order: np.ndarray, locked: np.ndarray, count: int, hollow: bool
+) -> None:
     """Remove the worst or add the best elements, never parting a piece or making a hinge."""
     width, surplus = framed.shape[1] - 2, framed.sum() - count
     shrinking = surplus > 0
     queue = order if shrinking else order[::-1].copy()
-    reach = 16  # a change may free a better candidate, so look a little further in each pass
-    while surplus:
-        before, seen = surplus, 0
-        for element in queue:
-            row, column = element // width + 1, element % width + 1
-            if locked[element] or framed[row, column] != shrinking:
-                continue
-            if _may_flip(framed[row - 1 : row + 2, column - 1 : column + 2]):
-                framed[row, column] = not shrinking
-                surplus += -1 if shrinking else 1
-            seen += 1
-            if not surplus or seen == reach:
-                break
-        if surplus == before:
-            if seen < reach:
-                return
-            reach *= 2
+    places = np.empty_like(queue)
+    places[queue] = np.arange(len(queue))
+    freed, turn = [0][:0], 0  # a heap of the places passed over, whose surroundings have changed
+    while surplus and (freed or turn < len(queue)):
+        if freed:
+            element = queue[heapq.heappop(freed)]
+        else:
+            element, turn = queue[turn], turn + 1
+        row, column = element // width + 1, element % width + 1
+        if locked[element] or framed[row, column] != shrinking:
+            continue
+        if not _may_flip(framed[row - 1 : row + 2, column - 1 : column + 2], hollow):
+            continue
+        framed[row, column] = not shrinking
+        surplus += -1 if shrinking else 1
+        for near_row in range(max(row - 1, 1), min(row + 2, len(framed) - 1)):
+            for near_column in range(max(column - 1, 1), min(column + 2, width + 1)):
+                place = places[(near_row - 1) * width + near_column - 1]
+                if place < turn and framed[near_row, near_column] == shrinking:
+                    heapq.heappush(freed, place)
 
 
 @compiled
-def _may_flip(patch: np.ndarray) -> bool:
-    """Whether the centre's neighbours form one run round it, so that its state changes no link."""
+def _may_flip(patch: np.ndarray, hollow: bool) -> bool:
+    """Whether the centre's neighbours form one run or a whole ring, so that it links nothing."""
     ring = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
     changes = sides = 0
     for index in range(8):
         here, following = patch[ring[index]], patch[ring[(index + 1) % 8]]
         changes += here != following
         sides += here and index % 2 == 1
-    return (changes == 2 and sides > 0) or (changes == 0 and sides == 4 and not patch[1, 1])
+    enclosed = changes == 0 and sides == 4
+    return (changes == 2 and sides > 0) or (enclosed and (hollow or not patch[1, 1]))
 
 
 def _settle_remainder(

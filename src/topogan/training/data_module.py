@@ -146,9 +146,13 @@ class DesignData(LightningDataModule):
         simp = {**REFERENCE, **train.settings.get("simp", {})}
         short, long = np.sort(train.shapes, axis=1).T
         extremes = [train[int(short.argmin())], train[int((long / short).argmax())]]
-        surveyed = (
+        surveyed = [
             s.problem for part in (train[:: -(-len(train) // SURVEYED)], extremes) for s in part
-        )
+        ]
+        if self.hparams["fresh_from"] is not None:  # then the stored ones may be a small part
+            recipe = Recipe(**self.dataset.settings)
+            count = min(len(train), SURVEYED)
+            surveyed += [recipe.draw("fresh", number, run=1)[0] for number in range(count)]
         return {
             "encoding": self.examples.encoding,
             "channels": self.examples.inputs,
