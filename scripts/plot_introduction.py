@@ -13,7 +13,7 @@ def main(path):
     problem = tg.load_problem("cantilever")
     designs = {
         "SIMP, 5 steps": tg.optimize(problem, filter="sensitivity", steps=5),
-        "SIMP, finished": tg.optimize(problem, filter="sensitivity"),
+        "SIMP, finished": tg.optimize(problem, filter="sensitivity", crisp=True),
         "The shipped network, one shot": tg.load_predictor()(problem),
     }
     panels = [(problem, None, f"The problem: fill {problem.volume_fraction:.0%}")]

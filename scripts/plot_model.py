@@ -6,25 +6,36 @@ python scripts/plot_model.py runs/benchmarks docs
 import json
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import topogan as tg
-from topogan.evaluation.scoring import judged_compliance
+from topogan.formats.problem_file import problem_from_dict
 from topogan.plots.curves import draw_curves
 from topogan.plots.structures import Picture, save, sheet
 
 SUITES = ("standard", "mixed", "general")
+WITH_HOLES = {
+    "width": 120,
+    "height": 60,
+    "volume_fraction": 0.35,
+    "supports": [{"edge": "left", "fix": "xy"}],
+    "loads": [{"x": 120, "y": 10, "force": [0, -1]}],
+    "empty": [{"circle": {"x": x, "y": y, "radius": r}} for x, y, r in ((30, 30, 14), (80, 22, 8))],
+}
 
 
 def designs():
-    """The first two problems of each benchmark, so that none is picked for its looks."""
-    predictor, drawn, references = tg.load_predictor(), [], []
-    for sample in (s for suite in SUITES for s in tg.load_dataset(f"data/{suite}.h5")[:2]):
-        problem, density = sample.problem, predictor(sample.problem).density
-        error = judged_compliance(problem, density) / judged_compliance(problem, sample.density) - 1
-        drawn.append((problem, density, f"one shot: {error:+.1%}"))
-        references.append((problem, sample.density, "SIMP"))
-    return sheet([drawn, references], size=1.7)
+    """A bridge, a part with holes, and the first problem of each benchmark."""
+    problems = [tg.load_problem("bridge"), problem_from_dict(WITH_HOLES)]
+    problems += [tg.load_dataset(f"data/{suite}.h5")[0].problem for suite in SUITES]
+    designers = {"one shot": tg.load_predictor(), "crisp SIMP": partial(tg.optimize, crisp=True)}
+    rows = [[(name, designer(p)) for p in problems] for name, designer in designers.items()]
+    panels = [
+        [(d.problem, d.density, f"{name}: {d.delivered_compliance:.3g}") for name, d in row]
+        for row in rows
+    ]
+    return sheet(panels, size=2.2)
 
 
 def curves(sweep):

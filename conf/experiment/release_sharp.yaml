@@ -9,4 +9,4 @@ loss:
   compliance: {weight: 0.35, void: 1.0e-5, penalty: 3.0, sharp: true}
 optimizer:
   generator: {lr: 1.2e-3, schedule: linear}
-trainer: {max_steps: 6000, val_check_interval: 6000}
+trainer: {max_steps: 8600, val_check_interval: 8600}

@@ -6,11 +6,10 @@ import pytest
 
 import topogan as tg
 from topogan.data.store import Sample, write_dataset
-from topogan.evaluation.baselines import EQUAL_TIME, NearestDesign, simp_attempts
+from topogan.evaluation.baselines import NearestDesign
 from topogan.evaluation.explaining import shuffling_costs
 from topogan.evaluation.scoring import compliance_as_delivered, judged_compliance, soundness
 from topogan.evaluation.statistics import seconds_to_reach, summarise
-from topogan.mechanics.simp import REFERENCE
 from topogan.mechanics.symmetry import POSES
 
 
@@ -66,10 +65,11 @@ def test_the_reference_scores_zero_and_any_callable_scores_like_its_baseline(tin
     assert set(report.curves) == {"model", "nearest training design", "SIMP", "coarse SIMP"}
 
 
-def test_simp_gets_at_least_the_models_time(tiny_data):
-    endless = {**REFERENCE, "tolerance": 0, "steps": 10_000}
-    attempts = simp_attempts(tiny_data[0].problem, 0.01, endless)
-    assert min(efforts[EQUAL_TIME].seconds for efforts in attempts.values()) >= 0.01
+def test_simp_gets_at_least_the_models_time(tiny_data, tmp_path):
+    endless = {"simp": {"tolerance": 0, "steps": 10_000}}  # or it might settle sooner
+    write_dataset(tmp_path / "endless.h5", list(tiny_data.split("test")), endless)
+    summary = tg.evaluate(early, tg.load_dataset(tmp_path / "endless.h5")).summary
+    assert summary["SIMP, at the model's time"]["seconds"] >= summary["model"]["seconds"]
 
 
 def test_the_nearest_design_of_a_turned_training_problem_is_its_own(tiny_data):
@@ -124,3 +124,14 @@ def test_material_beyond_the_budget_is_not_delivered(cantilever):
     problem = cantilever(2, 5, volume_fraction=0.5)
     greedy = np.repeat([[0.6], [0.7]], 5, axis=1)
     assert compliance_as_delivered(problem, greedy) == tg.solve(problem, greedy > 0.65).compliance
+
+
+def test_material_in_an_empty_region_is_not_delivered(cantilever):
+    empty = np.repeat([[True], [False], [False], [False]], 5, axis=1)
+    problem, density = (
+        cantilever(4, 5, 0.5, empty=empty),
+        np.repeat([[1], [0], [0], [1]], 5, axis=1),
+    )
+    density[:, -1] = 1
+    expected = tg.solve(problem, density * ~empty).compliance
+    assert compliance_as_delivered(problem, density) == expected

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import topogan as tg
+from topogan.data.generation import generate
 from topogan.data.recipe import Recipe
 from topogan.inference.checking import checked
 
@@ -56,7 +57,19 @@ def test_on_other_peoples_problems(shipped, reference_data):
             drawn = shipped(problem, check=True)
             crisp = tg.optimize(problem, crisp=True, coarse_steps=20, steps=10)
             assert drawn.warnings or drawn.compliance < 1.5 * simp
+            assert not drawn.warnings or drawn.compliance > 1.05 * simp
             ratios.append(
                 [d.compliance / simp for d in (drawn, shipped(problem, polish=10), crisp)]
             )
     assert (np.median(ratios, axis=0) < [1.2, 1.0, 0.95]).all()
+    assert (np.greater(ratios, 2).mean(axis=0) <= [0.4, 0.1, 0.1]).all()
+
+
+def test_the_range_of_training_takes_in_fresh_problems(tmp_path):
+    recipe = Recipe(suite="broad", train=16, validation=0, test=0, simp={"steps": 1})
+    dataset = generate(recipe, tmp_path / "one_grid.h5", progress=False)
+    stored, fresh = (
+        tg.DesignData(dataset, fresh_from=step).description["trained_on"]["ranges"]["aspect ratio"]
+        for step in (None, 0)
+    )
+    assert stored[1] - stored[0] == 0 < fresh[1] - fresh[0]

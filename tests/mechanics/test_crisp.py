@@ -20,20 +20,21 @@ def test_a_grey_ending_is_named_with_its_remedy(grey):
     assert grey.delivered_compliance > 1000 * grey.compliance
     assert len(grey.warnings) == 1
     assert "crisp=true" in grey.warnings[0]
+    assert tg.optimize(grey.problem, start=grey, steps=0).warnings == grey.warnings
 
 
-@pytest.mark.parametrize("penalty", [1, 3])
+@pytest.mark.parametrize("physics", [{}, {"penalty": 1, "void": 0.05}], ids=str)
 @pytest.mark.parametrize(
     "options",
     [{}, {"filter": "sensitivity", "steps": 30}, {"coarse_steps": 20, "steps": 10}],
     ids=str,
 )
-def test_a_crisp_design_carries_the_deck_better_than_the_grey_one(deck, grey, options, penalty):
-    problem = replace(deck, physics=tg.Elasticity(penalty=penalty))
+def test_a_crisp_design_carries_the_deck_better_than_the_grey_one(deck, grey, options, physics):
+    problem = replace(deck, physics=tg.Elasticity(**physics))
     design = tg.optimize(problem, crisp=True, **options)
     assert set(np.unique(design.density)) == {0, 1}
     assert design.density.mean() == pytest.approx(0.25, rel=1e-3)
-    assert design.compliance == design.delivered_compliance < grey.compliance
+    assert design.delivered_compliance < grey.compliance
     assert design.problem is problem
     assert design.warnings == ()
 
@@ -111,3 +112,11 @@ def test_only_a_finished_reference_that_is_broken_is_mended(deck, grey, cantilev
     np.testing.assert_array_equal(
         reference_design(sound, **REFERENCE).density, tg.optimize(sound, **REFERENCE).density
     )
+
+
+def test_a_reference_is_not_mended_with_more_material(cantilever):
+    problem = cantilever(12, 24)
+    weight = replace(problem, loads=np.broadcast_to([[[0.0]], [[-1.0]]], problem.fixed.shape))
+    design = reference_design(weight, **REFERENCE)
+    assert is_broken(design)
+    assert design.density.mean() == pytest.approx(0.4)

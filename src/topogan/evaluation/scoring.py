@@ -7,6 +7,7 @@ from topogan.mechanics.delivery import delivered_compliance
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.references import LENIENT_VOID, is_broken, mended, with_lenient_void
+from topogan.mechanics.simp import with_regions
 from topogan.mechanics.solver import solve
 
 VOID = LENIENT_VOID
@@ -20,7 +21,8 @@ def judged_compliance(problem: Problem, density: np.ndarray) -> float:
 
 
 def compliance_as_delivered(problem: Problem, density: np.ndarray) -> float:
-    """Cut at 0.5 and with no help from the void. Material well over the budget is taken away."""
+    """Cut at 0.5, with no help from the void, from empty regions or from extra material."""
+    density = with_regions(problem, density)
     overdrawn = (density >= 0.5).mean() > OVERDRAWN * problem.volume_fraction
     return delivered_compliance(problem, densest(problem, density) if overdrawn else density)
 
@@ -28,9 +30,11 @@ def compliance_as_delivered(problem: Problem, density: np.ndarray) -> float:
 def delivered_reference(problem: Problem, density: np.ndarray) -> tuple[float, bool]:
     """A reference's compliance as delivered, once mended if it is broken, and whether it was."""
     design = Design(problem, density)
-    if broken := is_broken(design):
-        design = mended(design)
-    return compliance_as_delivered(problem, design.density), broken
+    if not is_broken(design):
+        return compliance_as_delivered(problem, density), False
+    if (sound := mended(design)) is design:
+        return design.compliance, True  # with its grey, or it would flatter every design
+    return sound.delivered_compliance, True
 
 
 def soundness(problem: Problem, density: np.ndarray, reference: np.ndarray) -> dict[str, float]:

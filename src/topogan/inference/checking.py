@@ -5,7 +5,6 @@ import time
 from collections.abc import Sequence
 
 from topogan.mechanics.continuation import NARROW, NARROWEST, penalised
-from topogan.mechanics.delivery import without_void
 from topogan.mechanics.design import Check, Design
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import halved, resized
@@ -33,7 +32,7 @@ def checked(design: Design, unfamiliar: Sequence[str]) -> Design:
 
 def coarse_simp_compliance(problem: Problem) -> float:
     """An estimate of what SIMP ends on, for the price of about ten solves."""
-    problem = penalised(without_void(problem), 3)
+    problem = penalised(problem, 3)
     coarse = (min(problem.shape) >= SHORTEST_HALVED and halved(problem)) or problem
     # The narrowest filter and the last few steps win back the members that are too thin for it.
     stages = ((coarse, 12, NARROW), (coarse, 8, NARROWEST), (problem, 4, NARROWEST))

@@ -83,8 +83,11 @@ class Predictor:
         def finish(index: int) -> Design:
             designs = [self._design(problems[index], logits[index]) for logits in attempts]
             best = min(designs, key=lambda d: d.compliance) if best_of > 1 else designs[0]
-            best = self._polished(best, polish) if polish else best
-            unfamiliar = [] if polish else novelties(best.problem, self.details["trained_on"])
+            unfamiliar = novelties(best.problem, self.details["trained_on"])
+            if polish and _improves(polished := self._polished(best, polish), best):
+                best, unfamiliar = polished, []
+            elif polish:
+                best = best.noting(history=polished.history)
             if check:
                 return checked(best, unfamiliar)
             return best.noting(warnings=(*unfamiliar, *best.warnings))
@@ -154,8 +157,6 @@ class Predictor:
         polished = run_simp(
             problem, start=start, steps=steps, crisp=True, tolerance=0, **self.details["polish"]
         )
-        if not _improves(polished, design):
-            return design.noting(history=polished.history)
         return polished.noting(raw=design.raw, warnings=(*walled_off(problem), *polished.warnings))
 
     def _check_physics(self, problem: Problem) -> None:

@@ -32,7 +32,7 @@ def clean_up(
         attempts.append(_made_sound(problem, score, best | (faint & ~problem.empty), hollow=True))
     if not attempts or attempts[0][1]:
         attempts.append(_made_sound(problem, score, best, hollow=False))
-    return min(attempts, key=lambda attempt: len(attempt[1]))
+    return min(attempts, key=lambda attempt: (len(attempt[1]), round(attempt[0].sum())))
 
 
 def _made_sound(

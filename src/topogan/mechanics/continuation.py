@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from topogan.mechanics.delivery import without_void
 from topogan.mechanics.problem import Problem, restated
 
 LONGEST = 20  # steps of each crisp stage; more change little
@@ -37,5 +38,7 @@ def crisp_stages(whole: Stage, *, laid_out: bool) -> list[Stage]:
 
 
 def penalised(problem: Problem, least: float) -> Problem:
+    """The problem in which neither grey nor void is worth having."""
+    problem = without_void(problem)
     physics = replace(problem.physics, penalty=max(problem.physics.penalty, least))
     return restated(problem, physics=physics)

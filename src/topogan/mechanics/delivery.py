@@ -1,6 +1,6 @@
 """A design as it would be made: solid where its density reaches 0.5, and nothing elsewhere."""
 
-import math
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -23,4 +23,4 @@ def delivered_compliance(problem: Problem, density: np.ndarray) -> float:
     try:
         return solve(without_void(problem), density >= 0.5).compliance
     except InputError:  # so loose that the solver's digits run out
-        return math.inf
+        return sys.float_info.max  # JSON has no infinity

@@ -14,9 +14,12 @@ MENDING = {**REFERENCE, "steps": 40, "crisp": True, "skip_void": True}
 
 
 def reference_design(problem: Problem, **simp: Any) -> Design:
-    """A SIMP that is cut short with `steps` is meant to be unfinished, and is left so."""
     design = run_simp(problem, **simp)
-    return mended(design) if simp["steps"] >= REFERENCE["steps"] and is_broken(design) else design
+    # Fewer steps or thicker members are asked for on purpose, and heat flows through any void.
+    usual = simp["steps"] >= REFERENCE["steps"] and simp["radius"] <= REFERENCE["radius"]
+    if usual and problem.physics.loads_need_material and is_broken(design):
+        return mended(design)
+    return design
 
 
 def is_broken(design: Design) -> bool:
@@ -26,8 +29,10 @@ def is_broken(design: Design) -> bool:
 
 
 def mended(design: Design) -> Design:
+    """Its crisp ending; or itself, if that is no stiffer or cannot keep to the budget."""
     crisp = run_simp(design.problem, start=design.density, **MENDING)
-    return min(design, crisp, key=lambda candidate: candidate.delivered_compliance)
+    sound = not crisp.warnings and crisp.delivered_compliance < design.delivered_compliance
+    return crisp if sound else design
 
 
 def with_lenient_void(problem: Problem) -> Problem:

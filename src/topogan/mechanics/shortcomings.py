@@ -19,11 +19,17 @@ def shortcomings(design: Design, *, crisp: bool) -> list[str]:
             f"SIMP stopped at a volume of {volume:.4f}, not at its budget of "
             f"{problem.volume_fraction:.4f}. Raise steps or move."
         ]
-    if design.history and design.delivered_compliance > SOFTENED * design.history[-1]:
-        remedy = "Take more steps, or use a finer grid." if crisp else "Use crisp=true."
+    delivered, last = design.delivered_compliance, design.history[-1] if design.history else 0
+    if crisp and 0 < SOFTENED * last < delivered:
         return [
-            f"SIMP ended grey, at a compliance of {design.history[-1]:.4g}, which becomes "
-            f"{design.delivered_compliance:.4g} in black and white. {remedy}"
+            f"The compliance rose from {last:.4g} to {delivered:.4g} as the last grey was "
+            "removed. Take more steps, or use a finer grid."
+        ]
+    # The last step's compliance spares most designs a second solve.
+    if not crisp and delivered > last and delivered > SOFTENED * design.compliance:
+        return [
+            f"SIMP ended grey, at a compliance of {design.compliance:.4g}, which becomes "
+            f"{delivered:.4g} in black and white. Use crisp=true."
         ]
     return []
 

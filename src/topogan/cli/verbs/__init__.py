@@ -33,7 +33,7 @@ VERBS = {
     "optimize": Verb(
         "optimize",
         "Find a design for a problem by SIMP.",
-        "topogan optimize problem=mbb out=mbb",
+        "topogan optimize problem=mbb crisp=true out=mbb",
     ),
     "import": Verb(
         "import_data",
