@@ -15,7 +15,7 @@ from topogan.inference.checking import checked
 from topogan.inference.checkpoint_file import is_checkpoint, read_generator
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.packing import pack_convolutions
-from topogan.inference.training_range import novelties
+from topogan.inference.training_range import SLACK, novelties
 from topogan.mechanics.cleanup import FAINT, VOLUME_TOLERANCE, clean_up
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem
@@ -83,7 +83,7 @@ class Predictor:
         def finish(index: int) -> Design:
             designs = [self._design(problems[index], logits[index]) for logits in attempts]
             best = min(designs, key=lambda d: d.compliance) if best_of > 1 else designs[0]
-            unfamiliar = novelties(best.problem, self.details["trained_on"])
+            unfamiliar = novelties(best.problem, self.details["trained_on"], 1 if check else SLACK)
             if polish and _improves(polished := self._polished(best, polish), best):
                 best, unfamiliar = polished, []
             elif polish:

@@ -8,7 +8,7 @@ from scipy import ndimage
 from topogan.mechanics.problem import Problem
 
 MAGNIFICATION = 4.4  # the most by which a grid is finer than the model draws, without a word
-SLACK = 1.5  # designs stay good this far beyond the range
+SLACK = 1.5  # a little beyond the range, most designs are still good
 
 
 def traits(problem: Problem) -> dict[str, float]:
@@ -31,14 +31,14 @@ def ranges_of(problems: Iterable[Problem]) -> dict[str, list[float]]:
     return {name: [f(m[name] for m in measured) for f in (min, max)] for name in measured[0]}
 
 
-def novelties(problem: Problem, trained_on: Mapping[str, Any]) -> list[str]:
-    """A warning, if the problem is far from those of training."""
+def novelties(problem: Problem, trained_on: Mapping[str, Any], slack: float = 1) -> list[str]:
+    """A warning, if the problem lies outside the ranges of training by more than that factor."""
     outside, elements = [], problem.height * problem.width
     if elements > MAGNIFICATION**2 * trained_on["elements"]:
         outside.append(f"{elements:,} elements (trained on up to {trained_on['elements']:,})")
     for name, value in traits(problem).items():
         low, high = trained_on["ranges"].get(name, (value, value))
-        if value < low / SLACK or (value > high * SLACK and name != "short side"):
+        if value < low / slack or (value > high * slack and name != "short side"):
             seen = f"{low:g}" if low == high else f"{low:g} to {high:g}"
             outside.append(f"{name} {value:g} (trained on {seen})")
     if not outside:

@@ -18,7 +18,7 @@ from topogan.errors import InputError
 from topogan.files import write_json
 from topogan.formats.importers.reader import Entry, Reader
 from topogan.formats.importers.sources import blaming, read_entry
-from topogan.mechanics.references import reference_design
+from topogan.mechanics.simp import run_simp
 from topogan.parallel import map_in_order
 
 PART_SIZE = 64
@@ -48,8 +48,7 @@ class Conversion:
                 mended = entry.mend() if self.mend and entry.mend else None
                 sample = mended or entry.sample
                 if sample.density is None and self.simp:
-                    design = reference_design(sample.problem, **self.simp)
-                    sample = replace(sample, density=design.density)
+                    sample = replace(sample, density=run_simp(sample.problem, **self.simp).density)
         except InputError as error:
             return str(error)
         return Converted(sample, difference, mended is not None)
