@@ -1,4 +1,4 @@
-# What the shipped model starts from and is validated on. It then gets endless problems of this kind.
+# What the shipped model starts from. It then gets endless problems of this kind.
 defaults: [recipe, _self_]
 
 name: release

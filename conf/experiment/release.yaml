@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped model: `release_start`'s weights, trained on while the rate falls to 0.
+# The second part of the shipped model's training: `release_start`'s weights, trained on while the rate falls to 0.
 defaults: [release_start, _self_]
 
 seed: 1 # other problems
