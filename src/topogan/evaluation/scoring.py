@@ -5,8 +5,8 @@ import numpy as np
 from topogan.mechanics.connectivity import densest, floating, hinges, unsupported_loads
 from topogan.mechanics.delivery import delivered_compliance
 from topogan.mechanics.design import Design
-from topogan.mechanics.problem import Problem
-from topogan.mechanics.references import LENIENT_VOID, is_broken, mended, with_lenient_void
+from topogan.mechanics.problem import Problem, with_physics
+from topogan.mechanics.references import LENIENT_VOID, is_broken, mended
 from topogan.mechanics.simp import with_regions
 from topogan.mechanics.solver import solve
 
@@ -17,7 +17,7 @@ FAILURE = 0.3  # a compliance error above this
 
 def judged_compliance(problem: Problem, density: np.ndarray) -> float:
     """The compliance once the design is black and white at its budget, with void 1e-3."""
-    return solve(with_lenient_void(problem), densest(problem, density)).compliance
+    return solve(with_physics(problem, void=VOID), densest(problem, density)).compliance
 
 
 def compliance_as_delivered(problem: Problem, density: np.ndarray) -> float:

@@ -1,7 +1,6 @@
 """Compliance as a differentiable function of density."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from torch.nn import functional as F
 from topogan.losses.sharpening import sharpened
 from topogan.losses.step import Step
 from topogan.losses.tensor_solver import solve_on_device
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.problem import Problem, with_physics
 from topogan.mechanics.resampling import doubled
 from topogan.mechanics.solver import solve_skipping_void
 from topogan.networks.generator import admissible, regions_of
@@ -59,10 +58,7 @@ def log_compliance(
     """
     if not step.prediction.isfinite().all():
         return step.prediction.sum()  # let the run report a NaN loss, not a bad density
-    problems = [
-        restated(problem, physics=replace(problem.physics, void=void, penalty=penalty))
-        for problem in step.problems
-    ]
+    problems = [with_physics(problem, void=void, penalty=penalty) for problem in step.problems]
     logits = sharpened(step) if sharp else step.logits
     density = logits.sigmoid() if sharp else step.prediction
     if double:

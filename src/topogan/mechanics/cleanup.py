@@ -49,8 +49,10 @@ def _made_sound(
     footing = material & elements_touching(problem.supported_nodes)
     order = np.argsort(score, axis=None)
     framed = np.pad(material, 1)
-    for kept in (footing, _ends(footing)):
-        _resize(framed, order, (anchors | problem.empty | kept).ravel(), round(budget), hollow)
+    _resize(framed, order, (anchors | problem.empty | footing).ravel(), round(budget), hollow)
+    if framed.sum() != round(budget):
+        locked = anchors | problem.empty | _ends(footing)
+        _resize(framed, order, locked.ravel(), round(budget), hollow)
     density = framed[1:-1, 1:-1].astype(float)
     _settle_remainder(density, budget, score, anchors)
     return density, _faults(problem, density, held)

@@ -1,10 +1,9 @@
 """The stages by which SIMP is brought to black and white."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from topogan.mechanics.delivery import without_void
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.problem import Problem, with_physics
 
 LONGEST = 20  # steps of each crisp stage; more change little
 NARROW, NARROWEST = 1.3, 1.05  # their filters' radii
@@ -39,6 +38,4 @@ def crisp_stages(whole: Stage, *, laid_out: bool) -> list[Stage]:
 
 def penalised(problem: Problem, least: float) -> Problem:
     """The problem in which neither grey nor void is worth having."""
-    problem = without_void(problem)
-    physics = replace(problem.physics, penalty=max(problem.physics.penalty, least))
-    return restated(problem, physics=physics)
+    return with_physics(without_void(problem), penalty=max(problem.physics.penalty, least))

@@ -1,12 +1,11 @@
 """A design as it would be made: solid where its density reaches 0.5, and nothing elsewhere."""
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 
 from topogan.errors import InputError
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.problem import Problem, with_physics
 from topogan.mechanics.solver import solve
 
 VOID = 1e-9
@@ -16,7 +15,7 @@ def without_void(problem: Problem) -> Problem:
     """Where loads need no material, as heat sources do not, the void is a real second material."""
     if not problem.physics.loads_need_material or problem.physics.void == VOID:
         return problem
-    return restated(problem, physics=replace(problem.physics, void=VOID))
+    return with_physics(problem, void=VOID)
 
 
 def delivered_compliance(problem: Problem, density: np.ndarray) -> float:

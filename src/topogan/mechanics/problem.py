@@ -1,7 +1,7 @@
 """What is asked: supports, loads, a material budget, and regions that are not up for design."""
 
 import copy
-from dataclasses import KW_ONLY, dataclass, field, fields
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from numbers import Real
 from typing import Any
 
@@ -162,6 +162,11 @@ def restated(problem: Problem, **parts: Any) -> Problem:
     """`dataclasses.replace` without the checks, for a change that cannot make it invalid."""
     _set(changed := copy.copy(problem), parts)
     return changed
+
+
+def with_physics(problem: Problem, **constants: float) -> Problem:
+    """The problem with, say, another `void` or `penalty`."""
+    return restated(problem, physics=replace(problem.physics, **constants))
 
 
 def _set(problem: Problem, parts: dict[str, Any]) -> None:

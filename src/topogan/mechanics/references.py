@@ -1,10 +1,9 @@
 """Reference designs: SIMP's, mended where they hold together only in grey or by the void."""
 
-from dataclasses import replace
 from typing import Any
 
 from topogan.mechanics.design import Design
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.problem import Problem, with_physics
 from topogan.mechanics.simp import REFERENCE, run_simp
 from topogan.mechanics.solver import solve
 
@@ -24,7 +23,7 @@ def reference_design(problem: Problem, **simp: Any) -> Design:
 
 def is_broken(design: Design) -> bool:
     """Whether it is far softer as delivered than with its grey and a helpful void."""
-    lenient = solve(with_lenient_void(design.problem), design.density)
+    lenient = solve(with_physics(design.problem, void=LENIENT_VOID), design.density)
     return design.delivered_compliance > BROKEN * lenient.compliance
 
 
@@ -33,7 +32,3 @@ def mended(design: Design) -> Design:
     crisp = run_simp(design.problem, start=design.density, **MENDING)
     sound = not crisp.warnings and crisp.delivered_compliance < design.delivered_compliance
     return crisp if sound else design
-
-
-def with_lenient_void(problem: Problem) -> Problem:
-    return restated(problem, physics=replace(problem.physics, void=LENIENT_VOID))
