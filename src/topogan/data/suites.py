@@ -253,6 +253,7 @@ SUITES |= {
     "general": Suite(PIECES, _any_grid, _general),
     "broad": Suite(STANDARD + PIECES, _broad_grid, _broad, odds=(1,) * 6 + (4,) * 4),
     "wide": Suite(WIDE, _wide_grid, _wide, odds=(0.28, 0.24, 0.48)),
+    "balanced": Suite(WIDE, _wide_grid, _wide, odds=(0.56, 0.14, 0.3)),
     "quickto": Suite(QUICKTO, lambda _: (50, 140), _quickto, odds=(1, 1, 1, 1, 6)),
     "heat": Suite(("one_sink", "two_sinks"), lambda _: (32, 32), _heat),
 }
