@@ -19,6 +19,7 @@ from topogan.mechanics.solvers.tiles import (
     dot,
     eliminate_tile,
     factor_tile,
+    prefetch,
     update_tile,
     update_two_tiles,
 )
@@ -106,8 +107,8 @@ def _factorise(
             if fixed[unknown]:  # an infinitely stiff spring: its row of the factor becomes zero
                 buffer[at + row * stride + row] = np.inf
 
-        _eliminate(buffer, at, stride, pivots, size, size + cases)
         kept = factors[front]
+        _eliminate(buffer, at, stride, pivots, size, size + cases, (kept, factors[front + 1]))
         for row in range(pivots):
             for entry in range(0, size + cases - row, TILE):
                 copy_vector(buffer, (kept + entry, at + row * stride + row + entry))
@@ -153,9 +154,19 @@ def _assemble(
 
 @compiled
 def _eliminate(
-    buffer: np.ndarray, at: int, stride: int, pivots: int, size: int, columns: int
+    buffer: np.ndarray,
+    at: int,
+    stride: int,
+    pivots: int,
+    size: int,
+    columns: int,
+    store: tuple[int, int],
 ) -> None:
-    """Factor the pivots' rows and leave the Schur complement in the rest."""
+    """Factor the pivots' rows and leave the Schur complement in the rest.
+
+    Meanwhile the `store` for those rows comes into the cache, so that nothing waits for memory.
+    """
+    fetched, end = store
     for first in range(0, pivots, PANEL):
         last = min(first + PANEL, pivots)
         panel = at + first * stride
@@ -164,6 +175,9 @@ def _eliminate(
             if done:
                 for column in range(row, columns, 2 * TILE):
                     operands = (line + column, panel + row, panel + column, stride, done)
+                    if fetched < end:
+                        prefetch(buffer, (fetched,))
+                        fetched += TILE * TILE
                     if column + TILE < columns:
                         update_two_tiles(buffer, operands)
                     else:
@@ -203,8 +217,10 @@ def _substitute_back(
     plan: Plan, strides: np.ndarray, factors: np.ndarray, buffer: np.ndarray, state: np.ndarray
 ) -> None:
     cases, local = len(state), np.zeros(strides.max() + TILE)
+    fetched = factors[0]
     for front in range(len(plan.pivots)):
         start, pivots = plan.starts[front], plan.pivots[front]
+        ahead = min(factors[front + 1] + 4096, factors[-1])
         size = plan.starts[front + 1] - start
         for case in range(cases):
             for row in range(pivots, size):
@@ -212,6 +228,10 @@ def _substitute_back(
             diagonal = factors[front + 1] - TILE
             for row in range(pivots - 1, -1, -1):
                 diagonal -= size + cases - row
+                for _ in range(1 + size // 64):
+                    if fetched < ahead:
+                        prefetch(buffer, (fetched,))
+                        fetched += TILE * TILE
                 # The newest unknowns go one by one: a vector load would wait for their stores.
                 near = min(row + 1 + TILE, max(pivots, row + 1))
                 span = (diagonal + near - row, near, size - near)

@@ -8,6 +8,7 @@ Numba's cache does not notice changes here: touch `cholesky.py` after editing th
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -20,11 +21,17 @@ _LANE, _INDEX, _DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
 
 class _Vectors:
-    """Emits arithmetic on vectors of `width` doubles in a flat buffer."""
+    """Emits arithmetic on vectors of `width` doubles in a flat buffer.
 
-    def __init__(self, builder: ir.IRBuilder, data: ir.Value, width: int) -> None:
-        self.builder, self.data, self.width = builder, data, width
+    Only a `roomy` processor, with AVX-512, has the registers for whole tiles. Others take halves.
+    """
+
+    def __init__(self, builder: ir.IRBuilder, data: ir.Value, width: int, roomy: bool) -> None:
+        self.builder, self.data, self.width, self.roomy = builder, data, width, roomy
         self.type = ir.VectorType(_DOUBLE, width)
+
+    def of_width(self, width: int) -> "_Vectors":
+        return _Vectors(self.builder, self.data, width, self.roomy)
 
     def offset(self, start: ir.Value, stride: ir.Value, row: Any, column: int = 0) -> ir.Value:
         down = self.builder.mul(stride, _INDEX(row) if isinstance(row, int) else row)
@@ -48,14 +55,14 @@ class _Vectors:
         return self.spread(self.builder.load(self.builder.gep(self.data, [at])))
 
     def subtract_product(self, cell: ir.Value, first: ir.Value, second: ir.Value) -> None:
-        product = self.builder.fmul(first, second, flags=["contract"])
-        difference = self.builder.fsub(self.builder.load(cell), product, flags=["contract"])
+        term = self.builder.fmul(first, second, flags=["contract"])
+        difference = self.builder.fsub(self.builder.load(cell), term, flags=["contract"])
         self.builder.store(difference, cell)
 
-    def load_tile(self, at: ir.Value, stride: ir.Value) -> list[ir.Value]:
+    def load_tile(self, at: ir.Value, stride: ir.Value, rows: int = TILE) -> list[ir.Value]:
         """One variable a row; LLVM keeps them in registers."""
-        rows = [self.load(self.offset(at, stride, row)) for row in range(TILE)]
-        return [cgutils.alloca_once_value(self.builder, row) for row in rows]
+        loaded = [self.load(self.offset(at, stride, row)) for row in range(rows)]
+        return [cgutils.alloca_once_value(self.builder, row) for row in loaded]
 
     def store_tile(self, cells: list[ir.Value], at: ir.Value, stride: ir.Value) -> None:
         for row, cell in enumerate(cells):
@@ -71,13 +78,20 @@ class _Vectors:
         return self.builder.if_then(self.builder.icmp_signed("<", _INDEX(index), count))
 
 
+def _vectors(context: Any, builder: Any, kind: Any, array: ir.Value, width: int) -> _Vectors:
+    """The features are those that Numba compiles for, which `NUMBA_CPU_FEATURES` can narrow."""
+    *_, features = context.codegen().magic_tuple()
+    data = context.make_array(kind)(context, builder, array).data
+    return _Vectors(builder, data, width, roomy="+avx512f" in features)
+
+
 def _instruction(emit: Callable[..., None], width: int = TILE) -> Any:
     """Make `emit(vectors, *integers)` callable from Numba as `f(buffer, (*integers))`."""
 
     def declare(typing_context: Any, buffer: Any, integers: Any) -> Any:
         def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
-            data = context.make_array(buffer)(context, builder, values[0]).data
-            emit(_Vectors(builder, data, width), *cgutils.unpack_tuple(builder, values[1]))
+            vectors = _vectors(context, builder, buffer, values[0], width)
+            emit(vectors, *cgutils.unpack_tuple(builder, values[1]))
             return context.get_dummy_value()
 
         return types.void(buffer, types.UniTuple(types.int64, len(integers))), generate
@@ -87,12 +101,17 @@ def _instruction(emit: Callable[..., None], width: int = TILE) -> Any:
 
 def _update(v: _Vectors, tile: Any, left: Any, right: Any, stride: Any, count: Any) -> None:
     """tile -= leftᵀ right, over `count` finished rows of the factor."""
-    cells = v.load_tile(tile, stride)
-    with cgutils.for_range(v.builder, count) as loop:
-        row = v.load(v.offset(right, stride, loop.index))
-        for index, cell in enumerate(cells):
-            v.subtract_product(cell, v.load_spread(v.offset(left, stride, loop.index, index)), row)
-    v.store_tile(cells, tile, stride)
+    rows, lanes = (TILE, v.width) if v.roomy else (TILE // 2, TILE)
+    part = v.of_width(lanes)
+    for first, column in product(range(0, TILE, rows), range(0, v.width, lanes)):
+        corner = v.offset(tile, stride, first, column)
+        cells = part.load_tile(corner, stride, rows)
+        with cgutils.for_range(v.builder, count) as loop:
+            row = part.load(v.offset(right, stride, loop.index, column))
+            for index, cell in enumerate(cells, first):
+                factor = part.load_spread(v.offset(left, stride, loop.index, index))
+                part.subtract_product(cell, factor, row)
+        part.store_tile(cells, corner, stride)
 
 
 def _factor(v: _Vectors, tile: Any, stride: Any, count: Any) -> None:
@@ -114,6 +133,14 @@ def _factor(v: _Vectors, tile: Any, stride: Any, count: Any) -> None:
 
 def _eliminate(v: _Vectors, tile: Any, diagonal: Any, stride: Any, count: Any) -> None:
     """Apply a factored diagonal tile's `count` pivots to a tile on its right."""
+    lanes = TILE if v.roomy else TILE // 2
+    for column in range(0, TILE, lanes):
+        _eliminate_strip(
+            v.of_width(lanes), v.offset(tile, stride, 0, column), diagonal, stride, count
+        )
+
+
+def _eliminate_strip(v: _Vectors, tile: Any, diagonal: Any, stride: Any, count: Any) -> None:
     cells = v.load_tile(tile, stride)
     for pivot in range(TILE):
         with v.if_below(pivot, count):
@@ -140,13 +167,23 @@ def _copy(v: _Vectors, target: Any, source: Any) -> None:
     v.store(v.load(source), target)
 
 
+def _prefetch(v: _Vectors, first: Any) -> None:
+    """Ask for a tile's worth of entries in a row, which will be needed soon."""
+    byte = ir.IntType(8).as_pointer()
+    kind = ir.FunctionType(ir.VoidType(), [byte, _LANE, _LANE, _LANE])
+    prefetch = cgutils.get_or_insert_function(v.builder.module, kind, "llvm.prefetch.p0")
+    for line in range(TILE):
+        address = v.builder.gep(v.data, [v.builder.add(first, _INDEX(line * TILE))])
+        v.builder.call(prefetch, [v.builder.bitcast(address, byte), _LANE(0), _LANE(2), _LANE(1)])
+
+
 @intrinsic
 def dot(typing_context: Any, first: Any, second: Any, integers: Any) -> Any:
     """`dot(a, b, (i, j, n))` is `a[i : i + n] @ b[j : j + n]`; `b` must be finite a vector past."""
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> Any:
         a, b = (
-            _Vectors(builder, context.make_array(kind)(context, builder, value).data, TILE)
+            _vectors(context, builder, kind, value, TILE)
             for kind, value in zip((first, second), values, strict=False)
         )
         i, j, count = cgutils.unpack_tuple(builder, values[2])
@@ -169,3 +206,4 @@ eliminate_tile = _instruction(_eliminate)
 clear_tile = _instruction(_clear)
 add_vector = _instruction(_add)
 copy_vector = _instruction(_copy)
+prefetch = _instruction(_prefetch)
