@@ -13,6 +13,8 @@ best_of: [] # and as the best of each of these numbers of draws
 baselines: true
 training_data: null # where to seek the nearest training design; by default the same file
 explain: false # add the cost of shuffling each input channel, and input × gradient maps
+device: cpu # or cuda, cuda:1, mps, auto
+batched: false # solve in batches on a CPU too, as on a GPU
 
 hydra:
   callbacks:

@@ -13,3 +13,5 @@ coarse_steps: 0 # steps at half the resolution, before the others
 move: 0.2
 tolerance: 0.01 # stop once no element changes by this much
 start: null # a .npy file or a design's folder to start from
+device: cpu # or cuda, cuda:1, mps, auto
+batched: false # solve in batches on a CPU too, as on a GPU

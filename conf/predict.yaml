@@ -10,6 +10,8 @@ polish: 0 # crisp SIMP steps after the network
 check: true # solve the design, and warn if a few coarse SIMP steps do far better
 best_of: 1 # designs to draw, of which the stiffest is kept
 seed: 0
+device: cpu # or cuda, cuda:1, mps, auto
+batched: false # solve in batches on a CPU too, as on a GPU
 
 hydra:
   callbacks:

@@ -26,13 +26,15 @@ average_generator: null # the decay of an averaged generator, such as 0.99
 compile: false # torch.compile the generator
 monitor: val/compliance_error # picks the best model, stops early, and is what a search minimises
 evaluate: true # judge the best model on the test split at the end
+device: null # for that report, such as cpu or cuda; by default where trainer.accelerator trained
+batched: false # solve and encode in batches on a CPU too, as on a GPU
 resume: null # a run's folder, to carry on from its checkpoint with its configuration
 checkpoints: true # write last.ckpt and best.ckpt; false leaves that to a ModelCheckpoint of yours
 checkpoint_minutes: 10 # the longest time between checkpoints; each validation makes one too
 tiny: false # shrink the data set and the networks to almost nothing, as debug=fast does
 
 loader:
-  workers: 0
+  workers: null # processes that prepare batches; by default none on a CPU, and up to 8 for a GPU
   reuse_batch: false # one batch for all of a step's updates, rather than a new one for each
   fresh_from: null # from this step on the generator gets endless new problems, without references
   cache_gb: 4 # the most disk space for encoded samples; the rest are encoded when used

@@ -38,6 +38,8 @@ def bare_loop(config, dataset, folder):
     batches = cycle([step.generator[0] for step in islice(data.train_dataloader(), 8)])
     weights = {name: term["weight"] for name, term in config["loss"].items()}
 
+    autocast = torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16("cpu"))
+
     def score(batch, design):
         seen = torch.cat([batch.inputs, batch.conditions, design], dim=1)
         return critic(seen.contiguous(memory_format=torch.channels_last)).float()
@@ -45,10 +47,10 @@ def bare_loop(config, dataset, folder):
     def descend(optimizer, loss):
         optimizer.zero_grad()
         loss.backward()
-        optimizer.step()
+        with autocast:  # which lets Muon work in bfloat16
+            optimizer.step()
 
     def step():
-        autocast = torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16("cpu"))
         for batch in islice(batches, config["n_critic"]):
             with autocast:
                 with torch.no_grad():

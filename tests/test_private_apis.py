@@ -49,4 +49,4 @@ def test_no_other_file_reaches_into_them():
     private += r"|wandb\.sdk"
     found = {p for p in root.rglob("*.py") if re.search(private, p.read_text("utf-8"))}
     allowed = ("inference/packing.py", "runs/resuming.py", "training/diagnostics.py")
-    assert found == {root / name for name in (*allowed, "runs/wandb_run.py")}
+    assert found == {root / name for name in (*allowed, "runs/wandb_run.py", "training/muon.py")}

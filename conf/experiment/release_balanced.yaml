@@ -4,4 +4,6 @@ defaults: [release_sharp, _self_]
 
 seed: 5
 data: {suite: balanced}
-trainer: {max_steps: 20000, val_check_interval: 20000}
+optimizer:
+  generator: {lr: 8.0e-4}
+trainer: {max_steps: 4500, val_check_interval: 4500}

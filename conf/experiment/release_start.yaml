@@ -7,7 +7,7 @@ defaults:
 
 generator: {width: 64, max_width: 128, blocks: 2, norm: channel, volume_layer: true}
 loss:
-  simp_step: {radius: 1.5}
+  simp_step: {radius: 1.5, void: null}
 batch_size: 32
 loader: {fresh_from: 256} # after two passes through the reference designs, MSE falls silent
 average_generator: 0.99

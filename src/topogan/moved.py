@@ -19,6 +19,7 @@ MOVED = {
     "evaluation.sweep": "runs.sweeps",
     **{f"inference.{name}": f"mechanics.{name}" for name in ("bridging", "cleanup")},
     "inference.experience": "inference.training_range",
+    "losses.tensor_solver": "batched.solver",
     **{f"mechanics.{n}": f"mechanics.solvers.{n}" for n in ("cholesky", "dissection", "tiles")},
     **{f"training.{name}": f"runs.{name}" for name in _RUNS},
     "training.endings": "errors",

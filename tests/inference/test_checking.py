@@ -8,7 +8,7 @@ import pytest
 import topogan as tg
 from topogan.data.generation import generate
 from topogan.data.recipe import Recipe
-from topogan.inference.checking import checked
+from topogan.inference.checking import checked, checks
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def test_polish_never_makes_a_design_softer(shipped, deck, steps):
 def test_a_soft_design_is_named_with_both_numbers(cantilever):
     problem = cantilever(24, 48, volume_fraction=1 / 3)
     bar = tg.Design(problem, np.repeat([0, 0, 1], 8 * 48).reshape(24, 48))
-    design = checked(bar, ["It is new."])
+    design = checked(bar, *checks([bar]), ["It is new."])
     simp = tg.optimize(problem, filter="sensitivity")
     assert design.check.compliance == bar.compliance > 1.5 * simp.compliance
     assert design.check.simp_compliance == pytest.approx(simp.compliance, rel=0.2)

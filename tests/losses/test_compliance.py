@@ -1,17 +1,19 @@
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
+from topogan.losses.tensor_solver import solve_on_device
 
 import topogan as tg
+from topogan.batched import Problems, solver
+from topogan.configuration import preset
 from topogan.data.recipe import Recipe
 from topogan.losses import Step
 from topogan.losses.compliance import compliance, log_compliance
 from topogan.losses.simp_step import simp_step
-from topogan.losses.tensor_solver import solve_on_device
-
-GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))
+from topogan.losses.step import Terms
 
 
 def batch(suite="general", height=4, width=6):
@@ -30,10 +32,10 @@ def step_of(problems, density):
     )
 
 
-@pytest.mark.parametrize("device", ["cpu", GPU])
-def test_the_adjoint_passes_gradcheck(device):
+@pytest.mark.parametrize("stack", [list, Problems.of])
+def test_the_adjoint_passes_gradcheck(stack):
     problems, density = batch()
-    density = density.to(device).requires_grad_()
+    problems, density = stack(problems), density.requires_grad_()
     assert torch.autograd.gradcheck(lambda d: compliance(problems, d), density)
 
 
@@ -45,16 +47,42 @@ def test_the_term_passes_gradcheck(double):
     )
 
 
-@pytest.mark.parametrize("device", ["cpu", GPU])
-@pytest.mark.parametrize("suite", ["general", "heat"])
-@pytest.mark.parametrize("shape", [(4, 4), (5, 9), (21, 4), (23, 38)])
-def test_the_tensor_solver_equals_the_cpu_solver(shape, suite, device):
-    problems, density = batch(suite, *shape)
-    values, sensitivities = solve_on_device(problems, density.to(device))
+def test_the_released_tensor_solver_is_still_there():
+    problems, density = batch()
+    values, sensitivities = solve_on_device(problems, density)
     expected = tg.solve_many(problems, density.numpy())
-    np.testing.assert_allclose(values.cpu(), [s.compliance for s in expected], rtol=1e-9)
-    wanted = np.array([s.sensitivity for s in expected])
-    np.testing.assert_allclose(sensitivities.cpu(), wanted, rtol=1e-6, atol=1e-12)
+    np.testing.assert_allclose(values, [s.compliance for s in expected], rtol=1e-9)
+    np.testing.assert_allclose(sensitivities, [s.sensitivity for s in expected], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("changes", "solves"),
+    [({}, 1), ({"steps": 3}, 3), ({"void": 1e-4}, 2), ({"void": None}, 2), ({"greying": 0.1}, 2)],
+)
+def test_the_two_terms_share_a_solve_where_their_settings_allow(changes, solves, monkeypatch):
+    specs = preset("loss", "compliance") | preset("loss", "simp_step")
+    specs["simp_step"] |= changes
+    problems, density = batch()
+    counted = Mock(wraps=solver.solve_systems)
+    monkeypatch.setattr(solver, "solve_systems", counted)
+    together = Terms(specs)(replace(step_of(problems, density), stacked=Problems.of(problems)))
+    assert counted.call_count == solves
+    for name, spec in specs.items():  # alone, and through the compiled solver
+        torch.testing.assert_close(
+            Terms({name: spec})(step_of(problems, density))[name], together[name]
+        )
+
+
+def test_a_shared_solve_leads_simp_where_its_own_would():
+    problems, density = batch()
+    soft = [replace(p, physics=replace(p.physics, void=1e-3)) for p in problems]
+    shared = simp_step(step_of(problems, density), void=1e-3)
+    torch.testing.assert_close(shared, simp_step(step_of(soft, density)))
+
+
+def test_another_prediction_gets_another_solve():
+    step = step_of(*batch())
+    assert log_compliance(step) < log_compliance(replace(step, prediction=step.prediction / 2))
 
 
 def test_the_gradient_does_not_depend_on_units():

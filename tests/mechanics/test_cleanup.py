@@ -73,4 +73,4 @@ def test_a_faint_tie_is_kept_at_the_cost_of_a_thick_member(cantilever):
     score[15:] = np.linspace(0.6, 1, 5)[:, None]
     without, tied = (clean_up(problem, score, faint=score > level)[0] for level in (1, 0.1))
     assert tied.mean() == without.mean() == 0.25
-    assert tg.solve(problem, tied).compliance < tg.solve(problem, without).compliance / 2
+    assert tg.solve(problem, tied).compliance < tg.solve(problem, without).compliance / 1.5

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import topogan as tg
-from topogan.mechanics.references import is_broken, reference_design
+from topogan.mechanics.references import are_broken, reference_designs
 from topogan.mechanics.resampling import coarsened
 from topogan.mechanics.simp import REFERENCE
 
@@ -102,6 +102,14 @@ def test_a_slit_survives_on_a_coarser_grid(cantilever, column):
     slit[:15, column] = True
     empty = coarsened(cantilever(24, 48, empty=slit), (8, 16)).empty
     assert np.argwhere(empty).tolist() == [[row, column // 3] for row in range(5)]
+
+
+def reference_design(problem, **simp):
+    return reference_designs([problem], **simp)[0]
+
+
+def is_broken(design):
+    return are_broken([design])[0]
 
 
 def test_only_a_finished_reference_that_is_broken_is_mended(deck, grey, cantilever):

@@ -1,9 +1,10 @@
 """Making the data set that a recipe describes."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from itertools import islice
+from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,30 +15,42 @@ from topogan.data.recipe import Recipe
 from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError, TopoganError, require_count
 from topogan.locks import holding
-from topogan.parallel import map_in_order
+from topogan.mechanics.engine import ONE_BY_ONE, Engine
 
 PART_SIZE = 32
 
 
 def generate(
-    recipe: Recipe, path: str | Path, *, workers: int | None = None, progress: bool = True
+    recipe: Recipe,
+    path: str | Path,
+    *,
+    workers: int | None = None,
+    progress: bool = True,
+    engine: Engine = ONE_BY_ONE,
 ) -> Dataset:
     """Open the data set at `path`, first making whatever of it is missing.
 
-    Processes that ask for the same path take turns, so it is made once.
+    Processes that ask for the same path take turns, so it is made once. `engine` runs SIMP, and
+    `workers` threads, by default one a core, do what falls to the host.
     """
-    path = Path(path).expanduser()
+    path, engine = Path(path).expanduser(), replace(engine, workers=workers)
     if not path.exists():
         with _locked(path):
             if not path.exists():
                 parts = Parts(path, recipe.settings)
-                _fill(parts, recipe, _part_numbers(recipe), workers, progress)
+                _fill(parts, recipe, _part_numbers(recipe), engine, progress)
                 parts.join(len(_part_numbers(recipe)))
     return _finished(recipe, path)
 
 
 def generate_shard(
-    recipe: Recipe, path: str | Path, shard: int, shards: int, *, workers: int | None = None
+    recipe: Recipe,
+    path: str | Path,
+    shard: int,
+    shards: int,
+    *,
+    workers: int | None = None,
+    engine: Engine = ONE_BY_ONE,
 ) -> Dataset | None:
     """Make one share of a data set. The shard that finishes last joins them all and returns it."""
     require_count("shards", shards, 1)
@@ -45,12 +58,13 @@ def generate_shard(
     if shard >= shards:
         raise InputError(f"shard is {shard}, but shards is {shards}.\nCount from 0 to shards - 1.")
     path, numbers = Path(path).expanduser(), _part_numbers(recipe)
+    engine = replace(engine, workers=workers)
     with _locked(path):
         if path.exists():
             return _finished(recipe, path)
         parts = Parts(path, recipe.settings)
     try:
-        _fill(parts, recipe, numbers[shard::shards], workers, progress=True)
+        _fill(parts, recipe, numbers[shard::shards], engine, progress=True)
     except TopoganError:
         if not path.exists():  # otherwise another job has finished it, and removed the parts
             raise
@@ -59,7 +73,7 @@ def generate_shard(
             shutil.rmtree(parts.folder, ignore_errors=True)
         elif all(map(parts.was_written, numbers)):
             if damaged := [number for number in numbers if not parts.has(number)]:
-                _fill(parts, recipe, damaged, workers, progress=True)
+                _fill(parts, recipe, damaged, engine, progress=True)
             parts.join(len(numbers))
     return _finished(recipe, path) if path.exists() else None
 
@@ -69,12 +83,14 @@ def _part_numbers(recipe: Recipe) -> range:
 
 
 def _fill(
-    parts: Parts, recipe: Recipe, numbers: Iterable[int], workers: int | None, progress: bool
+    parts: Parts, recipe: Recipe, numbers: Iterable[int], engine: Engine, progress: bool
 ) -> None:
-    def make(place: tuple[str, int]) -> Sample:
-        problem, family = recipe.draw(*place)
-        density = recipe.solve(problem, place[0]).density
-        return Sample(problem, density.astype(np.float32), place[0], family)
+    def make(places: list[tuple[str, int]]) -> Iterator[Sample]:
+        for split, run in groupby(places, key=lambda place: place[0]):
+            problems, families = zip(*(recipe.draw(*place) for place in run), strict=True)
+            designs = recipe.solve_many(problems, split, engine)
+            for design, family in zip(designs, families, strict=True):
+                yield Sample(design.problem, design.density.astype(np.float32), split, family)
 
     places = recipe.places()
     shares = {number: places[number * PART_SIZE : (number + 1) * PART_SIZE] for number in numbers}
@@ -85,7 +101,7 @@ def _fill(
     }
     work = [place for share in missing.values() for place in share]
     total = sum(map(len, shares.values()))
-    samples = map_in_order(make, work, workers)
+    samples = engine.in_batches(make, work)
     with tqdm(
         desc=f"Solving {parts.target.name}",
         total=total,
@@ -99,7 +115,7 @@ def _fill(
             for sample in islice(samples, len(share)):
                 made.append(sample)
                 bar.update()
-            parts.write(number, made)
+            parts.write(number, made, engine.name)
 
 
 def _finished(recipe: Recipe, path: Path) -> Dataset:

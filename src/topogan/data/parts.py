@@ -43,13 +43,14 @@ class Parts:
     def read(self, number: int) -> Dataset:
         return Dataset(self._path(number))
 
-    def write(self, number: int, samples: Iterable[Sample]) -> None:
-        write_dataset(self._path(number), samples, self.settings)
+    def write(self, number: int, samples: Iterable[Sample], made_by: str = "") -> None:
+        write_dataset(self._path(number), samples, self.settings, made_by)
 
     def join(self, count: int) -> Dataset:
         """Turn parts 0 to `count - 1` into the target, and remove them."""
         samples = (sample for number in range(count) for sample in self.read(number))
-        write_dataset(self.target, samples, self.settings)
+        makers = {self.read(number).made_by for number in range(count)} - {""}
+        write_dataset(self.target, samples, self.settings, ", ".join(sorted(makers)))
         shutil.rmtree(self.folder, ignore_errors=True)
         return Dataset(self.target)
 

@@ -11,9 +11,10 @@ from topogan.data.store import SPLITS, Dataset
 from topogan.data.suites import suite_named
 from topogan.errors import InputError, naming, require_choice, require_count
 from topogan.mechanics.design import Design
+from topogan.mechanics.engine import Engine
 from topogan.mechanics.grid import check_size
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.references import reference_design
+from topogan.mechanics.references import reference_designs
 from topogan.mechanics.simp import REFERENCE, optimize
 from topogan.registry import check_options
 
@@ -104,8 +105,16 @@ class Recipe:
         return digest.hexdigest()[:8]
 
     def solve(self, problem: Problem, split: str = "test") -> Design:
+        return reference_designs([problem], **self._simp_of(split))[0]
+
+    def solve_many(self, problems: Sequence[Problem], split: str, engine: Engine) -> list[Design]:
+        if engine.batch_size == 1:  # through `solve`, which a subclass may have replaced
+            return [self.solve(problem, split) for problem in problems]
+        return reference_designs(problems, engine, **self._simp_of(split))
+
+    def _simp_of(self, split: str) -> dict[str, Any]:
         extra = self.train_simp if split == "train" else {}
-        return reference_design(problem, **{**REFERENCE, "skip_void": True, **self.simp, **extra})
+        return {**REFERENCE, "skip_void": True, **self.simp, **extra}
 
 
 def _spread(places: Sequence[object]) -> list[int]:

@@ -72,6 +72,7 @@ class Dataset(Sequence[Sample]):
                 require_sound_heaps(self.path, [file[name] for name in _TEXTS])
             self.identity = _text(file.attrs["identity"])  # differs for every file ever written
             self.settings: dict[str, Any] = json.loads(file.attrs["settings"])
+            self.made_by = _text(file.attrs.get("made_by", ""))  # the solver, if it was generated
             self._splits = file["split"][:]
             self._shapes = np.stack([file["height"][:], file["width"][:]], axis=1)
             self._ends = {name: np.append(0, file[f"ends/{name}"][:]) for name in _ARRAYS}
@@ -186,7 +187,9 @@ def usual_held_out(count: int) -> int:
     return min(max(round(0.05 * count), 1), 256)
 
 
-def write_dataset(path: str | Path, samples: Iterable[Sample], settings: Mapping[str, Any]) -> None:
+def write_dataset(
+    path: str | Path, samples: Iterable[Sample], settings: Mapping[str, Any], made_by: str = ""
+) -> None:
     """Stream samples into a new file, which appears only once it is whole."""
     # The layout of HDF5 1.10 is the first with checksums on all of its indexes.
     options = {"locking": False, "libver": ("v110", "v110")}
@@ -194,6 +197,8 @@ def write_dataset(path: str | Path, samples: Iterable[Sample], settings: Mapping
         file.attrs.update(format=FORMAT, version=VERSION)
         for name, text in (("identity", uuid.uuid4().hex), ("settings", json.dumps(settings))):
             file.attrs[name] = np.bytes_(text)
+        if made_by:
+            file.attrs["made_by"] = np.bytes_(made_by)
         for name, dtype in _ARRAYS.items():
             file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(4096,), **_PACKED)
         kinds = _COLUMNS | dict.fromkeys(_ARRAYS, "i8")  # of an array, each sample's length

@@ -2,16 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from topogan.data.encodings import uniform_plate
 from topogan.data.store import Dataset
+from topogan.mechanics.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import halved, resized
-from topogan.mechanics.simp import coarse_radius, iterate, with_regions
+from topogan.mechanics.simp import coarse_radius, refined, with_regions
 from topogan.mechanics.symmetry import canonical_pose
 from topogan.parallel import map_in_order
 
@@ -57,60 +58,74 @@ def _thumbnail(problem: Problem) -> np.ndarray:
 
 
 class _Course:
-    """One run of SIMP, advanced only as far as it is asked about."""
+    """One run of SIMP on a batch, advanced only as far as it is asked about.
 
-    def __init__(self, progress: Iterator[tuple[float, np.ndarray]], seconds: float = 0) -> None:
+    Each problem is charged an equal share of the time.
+    """
+
+    def __init__(self, progress: Iterator[list[np.ndarray]], seconds: float = 0) -> None:
         self._progress, self._seconds = progress, seconds
-        self._steps: list[Attempt] = []
+        self._steps: list[list[Attempt]] = []
 
-    def after(self, steps: int) -> Attempt:
+    def after(self, steps: int) -> list[Attempt]:
         while len(self._steps) < steps and self._advance():
             pass
         return self._steps[min(steps, len(self._steps)) - 1]
 
-    def given(self, seconds: float, most: int) -> Attempt:
+    def given(self, seconds: float, most: int) -> list[Attempt]:
         """The first step that ends at or after that time, which errs in SIMP's favour."""
-        attempts = map(self.after, range(1, most + 1))
-        return next((a for a in attempts if a.seconds >= seconds), None) or self.after(most)
+        steps = map(self.after, range(1, most + 1))
+        return next((step for step in steps if step[0].seconds >= seconds), None) or self.after(
+            most
+        )
 
     def _advance(self) -> bool:
         began = time.perf_counter()
-        step = next(self._progress, None)
-        self._seconds += time.perf_counter() - began
-        if step is not None:
-            self._steps.append(Attempt(step[1], self._seconds))
-        return step is not None
+        if densities := next(self._progress, None):
+            self._seconds += (time.perf_counter() - began) / len(densities)
+            self._steps.append([Attempt(density, self._seconds) for density in densities])
+        return densities is not None
 
 
 def simp_attempts(
     problem: Problem, seconds: float, simp: Mapping[str, Any]
 ) -> dict[str, dict[str, Attempt]]:
-    """Both kinds of SIMP, as `{kind: {effort: attempt}}`, after set steps and at `seconds`.
+    """Both kinds of SIMP, as `{kind: {effort: attempt}}`, after set steps and at `seconds`."""
+    attempts: dict[str, dict[str, Attempt]] = defaultdict(dict)
+    for kind, effort, (attempt,) in simp_baselines([problem], seconds, simp, ONE_BY_ONE):
+        attempts[kind][effort] = attempt
+    return attempts
 
-    If the model's time is not known, `seconds` is NaN.
+
+def simp_baselines(
+    problems: Sequence[Problem], seconds: float, simp: Mapping[str, Any], engine: Engine
+) -> Iterator[tuple[str, str, list[Attempt]]]:
+    """The kind, the effort and the attempts of each SIMP, on one of the engine's batches.
+
+    `seconds` is the model's time for a problem, or NaN if that is not known.
     """
     options = {key: simp[key] for key in ("filter", "radius", "move", "tolerance")}
-    attempts: dict[str, dict[str, Attempt]] = defaultdict(dict)
-    plain = _Course(iterate(problem, None, **options))
+    count, plates = len(problems), [None] * len(problems)
+    plain = _Course(engine.iterate(problems, plates, **options))
     if not np.isnan(seconds):
-        attempts["SIMP"][EQUAL_TIME] = plain.given(seconds, simp["steps"])
+        yield "SIMP", EQUAL_TIME, plain.given(seconds, simp["steps"])
     for steps in PLAIN_STEPS:
-        attempts["SIMP"][f"{steps} steps"] = plain.after(steps)
+        yield "SIMP", f"{steps} steps", plain.after(steps)
 
     began = time.perf_counter()
-    small = halved(problem) or problem
+    small = [halved(problem) or problem for problem in problems]
     coarse_options = {**options, "radius": coarse_radius(options["radius"])}
-    coarse = _Course(iterate(small, None, **coarse_options), time.perf_counter() - began)
+    progress = engine.iterate(small, plates, **coarse_options)
+    coarse = _Course(progress, (time.perf_counter() - began) / count)
 
-    def refined(rough: Attempt, steps: int) -> Attempt:
+    def finished(rough: list[Attempt], steps: int) -> list[Attempt]:
         began = time.perf_counter()
-        density = with_regions(problem, resized(rough.density, problem.shape))
-        start = Attempt(density, rough.seconds + time.perf_counter() - began)
-        fine = _Course(iterate(problem, density, **options), start.seconds)
-        return fine.after(steps) if steps else start
+        starts = [refined(own.density, p) for own, p in zip(rough, problems, strict=True)]
+        spent = rough[0].seconds + (time.perf_counter() - began) / count
+        fine = _Course(engine.iterate(problems, starts, **options), spent)
+        return fine.after(steps) if steps else [Attempt(start, spent) for start in starts]
 
     if not np.isnan(seconds):
-        attempts["coarse SIMP"][EQUAL_TIME] = refined(coarse.given(seconds, simp["steps"]), 0)
+        yield "coarse SIMP", EQUAL_TIME, finished(coarse.given(seconds, simp["steps"]), 0)
     for first, then in COARSE_STEPS:
-        attempts["coarse SIMP"][f"{first} + {then} steps"] = refined(coarse.after(first), then)
-    return attempts
+        yield "coarse SIMP", f"{first} + {then} steps", finished(coarse.after(first), then)

@@ -3,15 +3,18 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from topogan.data.store import Dataset
+from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError
-from topogan.evaluation.baselines import Attempt, NearestDesign, simp_attempts
+from topogan.evaluation.baselines import Attempt, NearestDesign, simp_baselines
 from topogan.evaluation.report import MODEL, Entry, Report
 from topogan.evaluation.scoring import (
     compliance_as_delivered,
@@ -22,10 +25,13 @@ from topogan.evaluation.scoring import (
 from topogan.formats.design_files import read_density
 from topogan.formats.numbered_designs import numbered_designs
 from topogan.mechanics.design import Design
+from topogan.mechanics.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.simp import REFERENCE
 
 Designer = Callable[[Problem], Design]
+Attempts = dict[Entry, list[Attempt]]  # at a batch of problems
+MOST_TIMED = 64  # problems in a batch; every SIMP step of each is kept until they are judged
 
 
 def evaluate(
@@ -38,6 +44,9 @@ def evaluate(
     name: str | None = None,
 ) -> Report:
     """Judge any function from a problem to a design.
+
+    A predictor that solves in batches, as on a GPU, is timed in batches, and so is SIMP, on the
+    same device. The scores are always those of `tg.solve`.
 
     Args:
         designer: A predictor, or any function that returns a `tg.Design`.
@@ -52,43 +61,62 @@ def evaluate(
     )
     designers = {"": designer, **(variants or {})}
 
-    def attempts_at(_: int, problem: Problem) -> dict[Entry, Attempt]:
+    engine = getattr(designer, "engine", None)
+    engine = engine if isinstance(engine, Engine) else ONE_BY_ONE
+
+    def attempts_at(_: Sequence[int], problems: list[Problem]) -> Attempts:
         attempts = {}
         for effort, draw in designers.items():
             began = time.perf_counter()
-            design = draw(problem)
-            seconds = time.perf_counter() - began
-            if not isinstance(design, Design):
+            designs = _designed(draw, problems)
+            seconds = (time.perf_counter() - began) / len(problems)
+            if not all(isinstance(design, Design) for design in designs):
                 raise InputError(
                     "the designer returned no Design.\nUse tg.Design(problem, density)."
                 )
-            attempts[Entry("model", effort)] = Attempt(design.density, seconds)
-            if not effort and design.raw is not None:
-                attempts[Entry("raw generator")] = Attempt(design.raw, seconds)
+            attempts[Entry("model", effort)] = [Attempt(d.density, seconds) for d in designs]
+            if not effort and (
+                raw := [Attempt(d.raw, seconds) for d in designs if d.raw is not None]
+            ):
+                attempts[Entry("raw generator")] = raw
         return attempts
 
     own_name = getattr(designer, "name", None) or getattr(designer, "__name__", "a function")
-    return _judge(attempts_at, judged, str(name or own_name), baselines, training)
+    return _judge(attempts_at, judged, str(name or own_name), baselines, training, engine)
 
 
 def evaluate_folder(
-    folder: Path, judged: Dataset, *, baselines: bool = True, training: Dataset | None = None
+    folder: Path,
+    judged: Dataset,
+    *,
+    baselines: bool = True,
+    training: Dataset | None = None,
+    engine: Engine = ONE_BY_ONE,
 ) -> Report:
     """Judge another program's designs, one file for each problem. Their time is not known."""
     files = numbered_designs(folder, judged)
 
-    def attempts_at(index: int, _: Problem) -> dict[Entry, Attempt]:
-        return {MODEL: Attempt(read_density(files[index]), math.nan)}
+    def attempts_at(indices: Sequence[int], _: list[Problem]) -> Attempts:
+        return {MODEL: [Attempt(read_density(files[index]), math.nan) for index in indices]}
 
-    return _judge(attempts_at, judged, f"the designs in {folder}", baselines, training)
+    return _judge(attempts_at, judged, f"the designs in {folder}", baselines, training, engine)
+
+
+def _designed(draw: Designer, problems: list[Problem]) -> list[Design]:
+    """All at once, if it is a predictor or a `partial` of one."""
+    own, options = (draw.func, draw.keywords) if isinstance(draw, partial) else (draw, {})
+    if problems[1:] and hasattr(own, "engine") and hasattr(own, "predict"):
+        return own.predict(problems, **options)
+    return list(map(draw, problems))
 
 
 def _judge(
-    own_attempts: Callable[[int, Problem], dict[Entry, Attempt]],
+    own_attempts: Callable[[Sequence[int], list[Problem]], Attempts],
     judged: Dataset,
     name: str,
     baselines: bool,
     training: Dataset | None,
+    engine: Engine,
 ) -> Report:
     if not len(judged):
         raise InputError(f"{judged.path}: the selection is empty.\nChoose a split that it has.")
@@ -96,45 +124,77 @@ def _judge(
     nearest = NearestDesign(training) if baselines and len(training) else None
     simp = {**REFERENCE, **judged.settings.get("simp", {})}
 
-    def attempts_at(index: int, problem: Problem) -> dict[Entry, Attempt]:
-        attempts = own_attempts(index, problem)
+    def attempts_at(indices: Sequence[int], problems: list[Problem]) -> Attempts:
+        attempts = own_attempts(indices, problems)
         if nearest:
-            attempts[Entry("nearest training design")] = nearest(problem)
+            attempts[Entry("nearest training design")] = list(map(nearest, problems))
         if baselines:
-            for kind, efforts in simp_attempts(problem, attempts[MODEL].seconds, simp).items():
-                attempts |= {Entry(kind, effort): attempt for effort, attempt in efforts.items()}
+            rivals = simp_baselines(problems, attempts[MODEL][0].seconds, simp, engine)
+            attempts |= {Entry(kind, effort): found for kind, effort, found in rivals}
         return attempts
 
-    attempts_at(0, judged[0].problem)  # untimed, so that nobody pays for loading kernels
-    outcomes, rows, drawn = defaultdict(list), [], []
-    samples = tqdm(judged, desc="Judging", unit=" problems", disable=None, leave=False)
-    for index, (row, sample) in enumerate(zip(judged.rows, samples, strict=True)):
-        problem, reference = sample.problem, sample.density
-        if reference is None:
-            raise InputError(
-                f"{judged.path}: sample {row} has no reference design.\nImport it with references."
-            )
-        best = judged_compliance(problem, reference)
-        best_delivered, broken = delivered_reference(problem, reference)
-        attempts = attempts_at(index, problem)
-        for entry, (density, seconds) in attempts.items():
-            error = judged_compliance(problem, density) / best - 1
-            ratio = compliance_as_delivered(problem, density) / best_delivered
-            measures = {"delivered_ratio": ratio, **soundness(problem, density, reference)}
-            timing = {} if math.isnan(seconds) else {"seconds": seconds}
-            outcomes[entry].append({"error": error, **timing, **measures})
-        drawn.append(np.rint(255 * attempts[MODEL].density).astype(np.uint8))
-        rows.append(
-            {
-                "sample": int(row),
-                "family": sample.family,
-                "width": problem.width,
-                "height": problem.height,
-                "volume_fraction": problem.volume_fraction,
-                "reference_compliance": best,
-                "reference_delivered_compliance": best_delivered,
-                "reference_broken": broken,
-                "reference_hinges": soundness(problem, reference, reference)["hinges"],
-            }
+    scored, warm = {}, set()
+    with tqdm(
+        desc="Judging", total=len(judged), unit=" problems", disable=None, leave=False
+    ) as bar:
+        for batch in _batches(judged, min(engine.batch_size, MOST_TIMED)):
+            samples = [judged[index] for index in batch]
+            problems = [sample.problem for sample in samples]
+            # Untimed, so that nobody pays for loading kernels, or for a device's first of a grid.
+            if (novelty := engine.batch_size > 1 and problems[0].shape) not in warm:
+                attempts_at(batch, problems)
+                warm.add(novelty)
+            attempts = attempts_at(batch, problems)
+            for at, (index, sample) in enumerate(zip(batch, samples, strict=True)):
+                own = {entry: found[at] for entry, found in attempts.items()}
+                scored[index] = _scored(judged, int(judged.rows[index]), sample, own)
+                bar.update()
+
+    rows, measures, drawn = zip(*(scored[index] for index in range(len(judged))), strict=True)
+    outcomes = defaultdict(list)
+    for entry, outcome in chain.from_iterable(own.items() for own in measures):
+        outcomes[entry].append(outcome)
+    timed = {"timed": engine.name}
+    return Report(judged, list(rows), dict(outcomes), list(drawn), extras=timed, name=name)
+
+
+def _batches(judged: Dataset, size: int) -> list[list[int]]:
+    """Positions of samples that share a grid, ordered by their first."""
+    by_grid = defaultdict(list)
+    for index, shape in enumerate(judged.shapes):
+        by_grid[tuple(shape)].append(index)
+    return sorted(
+        own[at : at + size] for own in by_grid.values() for at in range(0, len(own), size)
+    )
+
+
+def _scored(
+    judged: Dataset, row: int, sample: Sample, attempts: Mapping[Entry, Attempt]
+) -> tuple[dict[str, Any], dict[Entry, dict[str, float]], np.ndarray]:
+    """The problem's facts, each attempt's measures, and the model's design as a picture."""
+    problem, reference = sample.problem, sample.density
+    if reference is None:
+        raise InputError(
+            f"{judged.path}: sample {row} has no reference design.\nImport it with references."
         )
-    return Report(judged, rows, dict(outcomes), drawn, name=name)
+    best = judged_compliance(problem, reference)
+    best_delivered, broken = delivered_reference(problem, reference)
+    outcomes = {}
+    for entry, (density, seconds) in attempts.items():
+        error = judged_compliance(problem, density) / best - 1
+        ratio = compliance_as_delivered(problem, density) / best_delivered
+        measures = {"delivered_ratio": ratio, **soundness(problem, density, reference)}
+        timing = {} if math.isnan(seconds) else {"seconds": seconds}
+        outcomes[entry] = {"error": error, **timing, **measures}
+    facts = {
+        "sample": row,
+        "family": sample.family,
+        "width": problem.width,
+        "height": problem.height,
+        "volume_fraction": problem.volume_fraction,
+        "reference_compliance": best,
+        "reference_delivered_compliance": best_delivered,
+        "reference_broken": broken,
+        "reference_hinges": soundness(problem, reference, reference)["hinges"],
+    }
+    return facts, outcomes, np.rint(255 * attempts[MODEL].density).astype(np.uint8)

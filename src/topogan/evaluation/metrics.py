@@ -7,9 +7,11 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from topogan.evaluation.scoring import FAILURE, judged_compliance
+from topogan.batched.devices import in_float64
+from topogan.batched.judging import judged_compliance
+from topogan.batched.problems import Problems, as_tensors
+from topogan.evaluation.scoring import FAILURE
 from topogan.mechanics.problem import Problem
-from topogan.parallel import map_in_order
 
 
 class DesignErrors(Metric):
@@ -22,18 +24,20 @@ class DesignErrors(Metric):
         super().__init__()
         self.add_state("rows", default=[], dist_reduce_fx="cat")
 
-    def update(self, problems: Sequence[Problem], prediction: Tensor, reference: Tensor) -> None:
-        def measure(case: tuple) -> list[float]:
-            problem, drawn, wanted = case
-            return [
-                judged_compliance(problem, drawn) / judged_compliance(problem, wanted) - 1,
-                abs((drawn >= 0.5).mean() / problem.volume_fraction - 1),
-                ((drawn - wanted) ** 2).mean(),
-            ]
-
-        planes = (batch[:, 0].detach().double().cpu().numpy() for batch in (prediction, reference))
-        rows = map_in_order(measure, zip(problems, *planes, strict=True), torch.get_num_threads())
-        self.rows.append(torch.tensor(list(rows), dtype=torch.float32, device=self.device))
+    def update(
+        self, problems: Problems | Sequence[Problem], prediction: Tensor, reference: Tensor
+    ) -> None:
+        problems = as_tensors(problems, prediction.device)
+        drawn, wanted = (
+            in_float64(batch[:, 0].detach()).to(problems.device)
+            for batch in (prediction, reference)
+        )
+        columns = (
+            judged_compliance(problems, drawn) / judged_compliance(problems, wanted) - 1,
+            ((drawn >= 0.5).flatten(1).double().mean(dim=1) / problems.volume_fraction - 1).abs(),
+            (drawn - wanted).square().flatten(1).mean(dim=1),
+        )
+        self.rows.append(torch.stack(columns, dim=1).float().to(self.device))
 
     def compute(self) -> dict[str, Tensor]:
         errors, volume_errors, squared_errors = dim_zero_cat(self.rows).T

@@ -16,6 +16,7 @@ from topogan.evaluation.page import render_page
 from topogan.evaluation.statistics import STATISTICS, seconds_to_reach, summarise
 from topogan.files import write_json, write_text
 from topogan.formats.tables import as_text
+from topogan.mechanics.engine import ONE_BY_ONE
 from topogan.plots.curves import error_against_time
 from topogan.plots.structures import sheet
 
@@ -93,6 +94,8 @@ class Report:
             cells.append(f"{100 * figures['delivered_over_twice']:.2f}")
             lines.append(f"{name:<{width}}" + "".join(f"{cell:>12}" for cell in cells))
         lines.append("delivered: the median compliance over the reference's, with no void to help")
+        if (timed := self.extras.get("timed", ONE_BY_ONE.name)) != ONE_BY_ONE.name:
+            lines.append(f"time: a problem's share, {timed}")
         if broken := self.broken_references:
             lines.append(f"Broken references, mended for the last two columns: {broken}")
         return "\n".join(lines)

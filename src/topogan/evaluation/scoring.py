@@ -6,7 +6,7 @@ from topogan.mechanics.connectivity import densest, floating, hinges, unsupporte
 from topogan.mechanics.delivery import delivered_compliance
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem, with_physics
-from topogan.mechanics.references import LENIENT_VOID, is_broken, mended
+from topogan.mechanics.references import LENIENT_VOID, are_broken, mended
 from topogan.mechanics.simp import with_regions
 from topogan.mechanics.solver import solve
 
@@ -30,9 +30,9 @@ def compliance_as_delivered(problem: Problem, density: np.ndarray) -> float:
 def delivered_reference(problem: Problem, density: np.ndarray) -> tuple[float, bool]:
     """A reference's compliance as delivered, once mended if it is broken, and whether it was."""
     design = Design(problem, density)
-    if not is_broken(design):
+    if not are_broken([design])[0]:
         return compliance_as_delivered(problem, density), False
-    if (sound := mended(design)) is design:
+    if (sound := mended([design])[0]) is design:
         return design.compliance, True  # with its grey, or it would flatter every design
     return sound.delivered_compliance, True
 

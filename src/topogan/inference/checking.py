@@ -6,20 +6,27 @@ from collections.abc import Sequence
 
 from topogan.mechanics.continuation import NARROW, NARROWEST, penalised
 from topogan.mechanics.design import Check, Design
+from topogan.mechanics.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.resampling import halved, resized
+from topogan.mechanics.resampling import halved
 from topogan.mechanics.shortcomings import walled_off
-from topogan.mechanics.simp import REFERENCE, run_simp, with_regions
+from topogan.mechanics.simp import REFERENCE, refined, run_many
 
 FAR_SOFTER = 1.25
 SHORTEST_HALVED = 24  # on fewer elements, rounding a side would change the problem
 
 
-def checked(design: Design, unfamiliar: Sequence[str]) -> Design:
-    """The design with its `check`. `unfamiliar` is said only if the design does turn out soft."""
+def checks(designs: Sequence[Design], engine: Engine = ONE_BY_ONE) -> list[Check]:
     began = time.perf_counter()
-    own, simp = design.delivered_compliance, coarse_simp_compliance(design.problem)
-    check = Check(own, simp, time.perf_counter() - began)
+    own = engine.delivered(designs)
+    simp = coarse_simp_compliances([design.problem for design in designs], engine)
+    seconds = (time.perf_counter() - began) / len(designs)
+    return [Check(*pair, seconds) for pair in zip(own, simp, strict=True)]
+
+
+def checked(design: Design, check: Check, unfamiliar: Sequence[str]) -> Design:
+    """The design with its check. `unfamiliar` is said only if the design does turn out soft."""
+    own, simp, _ = check
     if own <= FAR_SOFTER * simp or walled_off(design.problem):
         return design.noting(check=check)
     remedy = "Use optimize with crisp=true." if design.history else "Try polish=10."
@@ -30,16 +37,16 @@ def checked(design: Design, unfamiliar: Sequence[str]) -> Design:
     return design.noting(check=check, warnings=(warning, *unfamiliar, *design.warnings))
 
 
-def coarse_simp_compliance(problem: Problem) -> float:
+def coarse_simp_compliances(problems: Sequence[Problem], engine: Engine) -> list[float]:
     """An estimate of what SIMP ends on, for the price of about ten solves."""
-    problem = penalised(problem, 3)
-    coarse = (min(problem.shape) >= SHORTEST_HALVED and halved(problem)) or problem
+    fine = [penalised(problem, 3) for problem in problems]
+    coarse = [(min(p.shape) >= SHORTEST_HALVED and halved(p)) or p for p in fine]
     # The narrowest filter and the last few steps win back the members that are too thin for it.
-    stages = ((coarse, 12, NARROW), (coarse, 8, NARROWEST), (problem, 4, NARROWEST))
-    start, least = None, math.inf
-    for grid, steps, radius in stages:
+    stages = ((coarse, 12, NARROW), (coarse, 8, NARROWEST), (fine, 4, NARROWEST))
+    designs, least = list[Design](), [math.inf] * len(problems)
+    for grids, steps, radius in stages:
         options = {**REFERENCE, "steps": steps, "radius": radius, "move": 0.3, "skip_void": True}
-        start = None if start is None else with_regions(grid, resized(start, grid.shape))
-        design = run_simp(grid, start=start, **options)
-        start, least = design.density, min(least, *design.history)
+        starts = [refined(d.density, grid) for d, grid in zip(designs, grids, strict=False)]
+        designs = run_many(grids, engine, starts=starts or None, **options)
+        least = [min(low, *design.history) for low, design in zip(least, designs, strict=True)]
     return least

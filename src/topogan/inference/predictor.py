@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +11,26 @@ import numpy as np
 import torch
 from scipy.special import expit
 
+from topogan.batched import encodings as on_device
+from topogan.batched.devices import device_named
+from topogan.batched.engine import BatchedEngine, engine_for
+from topogan.batched.problems import Problems
 from topogan.data.encodings import encode, stacked
 from topogan.errors import InputError, naming, require_count, require_flag
-from topogan.inference.checking import checked
+from topogan.inference.checking import checked, checks
 from topogan.inference.checkpoint_file import is_checkpoint, read_generator
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.packing import pack_convolutions
 from topogan.inference.training_range import SLACK, novelties
 from topogan.mechanics.cleanup import FAINT, VOLUME_TOLERANCE, clean_up
 from topogan.mechanics.design import Design
+from topogan.mechanics.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import at_most, resized
 from topogan.mechanics.shortcomings import walled_off
-from topogan.mechanics.simp import run_simp, with_regions
+from topogan.mechanics.simp import run_many, with_regions
 from topogan.mechanics.symmetry import POSES, Pose, canonical_pose
 from topogan.networks.generator import Generator, regions_of
-from topogan.parallel import map_in_order
 
 KIND = "generator"
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
@@ -38,12 +44,19 @@ class Predictor:
     `polish` adds that many crisp SIMP steps, and keeps their design if it is the stiffer one.
     `best_of` draws several designs, with other noise or, for a generator without any, in other
     poses, and keeps the stiffest. `seed` sets the noise. `check` solves the design, and warns if
-    a few coarse SIMP steps do far better.
+    a few coarse SIMP steps do far better. `engine` does the solves.
     """
 
-    def __init__(self, generator: Generator, details: Mapping[str, Any], name: str = "") -> None:
+    def __init__(
+        self,
+        generator: Generator,
+        details: Mapping[str, Any],
+        name: str = "",
+        engine: Engine = ONE_BY_ONE,
+    ) -> None:
         self.generator = generator.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.details, self.name = details, name or generator.spec["name"]  # reports show the name
+        self.engine = engine
         pack_convolutions(generator)
 
     def __call__(
@@ -78,21 +91,22 @@ class Predictor:
         problems = list(problems)
         for problem in problems:
             self._check_physics(problem)
-        attempts = [self._logits(problems, attempt, seed) for attempt in range(best_of)]
+        engine = replace(self.engine, workers=max(min(len(problems), torch.get_num_threads()), 1))
+        attempts = [self._logits(problems, attempt, seed, engine) for attempt in range(best_of)]
 
-        def finish(index: int) -> Design:
-            designs = [self._design(problems[index], logits[index]) for logits in attempts]
-            best = min(designs, key=lambda d: d.compliance) if best_of > 1 else designs[0]
-            unfamiliar = novelties(best.problem, self.details["trained_on"], 1 if check else SLACK)
-            if polish and _improves(polished := self._polished(best, polish), best):
-                best, unfamiliar = polished, []
-            elif polish:
-                best = best.noting(history=polished.history)
-            if check:
-                return checked(best, unfamiliar)
-            return best.noting(warnings=(*unfamiliar, *best.warnings))
+        def finish(batch: list[int]) -> list[Design]:
+            draws = [engine.each(partial(self._design, problems, own), batch) for own in attempts]
+            if best_of > 1 or polish:
+                draws = [_solved(draw, engine) for draw in draws]
+            drawn = [_stiffest(rivals) for rivals in zip(*draws, strict=True)]
+            polished = self._polished(drawn, polish, engine) if polish else [None] * len(drawn)
+            chosen = [self._chosen(*pair, check) for pair in zip(drawn, polished, strict=True)]
+            if not check:
+                return [d.noting(warnings=(*unfamiliar, *d.warnings)) for d, unfamiliar in chosen]
+            found = zip(chosen, checks([design for design, _ in chosen], engine), strict=True)
+            return [checked(design, own, unfamiliar) for (design, unfamiliar), own in found]
 
-        return list(map_in_order(finish, range(len(problems)), _workers(problems)))
+        return list(engine.in_batches(finish, range(len(problems))))
 
     def view(self, problem: Problem, attempt: int = 0) -> tuple[Problem, Pose]:
         """The problem as the network gets it: no finer than in training, and turned."""
@@ -122,7 +136,9 @@ class Predictor:
         noise = self.generator.seeded_noise(seed, viewed[0].shape).expand(len(viewed), -1, -1, -1)
         return self.generator.logits(inputs, budgets, regions, noise)[:, 0]
 
-    def _logits(self, problems: list[Problem], attempt: int, seed: int) -> dict[int, np.ndarray]:
+    def _logits(
+        self, problems: list[Problem], attempt: int, seed: int, engine: Engine
+    ) -> dict[int, np.ndarray]:
         views = [self.view(p, 0 if self.generator.noise else attempt) for p in problems]
         by_grid = defaultdict(list)
         for index, (problem, _) in enumerate(views):
@@ -133,31 +149,54 @@ class Predictor:
             for start in range(0, len(indices), size):
                 batch = indices[start : start + size]
                 viewed = [views[index][0] for index in batch]
-                planes = map_in_order(
-                    lambda p: stacked(self.inputs(p), p.shape), viewed, _workers(viewed)
-                )
                 with torch.inference_mode():
-                    inputs = torch.from_numpy(np.array(list(planes)))
-                    drawn = self.run_generator(viewed, inputs, seed + attempt).double().cpu()
+                    drawn = self.run_generator(
+                        viewed, self._encoded(viewed, engine), seed + attempt
+                    )
+                drawn = drawn.cpu().double()
                 if not drawn.isfinite().all():
                     raise InputError("the generator drew NaN.\nUse a model that did not diverge.")
                 for index, plane in zip(batch, drawn.numpy(), strict=True):
                     logits[index] = resized(views[index][1].turn_back(plane), problems[index].shape)
         return logits
 
-    def _design(self, problem: Problem, logits: np.ndarray) -> Design:
+    def _encoded(self, viewed: Sequence[Problem], engine: Engine) -> torch.Tensor:
+        encoding, names = self.details["encoding"], self.details["channels"]
+        kind = viewed[0].physics.kind
+        if isinstance(engine, BatchedEngine) and on_device.can_encode(
+            encoding, kind, engine.device
+        ):
+            problems = Problems.of(viewed, engine.device)
+            channels = on_device.encode(encoding, problems)[0]
+            if set(names) <= set(channels):  # otherwise `inputs` says which is missing
+                return on_device.stacked({name: channels[name] for name in names}, problems)
+        planes = engine.each(lambda problem: stacked(self.inputs(problem), problem.shape), viewed)
+        return torch.from_numpy(np.array(planes))
+
+    def _design(self, problems: list[Problem], drawn: dict[int, np.ndarray], at: int) -> Design:
+        problem, logits = problems[at], drawn[at]
         raw = with_regions(problem, expit(logits))
         density, faults = clean_up(problem, logits, faint=raw > FAINT)
         return Design(problem, density, raw=raw, warnings=(*walled_off(problem), *faults))
 
-    def _polished(self, design: Design, steps: int) -> Design:
-        problem = design.problem
-        assert design.raw is not None
-        start = (1 - GREYING) * design.raw + GREYING * problem.volume_fraction
-        polished = run_simp(
-            problem, start=start, steps=steps, crisp=True, tolerance=0, **self.details["polish"]
-        )
-        return polished.noting(raw=design.raw, warnings=(*walled_off(problem), *polished.warnings))
+    def _polished(self, designs: Sequence[Design], steps: int, engine: Engine) -> list[Design]:
+        problems = [design.problem for design in designs]
+        starts = [
+            (1 - GREYING) * np.asarray(design.raw) + GREYING * design.problem.volume_fraction
+            for design in designs
+        ]
+        options = {"steps": steps, "crisp": True, "tolerance": 0, **self.details["polish"]}
+        return _solved(run_many(problems, engine, starts=starts, **options), engine)
+
+    def _chosen(
+        self, drawn: Design, polished: Design | None, check: bool
+    ) -> tuple[Design, list[str]]:
+        """The better of the two, and what is new to the model if that is the drawn one."""
+        if polished and _improves(polished, drawn):
+            warnings = (*walled_off(drawn.problem), *polished.warnings)
+            return polished.noting(raw=drawn.raw, warnings=warnings), []
+        unfamiliar = novelties(drawn.problem, self.details["trained_on"], 1 if check else SLACK)
+        return drawn.noting(history=polished.history if polished else ()), unfamiliar
 
     def _check_physics(self, problem: Problem) -> None:
         known = self.details["trained_on"]["physics"]
@@ -173,13 +212,17 @@ class Predictor:
         return f"Predictor({self.generator.spec['name']}, {self.details['trained_on']['physics']})"
 
 
-def load_predictor(source: str | Path | None = None, *, device: str = "cpu") -> Predictor:
+def load_predictor(
+    source: str | Path | None = None, *, device: str = "cpu", batched: bool = False
+) -> Predictor:
     """Open a trained generator.
 
     Args:
         source: A model file, a `.ckpt` checkpoint or a run's folder; by default the shipped model.
-        device: Where the network runs, as torch names it.
+        device: Where the network runs and the solves are done: a name of torch's, or "auto".
+        batched: Solve in batches on a CPU too, as is done on a GPU.
     """
+    engine = engine_for(device, batched)
     name, source = "the shipped model" if source is None else str(source), source or SHIPPED
     details, weights = read_generator(source) if is_checkpoint(source) else read_model(source, KIND)
     with naming(source), torch.random.fork_rng(devices=[]):
@@ -188,7 +231,7 @@ def load_predictor(source: str | Path | None = None, *, device: str = "cpu") -> 
                 raise InputError(f"its description lacks {key}.\nUse a file that topogan wrote.")
         generator = Generator(details["architecture"], len(details["channels"]))
         load_weights(generator, weights)
-    return Predictor(generator.to(device), details, name)
+    return Predictor(generator.to(device_named(device)), details, name, engine)
 
 
 def _improves(new: Design, old: Design) -> bool:
@@ -201,5 +244,10 @@ def _improves(new: Design, old: Design) -> bool:
     )
 
 
-def _workers(problems: Sequence[Problem]) -> int:
-    return max(min(len(problems), torch.get_num_threads()), 1)
+def _solved(designs: Sequence[Design], engine: Engine) -> list[Design]:
+    found = engine.compliances([d.problem for d in designs], [d.density for d in designs])
+    return [design.noting(compliance=own) for design, own in zip(designs, found, strict=True)]
+
+
+def _stiffest(designs: Sequence[Design]) -> Design:
+    return min(designs, key=lambda design: design.compliance) if designs[1:] else designs[0]

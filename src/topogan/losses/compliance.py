@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from topogan.batched.devices import cast_like, in_float64
+from topogan.batched.problems import Problems, as_tensors
+from topogan.batched.solver import Solutions, solve
 from topogan.losses.sharpening import sharpened
 from topogan.losses.step import Step
-from topogan.losses.tensor_solver import solve_on_device
-from topogan.mechanics.problem import Problem, with_physics
-from topogan.mechanics.resampling import doubled
-from topogan.mechanics.solver import solve_skipping_void
-from topogan.networks.generator import admissible, regions_of
-from topogan.parallel import map_in_order
+from topogan.mechanics.problem import Problem
+from topogan.networks.generator import admissible
 from topogan.registry import register
 
 
@@ -24,21 +22,24 @@ class _Compliance(torch.autograd.Function):
     """Compliance is self-adjoint: the solve that gives its value gives its gradient too."""
 
     @staticmethod
-    def forward(context: Any, density: Tensor, problems: Sequence[Problem]) -> Tensor:
-        solver = _solve_on_cpu if density.device.type == "cpu" else solve_on_device
-        values, sensitivities = solver(problems, density.detach().double())
-        context.save_for_backward(sensitivities)
-        return values
+    def forward(context: Any, density: Tensor, solutions: Solutions) -> Tensor:
+        context.save_for_backward(solutions.sensitivity)
+        return solutions.compliance.clone()  # other terms may share the solutions
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient[:, None, None] * context.saved_tensors[0], None
+        (sensitivity,) = context.saved_tensors
+        return gradient.view(-1, *[1] * (sensitivity.ndim - 1)) * sensitivity, None
 
 
-def compliance(problems: Sequence[Problem], density: Tensor) -> Tensor:
-    """Each problem's compliance, in float64, for densities of shape `(batch, height, width)`."""
-    return _Compliance.apply(density, problems)
+def compliance(problems: Problems | Sequence[Problem], density: Tensor) -> Tensor:
+    """Each problem's compliance, in float64, for densities of shape `(batch, height, width)`.
+
+    It is on the CPU if their device has no float64, and NaN where a solve on a device fails.
+    """
+    solutions = solve(as_tensors(problems, density.device), density, check=False)
+    return _Compliance.apply(in_float64(density), solutions)
 
 
 @register("loss", "compliance")
@@ -56,23 +57,15 @@ def log_compliance(
     `double` judges what a predictor would draw, at the budget, on a grid twice as fine.
     `sharp` judges it in black and white, but for its edges.
     """
-    if not step.prediction.isfinite().all():
-        return step.prediction.sum()  # let the run report a NaN loss, not a bad density
-    problems = [with_physics(problem, void=void, penalty=penalty) for problem in step.problems]
+    if not (double or sharp):
+        solutions = step.solutions(void=void, penalty=penalty)
+        values = _Compliance.apply(in_float64(step.prediction[:, 0]), solutions)
+        return cast_like(values.log().mean(), step.prediction)
+    problems = step.tensors.with_physics(void=void, penalty=penalty)
     logits = sharpened(step) if sharp else step.logits
-    density = logits.sigmoid() if sharp else step.prediction
     if double:
-        problems = list(map(doubled, problems))
+        problems = problems.doubled()
         # Twice the logits keep an edge as sharp, in elements, as it was.
         logits = 2 * F.interpolate(logits, scale_factor=2, mode="bilinear")
-        density = admissible(logits, regions_of(problems, logits), step.volume_fraction).sigmoid()
-    return compliance(problems, density[:, 0]).log().mean().to(density.dtype)
-
-
-def _solve_on_cpu(problems: Sequence[Problem], density: Tensor) -> tuple[Tensor, Tensor]:
-    cases = zip(problems, density.contiguous().numpy(), strict=True)
-    threads = torch.get_num_threads()
-    solutions = list(map_in_order(lambda case: solve_skipping_void(*case), cases, threads))
-    values = np.array([solution.compliance for solution in solutions])
-    sensitivities = np.array([solution.sensitivity for solution in solutions])
-    return torch.from_numpy(values), torch.from_numpy(sensitivities)
+        logits = admissible(logits, problems.regions[:, None].to(logits), step.volume_fraction)
+    return cast_like(compliance(problems, logits.sigmoid()[:, 0]).log().mean(), logits)

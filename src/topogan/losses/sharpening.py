@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from topogan.losses.step import Step
-from topogan.networks.generator import admissible, regions_of
+from topogan.networks.generator import admissible
 
 EDGE_SLOPE = 4.0  # logits an element: from 12% to 88% of solid
 
@@ -16,7 +16,7 @@ def sharpened(step: Step) -> Tensor:
     Grey is a safe answer to a penalised compliance, but it is lost on delivery. Here it is
     judged as what it becomes. Gradients pass as if nothing had been steepened.
     """
-    regions = regions_of(step.problems, step.logits)
+    regions = step.tensors.regions[:, None].to(step.logits)
     with torch.no_grad():
         ranked = step.logits.flatten(1).sort(descending=True).values
         last = (step.volume_fraction * ranked.shape[1]).long().clamp(max=ranked.shape[1] - 1)

@@ -1,15 +1,14 @@
 """SIMP as a teacher that needs no reference design."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from topogan.errors import InputError
+from topogan.batched.devices import cast_like, in_float64
+from topogan.batched.simp import Simp
+from topogan.errors import InputError, require_count
 from topogan.losses.step import Step
-from topogan.mechanics.problem import Problem
-from topogan.mechanics.simp import REFERENCE, run_simp
-from topogan.parallel import map_in_order
+from topogan.mechanics.simp import REFERENCE, require_sound
 from topogan.registry import register
 
 FAINT = 0.02  # taken for void, which the solver can skip
@@ -17,27 +16,37 @@ FAINT = 0.02  # taken for void, which the solver can skip
 
 @register("loss", "simp_step")
 def simp_step(
-    step: Step, *, steps: int = 1, radius: float = 2.0, move: float = 0.2, greying: float = 0.0
+    step: Step,
+    *,
+    steps: int = 1,
+    radius: float = 2.0,
+    move: float = 0.2,
+    greying: float = 0.0,
+    void: float | None = None,
 ) -> Tensor:
     """Divergence of the prediction from where SIMP would take it next.
 
     It vanishes at SIMP's fixed points. Unlike the compliance's, its gradient is bounded, has a
     length scale, and reaches elements that are already black or white. `greying` is the uniform
     plate's share in SIMP's start, which lets it grow a member that the prediction lacks.
+    `void` replaces the problems' own. With it and no greying, the first solve is that of the
+    prediction itself, which the compliance term shares if it has the same `void`.
     """
     if isinstance(greying, str) or not 0 <= greying <= 1:
         raise InputError(f"greying is {greying!r}.\nUse a number between 0 and 1, say 0.2.")
-    if not step.prediction.isfinite().all():
-        return step.prediction.sum()  # let the run report a NaN loss, not a bad density
+    require_count("steps", steps)
+    options = {key: REFERENCE[key] for key in ("filter", "tolerance")}
+    require_sound(radius=radius, move=move, **options)
+    problems = step.tensors if void is None else step.tensors.with_physics(void=void)
+    start = in_float64(step.prediction[:, 0].detach())
+    start = torch.where(start < FAINT, 0, start).lerp(
+        problems.spread(problems.volume_fraction), greying
+    )
+    simp = Simp(problems, start, radius=radius, move=move, **options)
+    for done in range(steps):
+        simp.step(None if done or greying or void is None else step.solutions(void=void))
 
-    def improved(case: tuple[Problem, np.ndarray]) -> np.ndarray:
-        options = {**REFERENCE, "radius": radius, "move": move, "steps": steps}
-        start = np.where(case[1] < FAINT, 0, case[1])
-        start = (1 - greying) * start + greying * case[0].volume_fraction
-        return run_simp(case[0], start=start, skip_void=True, **options).density
-
-    cases = zip(step.problems, step.prediction[:, 0].detach().cpu().numpy(), strict=True)
-    better = np.array(list(map_in_order(improved, cases, torch.get_num_threads())))
-    target = step.prediction.new_tensor(better[:, None])
-    entropy = torch.special.entr(target) + torch.special.entr(1 - target)
-    return F.binary_cross_entropy_with_logits(step.logits, target) - entropy.mean()
+    target = simp.density[:, None]
+    entropy = (torch.special.entr(target) + torch.special.entr(1 - target)).mean()
+    divergence = F.binary_cross_entropy_with_logits(step.logits, cast_like(target, step.prediction))
+    return divergence - cast_like(entropy, step.prediction)

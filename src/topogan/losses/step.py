@@ -1,14 +1,16 @@
 """The record that every generator term is a function of."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol
 
 from torch import Tensor, nn
 
 from topogan import registry
+from topogan.batched.problems import Problems, as_tensors
+from topogan.batched.solver import Solutions, solve
 from topogan.errors import InputError, naming
 from topogan.mechanics.problem import Problem
 
@@ -39,6 +41,7 @@ class Step:
         scores: The critic's, for the prediction; None without a critic.
         real_scores: The critic's for the reference, if the objective asks for them.
         objective: The adversarial game; None without a critic.
+        stacked: The problems as tensors, if the loader has made them. Terms read `tensors`.
     """
 
     problems: Sequence[Problem]
@@ -50,10 +53,31 @@ class Step:
     scores: Tensor | None = None
     real_scores: Tensor | None = None
     objective: Objective | None = None
+    stacked: Problems | None = None
+    _known: dict[Any, Any] = field(default_factory=dict, repr=False)  # `replace` hands it on
 
     def __post_init__(self) -> None:
         if self.logits is None:  # a step that was made by hand, from densities
             object.__setattr__(self, "logits", self.prediction.logit(eps=1e-6))
+
+    @property
+    def tensors(self) -> Problems:
+        """The problems as tensors, on the device that solves them."""
+        if self.stacked is not None:
+            return self.stacked
+        stack = partial(as_tensors, self.problems, self.prediction.device)
+        return self._once(self.problems, "tensors", stack)
+
+    def solutions(self, **constants: float) -> Solutions:
+        """The prediction solved, with that `void` and `penalty`. Terms that agree share a solve."""
+        problems = self.tensors.with_physics(**constants)
+        solved = partial(solve, problems, self.prediction[:, 0], check=False)
+        return self._once(self.prediction, (id(self.problems), problems.physics), solved)
+
+    def _once(self, source: object, key: Hashable, make: Callable[[], Any]) -> Any:
+        if (key := (id(source), key)) not in self._known:
+            self._known[key] = source, make()  # kept, so that nothing else can get its id
+        return self._known[key][1]
 
 
 class Terms(nn.Module):

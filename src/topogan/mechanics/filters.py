@@ -7,13 +7,18 @@ import numpy as np
 from topogan.mechanics.compiled import compiled
 
 
+def cone(shape: tuple[int, ...], radius: float) -> np.ndarray:
+    """The neighbours' weights: `radius` less their distance."""
+    reaches = (min(math.ceil(radius), side) - 1 for side in shape)
+    offsets = np.ix_(*(np.arange(-reach, reach + 1.0) for reach in reaches))
+    return np.maximum(radius - np.sqrt(sum(offset**2 for offset in offsets)), 0)
+
+
 class ConeFilter:
-    """Averages over neighbours, weighted by `radius` less their distance."""
+    """Averages over neighbours, weighted by a cone."""
 
     def __init__(self, shape: tuple[int, int], radius: float) -> None:
-        reaches = (min(math.ceil(radius), side) - 1 for side in shape)
-        down, across = (np.arange(-reach, reach + 1) for reach in reaches)
-        self._cone = np.maximum(radius - np.hypot(down[:, None], across), 0)
+        self._cone = cone(shape, radius)
         self._totals = _correlate(np.ones(shape), self._cone)
 
     def __call__(self, field: np.ndarray) -> np.ndarray:

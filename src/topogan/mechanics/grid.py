@@ -1,5 +1,8 @@
 """The grid of unit squares: its size limit, and moving between nodes and elements."""
 
+from functools import reduce
+from itertools import product
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ from topogan.errors import InputError
 
 MAX_ELEMENTS = 1024 * 1024
 MAX_SIDE = 4096
+_SIDES = (slice(None, -1), slice(1, None))
 
 
 def check_size(height: int, width: int) -> None:
@@ -25,15 +29,14 @@ def marked(mask: np.ndarray) -> tuple[np.ndarray, ...]:
     return np.unravel_index(np.flatnonzero(mask), mask.shape)
 
 
-def corners(nodal: Any) -> list[Any]:
-    """Four element-shaped views of a nodal array or tensor, in picture order."""
-    return [nodal[..., :-1, :-1], nodal[..., :-1, 1:], nodal[..., 1:, :-1], nodal[..., 1:, 1:]]
+def corners(nodal: Any, dimensions: int = 2) -> list[Any]:
+    """Element-shaped views of a nodal array or tensor, one for each corner, in picture order."""
+    return [nodal[..., *sides] for sides in product(_SIDES, repeat=dimensions)]
 
 
-def elements_touching(nodes: np.ndarray) -> np.ndarray:
+def elements_touching(nodes: Any, dimensions: int = 2) -> Any:
     """The elements with a corner among the marked nodes."""
-    top_left, top_right, bottom_left, bottom_right = corners(nodes)
-    return top_left | top_right | bottom_left | bottom_right
+    return reduce(or_, corners(nodes, dimensions))
 
 
 def spread_evenly(rows: int, columns: int) -> np.ndarray:

@@ -52,8 +52,8 @@ class Physics(ABC):
         """From strain to stress, or its like, in solid material."""
 
     @abstractmethod
-    def intensity(self, flux: np.ndarray) -> np.ndarray:
-        """One number an element from a flux of shape `(cases, components, *grid)`."""
+    def intensity(self, flux: Any) -> Any:
+        """One number an element from a flux, `(cases, components, *grid)`, be it a tensor."""
 
     @abstractmethod
     def free_motions(self, x: np.ndarray, y: np.ndarray) -> dict[str, list[np.ndarray]]:
@@ -114,10 +114,10 @@ class Elasticity(Physics):
         lame = 2 * shear * nu / (1 - nu if self.plane == "stress" else 1 - 2 * nu)
         return np.array([[lame + 2 * shear, lame, 0], [lame, lame + 2 * shear, 0], [0, 0, shear]])
 
-    def intensity(self, flux: np.ndarray) -> np.ndarray:
+    def intensity(self, flux: Any) -> Any:
         xx, yy, xy = flux.swapaxes(0, 1)
         zz = self.poisson * (xx + yy) if self.plane == "strain" else 0.0
-        return np.sqrt(((xx - yy) ** 2 + (yy - zz) ** 2 + (zz - xx) ** 2) / 2 + 3 * xy**2)
+        return (((xx - yy) ** 2 + (yy - zz) ** 2 + (zz - xx) ** 2) / 2 + 3 * xy**2) ** 0.5
 
     def free_motions(self, x: np.ndarray, y: np.ndarray) -> dict[str, list[np.ndarray]]:
         one, zero = np.ones_like(x), np.zeros_like(x)
@@ -150,8 +150,8 @@ class Conduction(Physics):
     def material_matrix(self) -> np.ndarray:
         return self.conductivity * np.eye(2)
 
-    def intensity(self, flux: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(flux, axis=1)
+    def intensity(self, flux: Any) -> Any:
+        return (flux**2).sum(1) ** 0.5
 
     def free_motions(self, x: np.ndarray, y: np.ndarray) -> dict[str, list[np.ndarray]]:
         return {"heat up without end": [np.ones_like(x)]}
@@ -168,6 +168,12 @@ def physics_from_dict(spec: Mapping[str, Any]) -> Physics:
     for key in options:
         require_choice("key", key, [field.name for field in fields(law)])
     return law(**options)
+
+
+@lru_cache(maxsize=64)
+def flux_matrix(physics: Physics) -> np.ndarray:
+    """From a solid element's unknowns to the stress, or its like, at its centre."""
+    return physics.material_matrix() @ physics.gradient_matrix(0.5, 0.5)
 
 
 @lru_cache(maxsize=64)

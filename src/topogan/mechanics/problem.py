@@ -164,6 +164,12 @@ def restated(problem: Problem, **parts: Any) -> Problem:
     return changed
 
 
+def unchecked(**parts: Any) -> Problem:
+    """A problem from all the parts of one that has been checked."""
+    _set(problem := object.__new__(Problem), parts)
+    return problem
+
+
 def with_physics(problem: Problem, **constants: float) -> Problem:
     """The problem with, say, another `void` or `penalty`."""
     return restated(problem, physics=replace(problem.physics, **constants))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from topogan.errors import InputError
 from topogan.mechanics.compiled import compiled
 from topogan.mechanics.grid import corners, nodes_touching
-from topogan.mechanics.physics import element_matrix
+from topogan.mechanics.physics import Physics, element_matrix, flux_matrix
 from topogan.mechanics.problem import Problem, checked_density
 from topogan.mechanics.solvers.cholesky import solve_system
 from topogan.parallel import map_in_order
@@ -34,22 +34,21 @@ class Solution:
         """
         physics = self.problem.physics
         stiffness = physics.stiffness(self.density)
-        to_flux = physics.material_matrix() @ physics.gradient_matrix(0.5, 0.5)
         unknowns = np.concatenate(corners(self.state), axis=1)
-        flux = stiffness * np.einsum("fu,cuhw->cfhw", to_flux, unknowns)
+        flux = stiffness * np.einsum("fu,cuhw->cfhw", flux_matrix(physics), unknowns)
         return {
             physics.flux_name: flux,
             physics.intensity_name: physics.intensity(flux).max(axis=0),
-            "energy": stiffness * self._work_if_solid / 2,
+            "energy": stiffness * self.work_if_solid / 2,
         }
 
     @property
     def sensitivity(self) -> np.ndarray:
         """The derivative of the compliance with respect to each element's density."""
-        return -self.problem.physics.stiffness_slope(self.density) * self._work_if_solid
+        return -self.problem.physics.stiffness_slope(self.density) * self.work_if_solid
 
     @cached_property
-    def _work_if_solid(self) -> np.ndarray:
+    def work_if_solid(self) -> np.ndarray:
         return _element_work(self.state, element_matrix(self.problem.physics))
 
     def __repr__(self) -> str:
@@ -72,7 +71,7 @@ def solve_skipping_void(problem: Problem, density: np.ndarray) -> Solution:
     void = stiffness < 3e-9 * stiffness.max()
     idle = ~(nodes_touching(~void) | problem.loaded_nodes)
     solution = _solve(problem, density, stiffness, problem.fixed | idle)
-    if (stiffness * solution._work_if_solid).sum(where=void) > 1e-4 * solution.compliance:
+    if (stiffness * solution.work_if_solid).sum(where=void) > 1e-4 * solution.compliance:
         return _solve(problem, density, stiffness, problem.fixed)
     return solution
 
@@ -85,11 +84,15 @@ def _solve(
     with np.errstate(all="ignore"):
         compliance = float((problem.loads * state).sum())
     if not 0 < compliance < np.inf:
-        raise InputError(
-            "the stiffness equations cannot be solved in double precision.\n"
-            f"Raise void (now {physics.void:g}), or use units that give less extreme numbers."
-        )
+        raise unsolvable(physics)
     return Solution(problem, density, state, compliance)
+
+
+def unsolvable(physics: Physics) -> InputError:
+    return InputError(
+        "the stiffness equations cannot be solved in double precision.\n"
+        f"Raise void (now {physics.void:g}), or use units that give less extreme numbers."
+    )
 
 
 def solve_many(

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from multiprocessing import parent_process
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +10,6 @@ import numpy as np
 import torch
 from lightning import Callback
 from torch import Tensor
-from torch.optim.swa_utils import AveragedModel
 
 from topogan.configuration import Choice, chosen, plain
 from topogan.data.encodings import channel_names
@@ -26,6 +24,7 @@ from topogan.models import arguments
 from topogan.models.migration import add_weights_of_terms, missing_arguments
 from topogan.models.updates import AlternatingUpdates
 from topogan.networks.generator import Generator
+from topogan.training.averaging import Averaged
 from topogan.training.batch import Batch, StepBatches
 from topogan.training.data_module import DesignData
 from topogan.training.optimizers import Optimisation
@@ -66,7 +65,7 @@ class DesignModel(AlternatingUpdates):
         self.generator_terms = Terms(self.hparams["loss"])
         self.networks.append("generator")
         self.errors = DesignErrors()
-        self._drew_nan, self._loaded_steps = False, 0
+        self._loaded_steps = 0
 
     def remember(self, **settings: Any) -> None:
         """Put arguments in `hparams`, as plain data, for `load_from_checkpoint`."""
@@ -92,6 +91,7 @@ class DesignModel(AlternatingUpdates):
             prediction=logits.sigmoid(),
             logits=logits,
             reference=batch.reference,
+            stacked=batch.stacked,
         )
 
     def finish_step(self) -> None:
@@ -133,10 +133,7 @@ class DesignModel(AlternatingUpdates):
     def validation_step(self, batch: Batch) -> None:
         if batch.reference is None:
             raise TopoganError("validation needs reference designs.\nImport with references.")
-        prediction = self.draw(batch)
-        self._drew_nan |= not prediction.isfinite().all()
-        if not self._drew_nan:
-            self.errors.update(batch.problems, prediction, batch.reference)
+        self.errors.update(batch.stacked or batch.problems, self.draw(batch), batch.reference)
 
     test_step = validation_step
 
@@ -159,11 +156,10 @@ class DesignModel(AlternatingUpdates):
         return torch.from_numpy(np.array([pose.turn_back(density) for pose, density in turned]))
 
     def _log_errors(self, split: str) -> dict[str, Tensor]:
-        drew_nan, self._drew_nan = self._drew_nan, False
-        if self.trainer.strategy.reduce_boolean_decision(drew_nan, all=False):
-            raise Diverged("the generator draws NaN.\nLower the learning rate.")
         metrics = {f"{split}/{name}": value for name, value in self.errors.compute().items()}
         self.errors.reset()
+        if not metrics[f"{split}/mse"].isfinite():  # over all processes, so all of them stop
+            raise Diverged("the generator draws NaN.\nLower the learning rate.")
         for name, value in metrics.items():
             self.log(name, value, prog_bar=name == "val/compliance_error")
         return metrics
@@ -221,9 +217,9 @@ class DesignModel(AlternatingUpdates):
     def _build_generator(self) -> None:
         self.generator = Generator(self.hparams["generator"], self.channel_counts[0])
         self.generator.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.averaged: AveragedModel | None = None
+        self.averaged: Averaged | None = None
         if decay := self.hparams["average_generator"]:
-            self.averaged = AveragedModel(self.generator, multi_avg_fn=partial(_average, decay))
+            self.averaged = Averaged(self.generator, decay)
             self.averaged.requires_grad_(False)
         if self.hparams["compile"]:
             self.generator.network.compile()  # in place, which leaves the weights' names alone
@@ -232,6 +228,7 @@ class DesignModel(AlternatingUpdates):
 
     def save_model(self, path: str | Path) -> None:
         """Write the generator as a model file, for `tg.load_predictor`."""
+        self.require_finite_losses()
         if not self.hparams["data"]:
             raise InputError(
                 "the model does not know its data, which a model file describes.\n"
@@ -240,6 +237,7 @@ class DesignModel(AlternatingUpdates):
         save_model(path, KIND, self.best_generator, self._description())
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
         checkpoint["topogan"] = {"version": VERSION}
         checkpoint["hyper_parameters"] = plain(self.hparams, "hparams")
         if self.hparams["data"]:
@@ -266,11 +264,3 @@ class DesignModel(AlternatingUpdates):
         data, steps = self.hparams["data"], self.global_step or self._loaded_steps
         trained_on = {**data["trained_on"], "steps": steps}
         return {"architecture": self.hparams["generator"], **data, "trained_on": trained_on}
-
-
-@torch.no_grad()
-def _average(decay: float, averages: list[Tensor], latest: list[Tensor], count: Tensor) -> None:
-    # A short memory at first, or the random initial weights would linger.
-    share = max(1 - decay, 9 / (10 + int(count)))
-    for average, value in zip(averages, latest, strict=True):
-        average.lerp_(value, share)

@@ -1,10 +1,7 @@
 """Manual optimisation of several networks: what an update needs beyond `loss.backward()`."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from statistics import fmean
 from typing import Any
 
 import torch
@@ -14,10 +11,12 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from topogan.errors import Diverged, InputError
+from topogan.errors import InputError
+from topogan.models.loss_record import LossRecord
 from topogan.training.optimizers import Optimisation
 
 HALVES = (torch.float16, torch.bfloat16)
+MOST_UNREAD = 100  # steps, however seldom they are logged
 
 
 class AlternatingUpdates(LightningModule):
@@ -33,7 +32,7 @@ class AlternatingUpdates(LightningModule):
         self.optimisation: dict[str, Optimisation] = {}
         # Diagnostics listen here for (network, weighted terms), just before the backward pass.
         self.listeners: list[Callable[[str, dict[str, Tensor]], None]] = []
-        self._recorded: dict[str, list[float]] = defaultdict(list)
+        self._losses = LossRecord()
 
     def update(
         self, network: str, losses: Callable[[Any], dict[str, Tensor]], batches: Sequence[Any]
@@ -74,9 +73,24 @@ class AlternatingUpdates(LightningModule):
             due = config.interval == "step" or ends_epoch
             if due and not isinstance(config.scheduler, ReduceLROnPlateau):
                 self.lr_scheduler_step(config.scheduler, None)
-        means = {name: fmean(values) for name, values in self._recorded.items()}
-        self.log_dict(means, batch_size=1)
-        self._recorded.clear()
+        every = min(self.trainer.log_every_n_steps or MOST_UNREAD, MOST_UNREAD)  # type: ignore[attr-defined]
+        if self.global_step % every == 0:
+            self.require_finite_losses()
+        self.log_dict(self._losses.take_means(), batch_size=1)
+
+    def require_finite_losses(self) -> None:
+        """Wait for the device, and stop if a term has not been finite. All saving begins here."""
+        self._losses.require_finite()
+
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn == "fit":
+            self.require_finite_losses()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.require_finite_losses()
+
+    def on_train_end(self) -> None:
+        self.require_finite_losses()
 
     def terms_of(self, network: str) -> Any:
         return getattr(self, f"{network}_terms")
@@ -96,6 +110,7 @@ class AlternatingUpdates(LightningModule):
         return configured
 
     def on_train_start(self) -> None:
+        self._losses = LossRecord()
         for config in self.trainer.lr_scheduler_configs:
             self.settings_of(config.scheduler.optimizer).follow_length(config, self.trainer)
 
@@ -121,15 +136,10 @@ class AlternatingUpdates(LightningModule):
         raise InputError(f"no optimiser has the {network}'s weights.\nGive it one of its own.")
 
     def _record(self, network: str, terms: dict[str, Tensor]) -> None:
-        """Note each term's mean over all processes, and stop if one is not finite."""
+        """Note each term's mean over all processes."""
         own = torch.stack([term.detach().float() for term in terms.values()])
-        for name, value in zip(terms, self.trainer.strategy.reduce(own).tolist(), strict=True):
-            if not math.isfinite(value):
-                raise Diverged(
-                    f"the term {network}/{name} is {value} at step {self.global_step + 1}.\n"
-                    "Lower the learning rate or that term's weight. The checkpoint is untouched."
-                )
-            self._recorded[f"{network}/{name}"].append(value)
+        names = [f"{network}/{name}" for name in terms]
+        self._losses.add(self.global_step + 1, names, self.trainer.strategy.reduce(own))
 
 
 def _weights_in(optimizer: Optimizer) -> list[Tensor]:
@@ -139,7 +149,8 @@ def _weights_in(optimizer: Optimizer) -> list[Tensor]:
 def _average_gradients(weights: list[Tensor], strategy: Any) -> None:
     """Over all processes, in one message. A weight that none has reached stays without one."""
     weights = [weight for weight in weights if weight.requires_grad]
-    reached = weights[0].new_tensor([weight.grad is not None for weight in weights])
+    reached = torch.tensor([weight.grad is not None for weight in weights], dtype=weights[0].dtype)
+    reached = reached.to(weights[0].device, non_blocking=True)
     own = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
     message = strategy.reduce(torch.cat([*(gradient.flatten() for gradient in own), reached]))
     *means, anywhere = message.split([*(weight.numel() for weight in weights), len(weights)])

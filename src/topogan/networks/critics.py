@@ -1,9 +1,11 @@
 """A critic is `Net(in_channels, **options)`, from inputs, conditions and a design to scores."""
 
 from collections import OrderedDict
+from functools import lru_cache
 from itertools import pairwise
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from topogan.errors import require_choice, require_count
 from topogan.networks.blocks import convolution
@@ -12,6 +14,28 @@ from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
 POOLED = 4  # the dense layer reads a map of this size, whatever the grid
+
+
+class Pooling(nn.Module):
+    """`AdaptiveAvgPool2d(POOLED)`, which on Apple's GPUs refuses sizes that do not divide."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        down, across = (_averaging(side, x.dtype, x.device) for side in x.shape[2:])
+        maps = x.movedim(1, -1)  # which is how the channels lie in memory
+        rows = (down @ maps.flatten(2)).unflatten(2, maps.shape[2:])
+        return (across @ rows).movedim(-1, 1)
+
+
+@lru_cache(maxsize=256)
+@torch.inference_mode(False)  # or training could not use what validation made
+def _averaging(side: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    return (
+        nn.functional.adaptive_avg_pool1d(
+            torch.eye(side, dtype=torch.float64, device="cpu"), POOLED
+        )
+        .T.to(dtype)
+        .to(device)
+    )
 
 
 @register("critic", "conv")
@@ -27,7 +51,7 @@ def conv_critic(
     """One score a design. The defaults have the shape of TopologyGAN's critic."""
     layers, features = _halvings(in_channels, width, depth, kernel, norm, dropout)
     dense = constrained(nn.Linear(features * POOLED**2, 1), norm)
-    layers.update(pool=nn.AdaptiveAvgPool2d(POOLED), flatten=nn.Flatten(), head=dense)
+    layers.update(pool=Pooling(), flatten=nn.Flatten(), head=dense)
     return nn.Sequential(layers)
 
 

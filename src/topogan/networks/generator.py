@@ -12,6 +12,7 @@ from topogan.errors import InputError, require_count
 from topogan.mechanics.problem import Problem
 
 PINNED = 40.0  # the logit of a solid element, and minus that of an empty one
+HALVINGS, NEWTON_ROUNDS = 14, 3  # of the search for the shift that meets the budget
 
 
 class Generator(nn.Module):
@@ -80,21 +81,18 @@ def budget_shift(logits: Tensor, volume_fraction: Tensor, regions: Tensor) -> Te
     """What to add to each row's free logits for a mean density of `volume_fraction`."""
     free = regions == 0
     wanted = volume_fraction[:, None] * logits.shape[1] - (regions > 0).sum(1, keepdim=True)
-    with torch.no_grad():  # Newton's method, kept inside a shrinking bracket
+    with torch.no_grad():  # a fixed number of rounds, for a test of convergence would wait
         low, high = -logits.amax(1, keepdim=True) - 20, -logits.amin(1, keepdim=True) + 20
-        shift = torch.zeros_like(low).clamp(low, high)
-        tolerance = 20 * torch.finfo(logits.dtype).eps * logits.shape[1]
-        for _ in range(60):
-            density = torch.sigmoid(logits + shift) * free
-            excess = density.sum(1, keepdim=True) - wanted
+        shift, reach = (low + high) / 2, (high - low) / 2
+        masked = logits.masked_fill(~free, -torch.inf)
+        for halving in range(1, HALVINGS + 1):
+            lacking = wanted - (masked + shift).sigmoid_().sum(1, keepdim=True)
+            shift.addcmul_(lacking.sign_(), reach, value=0.5**halving)
+        reach *= 0.5**HALVINGS
+        for _ in range(NEWTON_ROUNDS):
+            density = (masked + shift).sigmoid_()
             slopes = density * (1 - density)
             slope = slopes.sum(1, keepdim=True) + 1e-12
-            unsettled = excess.abs() > tolerance
-            if not unsettled.any():
-                break
-            low, high = torch.where(excess < 0, shift, low), torch.where(excess > 0, shift, high)
-            newton = shift - excess / slope
-            better = torch.where((low < newton) & (newton < high), newton, (low + high) / 2)
-            shift = torch.where(unsettled, better, shift)
+            shift += ((wanted - density.sum(1, keepdim=True)) / slope).clamp(-reach, reach)
     # Zero in value; in gradient, the implicit function theorem.
     return shift - (slopes / slope * (logits - logits.detach())).sum(1, keepdim=True)

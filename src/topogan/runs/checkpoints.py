@@ -180,6 +180,8 @@ class Checkpoints(Callback):
 
 
 def _require_finite_weights(trainer: Trainer) -> None:
+    if check := getattr(trainer.lightning_module, "require_finite_losses", None):
+        check()  # first, for it can name the term that spoilt them
     for name, weight in trainer.lightning_module.named_parameters():
         if not weight.isfinite().all():
             raise _diverged(f"{name} is not finite", trainer)

@@ -39,7 +39,13 @@ def build(
     settings = {key: config[key] for key in ("batch_size", "encoding", "pose", "seed")}
     for key in config["loader"]:
         require_choice("key of loader", key, ("workers", "reuse_batch", "fresh_from", "cache_gb"))
-    data = DesignData(dataset, **settings, **config["loader"], spare_folder=folder)
+    data = DesignData(
+        dataset,
+        **settings,
+        **config["loader"],
+        spare_folder=folder,
+        batched=config.get("batched", False),
+    )
 
     options = dict(config.get("model") or {"name": "gan"})
     name, target = options.pop("name", None), options.pop("_target_", None)

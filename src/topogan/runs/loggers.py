@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import Logger, WandbLogger
 
@@ -120,6 +121,10 @@ class StepCount(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
         counts = {"step": trainer.global_step, "epoch": trainer.current_epoch}
-        pl_module.log_dict({name: float(count) for name, count in counts.items()}, batch_size=1)
+        # Made there, for Lightning would wait for the device as it sent a number over.
+        made = {
+            name: torch.full((), float(n), device=pl_module.device) for name, n in counts.items()
+        }
+        pl_module.log_dict(made, batch_size=1)
 
     on_validation_epoch_end = on_train_batch_end

@@ -30,6 +30,8 @@ ADJUSTABLE = (
     "logger",
     "evaluate",
     "compile",
+    "device",
+    "batched",
     "checkpoints",
     "checkpoint_minutes",
     "plugins",
@@ -38,6 +40,7 @@ ADJUSTABLE = (
     "data.folder",
 )
 _UNSTATED = {"adversarial.r2": 0}  # what a configuration means by leaving the key out
+_NEWER = ("loss.simp_step.void",)  # than some runs, whose own command must still resume them
 _LIMITS = (
     "max_steps",
     "max_epochs",
@@ -157,6 +160,7 @@ def _difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
     was, now = (_UNSTATED | settings for settings in (was, now))
     for key in was | now:
         free = any(f"{key}.".startswith(f"{start}.") for start in ADJUSTABLE)
+        free |= key in _NEWER and key not in was
         if not free and not _same(was.get(key), now.get(key)):
             return f"{key} = {was.get(key)!r}, not {now.get(key)!r}"
     return None

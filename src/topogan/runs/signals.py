@@ -14,6 +14,8 @@ from topogan.formats.run_folder import LAST
 from topogan.runs.checkpoints import save_checkpoint
 from topogan.training.loaders import SIGNALS
 
+AGREE_EVERY = 10  # steps, on several GPUs, where agreeing means waiting for them
+
 
 class Interruptions(Callback):
     """Goes first, so that it sees a run whose last step is logged and validated, and no more."""
@@ -39,6 +41,8 @@ class Interruptions(Callback):
         step, since = self._saved
         cause, due = self.received, int(time.monotonic() - since >= self.seconds)
         if trainer.world_size > 1:  # all processes must act at the same step
+            if module.device.type != "cpu" and trainer.global_step % AGREE_EVERY:
+                return
             wishes = torch.tensor([cause, due], device=module.device)
             cause, due = trainer.strategy.reduce(wishes, reduce_op="max").tolist()
         if (cause or due) and trainer.global_step > step:

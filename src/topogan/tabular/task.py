@@ -147,6 +147,8 @@ def fit_table(
     """Train as `fit` does. Step counts that were left null follow from the length of an epoch."""
     trainer, batch_size = dict(config["trainer"]), config["batch_size"]
     require_count("batch_size", batch_size, 1)
+    if unused := [key for key in ("device", "batched") if config.get(key)]:
+        raise InputError(f"{unused[0]} is for designs.\nFor a table, set trainer.accelerator.")
     if str(trainer.get("precision")) == "16-true":
         raise InputError(
             "trainer.precision is 16-true, in which a table's optimiser underflows.\n"

@@ -1,13 +1,16 @@
 """What the data module hands to the training step."""
 
 import copy
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from topogan.batched.encodings import encode, stacked
+from topogan.batched.problems import Problems
 from topogan.data.examples import Example
 from topogan.mechanics.problem import Problem
 
@@ -16,6 +19,7 @@ class Batch:
     """Examples of one grid. Tensors are `(batch, channels, height, width)`.
 
     It is no dataclass, for Lightning would walk through one, and read every problem from disk.
+    `stacked` has the problems as tensors, if the loader was asked for those.
     """
 
     def __init__(
@@ -26,7 +30,9 @@ class Batch:
         regions: Tensor,
         volume_fraction: Tensor,
         reference: Tensor | None,
+        stacked: Problems | None = None,
     ) -> None:
+        self.stacked = stacked
         self.problems, self.inputs, self.conditions = problems, inputs, conditions
         self.regions, self.volume_fraction, self.reference = regions, volume_fraction, reference
 
@@ -50,13 +56,48 @@ class Batch:
             joined("reference") if solved else None,
         )
 
-    def to(self, *where: Any, **how: Any) -> "Batch":
-        """A copy whose tensors have gone through `Tensor.to`."""
-        moved = copy.copy(self)
-        for name, part in vars(self).items():
-            if isinstance(part, Tensor):
-                setattr(moved, name, part.to(*where, **how))
+    def to(self, *where: Any, **how: Any) -> Self:
+        """A copy whose tensors have gone through `Tensor.to`. Pinned ones do not wait for that."""
+        moved = self._changed(lambda x: x.to(*where, **{"non_blocking": x.is_pinned(), **how}))
+        moved.stacked = self.stacked and self.stacked.to(moved.regions.device)
         return moved
+
+    def pin_memory(self) -> Self:
+        pinned = self._changed(Tensor.pin_memory)
+        pinned.stacked = self.stacked and self.stacked.pin_memory()
+        return pinned
+
+    def _changed(self, change: Callable[[Tensor], Tensor]) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update({k: change(v) for k, v in vars(self).items() if torch.is_tensor(v)})
+        return changed
+
+
+class UnencodedBatch(Batch):
+    """Fresh problems on their way to the device, where their encoding's solve is done."""
+
+    stacked: Problems
+
+    def __init__(self, problems: Sequence[Problem], encoding: Mapping[str, Any]) -> None:
+        stack, self.encoding = Problems.of(problems), encoding
+        regions, budgets = stack.regions[:, None].float(), stack.volume_fraction.float()
+        nothing = torch.empty(len(problems), 0, *stack.shape)
+        super().__init__(problems, nothing, nothing, regions, budgets, None, stack)
+
+    def encoded(self) -> Batch:
+        inputs, conditions = (
+            stacked(planes, self.stacked).to(self.regions.device)
+            for planes in encode(self.encoding, self.stacked)
+        )
+        return Batch(
+            self.problems,
+            inputs,
+            conditions,
+            self.regions,
+            self.volume_fraction,
+            None,
+            self.stacked,
+        )
 
 
 class StepBatches(NamedTuple):
@@ -66,5 +107,15 @@ class StepBatches(NamedTuple):
     generator: list[Batch]
 
     def to(self, *where: Any, **how: Any) -> "StepBatches":
-        critic = [[batch.to(*where, **how) for batch in update] for update in self.critic]
-        return StepBatches(critic, [batch.to(*where, **how) for batch in self.generator])
+        return self._changed(lambda batch: batch.to(*where, **how))
+
+    def pin_memory(self) -> "StepBatches":
+        return self._changed(Batch.pin_memory)
+
+    def encoded(self) -> "StepBatches":
+        return self._changed(lambda b: b.encoded() if isinstance(b, UnencodedBatch) else b)
+
+    def _changed(self, change: Callable[[Batch], Batch]) -> "StepBatches":
+        once = cache(change)  # a batch may serve several updates
+        critic = [list(map(once, update)) for update in self.critic]
+        return StepBatches(critic, list(map(once, self.generator)))

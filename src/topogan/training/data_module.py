@@ -12,14 +12,18 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
+from topogan.batched.devices import CPU, float64_device
+from topogan.batched.encodings import can_encode
+from topogan.batched.problems import Problems
 from topogan.configuration import Choice, chosen, plain
 from topogan.data.examples import CACHE_GB, Examples
 from topogan.data.recipe import Recipe
 from topogan.data.store import Dataset
-from topogan.errors import InputError, require_count
+from topogan.errors import InputError, require_count, require_flag
 from topogan.inference.training_range import ranges_of
 from topogan.mechanics.simp import REFERENCE
-from topogan.training.batch import Batch
+from topogan.training.batch import Batch, StepBatches
+from topogan.training.hardware import automatic_workers
 from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.sampling import StepSampler, batches_of_one_grid, stored_batch
 
@@ -39,13 +43,15 @@ class DesignData(LightningDataModule):
         encoding: What the networks see of a problem: a name, or a dict as in the YAML.
         pose: `canonical` turns every problem to one pose, `augment` to a random one, and `none`
             leaves it as it is.
-        workers: Processes that prepare training batches.
+        workers: Processes that prepare training batches; by default none on a CPU, and for a GPU
+            one for each spare core, up to 8.
         reuse_batch: Use one batch for all of a step's updates.
         fresh_from: From this step on the generator gets endless new problems, without references.
         seed: Decides the order of the batches; by default that of `seed_everything`, or else 0.
         cache_gb: The most disk space, in GB, for this data set's encoded samples. Those that do
             not fit are encoded each time that they are used.
         spare_folder: Where encoded samples are cached if the data set's folder is read-only.
+        batched: Solve and encode in batches on a CPU too, as is done on a GPU.
     """
 
     def __init__(
@@ -55,16 +61,18 @@ class DesignData(LightningDataModule):
         batch_size: int = 16,
         encoding: Choice = "rich",
         pose: str = "canonical",
-        workers: int = 0,
+        workers: int | None = None,
         reuse_batch: bool = False,
         fresh_from: int | None = None,
         seed: int | None = None,
         cache_gb: float = CACHE_GB,
         spare_folder: str | Path = ".",
+        batched: bool = False,
     ) -> None:
         super().__init__()
         require_count("batch_size", batch_size, 1)
-        require_count("loader.workers", workers)
+        require_count("loader.workers", 0 if workers is None else workers)
+        require_flag("batched", batched)
         seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         require_count("seed", seed)
         self.dataset = path if isinstance(path, Dataset) else Dataset(path)
@@ -84,6 +92,7 @@ class DesignData(LightningDataModule):
             "fresh_from": fresh_from,
             "seed": seed,
             "cache_gb": cache_gb,
+            "batched": batched,
         }
         self.save_hyperparameters(plain(settings, "DesignData"))
         self._loader: StepLoader | None = None
@@ -106,6 +115,8 @@ class DesignData(LightningDataModule):
             reuse_batch=settings["reuse_batch"],
             recipe=None if settings["fresh_from"] is None else Recipe(**self.dataset.settings),
             fresh_from=settings["fresh_from"],
+            stack=self._batched,
+            encode_later=self._encodes_on_device,
             rank=trainer.global_rank if trainer else 0,
             ranks=trainer.world_size if trainer else 1,
         )
@@ -113,7 +124,10 @@ class DesignData(LightningDataModule):
         if trainer and (few := trainer.overfit_batches):  # type: ignore[attr-defined]
             sampler.repeat = min(few, steps) if isinstance(few, int) else int(few * steps)
             sampler.reuse_batch = True  # or the critic would see other batches
-        self._loader = StepLoader(sampler, trainer, settings["workers"], steps)
+        workers = settings["workers"]
+        if workers is None:
+            workers = automatic_workers(self._device, trainer.num_devices if trainer else 1)
+        self._loader = StepLoader(sampler, trainer, workers, steps, self._device.type == "cuda")
         return self._loader
 
     def val_dataloader(self) -> DataLoader:
@@ -131,13 +145,16 @@ class DesignData(LightningDataModule):
         return self._shared(batches)
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        batch = batch.encoded() if isinstance(batch, StepBatches) else batch
         # A half precision is for the networks alone; budgets and losses need more digits.
         double = self.trainer and self.trainer.lightning_module.dtype == torch.float64
         return batch.to(torch.float64) if double else batch
 
     def batch(self, rows: Sequence[int] | np.ndarray) -> Batch:
         """The samples at these positions in the file, which must share a grid."""
-        return stored_batch(self.examples, [(int(row), 0) for row in rows])
+        batch = stored_batch(self.examples, [(int(row), 0) for row in rows])
+        batch.stacked = Problems.of(batch.problems) if self._batched else None
+        return batch
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -175,6 +192,21 @@ class DesignData(LightningDataModule):
 
     on_exception = teardown
 
+    @property
+    def _device(self) -> torch.device:
+        return self.trainer.strategy.root_device if self.trainer else CPU
+
+    @property
+    def _batched(self) -> bool:
+        return self.hparams["batched"] or float64_device(self._device) != CPU
+
+    @property
+    def _encodes_on_device(self) -> bool:
+        if not (self.trainer and self._batched) or self.hparams["fresh_from"] is None:
+            return False
+        physics = self.dataset[0].problem.physics.kind
+        return can_encode(self.examples.encoding, physics, float64_device(self._device))
+
     def _rows(self, split: str, remedy: str) -> np.ndarray:
         if split not in self.dataset.counts:
             raise InputError(f"{self.dataset.path}: it has no {split} split.\n{remedy}")
@@ -187,4 +219,4 @@ class DesignData(LightningDataModule):
         # With too few batches to go round, each process takes all, which leaves the means alone.
         if self.trainer and len(batches) >= self.trainer.world_size:
             batches = batches[self.trainer.global_rank :: self.trainer.world_size]
-        return indexed_loader(self.batch, batches)
+        return indexed_loader(self.batch, batches, pin_memory=self._device.type == "cuda")

@@ -1,9 +1,14 @@
 """What the processor at hand is good at."""
 
+import sys
 from functools import cache
 
 import torch
 from llvmlite.binding import get_host_cpu_features
+
+from topogan.parallel import available_cores
+
+MOST_WORKERS = 8
 
 
 @cache
@@ -12,6 +17,16 @@ def has_bfloat16(device_type: str) -> bool:
     if device_type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device_type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
+
+
+def automatic_workers(device: torch.device, processes: int) -> int:
+    """Loaders for each of a node's training processes. A CPU's cores are better spent on training.
+
+    Elsewhere than on Linux workers are spawned, which an unguarded script does not survive.
+    """
+    if device.type == "cpu" or sys.platform != "linux":
+        return 0
+    return min(max(available_cores() // processes - 1, 0), MOST_WORKERS)
 
 
 def automatic_precision(accelerator: str) -> str:

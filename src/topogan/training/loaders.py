@@ -31,9 +31,10 @@ class StepLoader:
         trainer: Trainer | None,
         workers: int = 0,
         steps_per_epoch: int | None = None,
+        pin_memory: bool = False,
     ) -> None:
         self.data_for_step, self.trainer = data_for_step, trainer
-        self.workers, self.steps_per_epoch = workers, steps_per_epoch
+        self.workers, self.steps_per_epoch, self.pin_memory = workers, steps_per_epoch, pin_memory
         self._stream: Iterator[Any] | None = None
         self._step = 0  # the one whose data the stream gives next
 
@@ -47,7 +48,8 @@ class StepLoader:
         step = self.trainer.global_step if self.trainer else self._step
         if self._stream is None or step != self._step:
             calls = _Calls(self.data_for_step, range(sys.maxsize))
-            self._stream, self._step = iter(_loader(calls, count(step), self.workers)), step
+            loader = _loader(calls, count(step), self.workers, self.pin_memory)
+            self._stream, self._step = iter(loader), step
         for data in islice(self._stream, self.steps_per_epoch):
             self._step += 1
             yield data
@@ -68,14 +70,17 @@ step_loader = StepLoader  # as tasks written for the first release call it
 
 
 def indexed_loader(
-    function: Callable[[Any], Any], indices: Sequence[Any], workers: int = 0
+    function: Callable[[Any], Any],
+    indices: Sequence[Any],
+    workers: int = 0,
+    pin_memory: bool = False,
 ) -> DataLoader:
     """`function` of each index in turn. Every process goes through all that it is given."""
     calls, sampler = _Calls(function, indices), None
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         # Lightning leaves this kind of sampler alone. Its own would repeat some batches.
         sampler = DistributedSampler[int](calls, num_replicas=1, rank=0, shuffle=False)
-    return _loader(calls, sampler, workers)
+    return _loader(calls, sampler, workers, pin_memory)
 
 
 class _Calls(Dataset):
@@ -89,7 +94,7 @@ class _Calls(Dataset):
         return self.function(self.indices[position])
 
 
-def _loader(calls: _Calls, sampler: Any, workers: int) -> DataLoader:
+def _loader(calls: _Calls, sampler: Any, workers: int, pin_memory: bool) -> DataLoader:
     # Under the joblib launcher the default is joblib's own kind, which a loader cannot use.
     context = "fork" if sys.platform == "linux" else "spawn"
     return DataLoader(
@@ -98,6 +103,7 @@ def _loader(calls: _Calls, sampler: Any, workers: int) -> DataLoader:
         sampler=sampler,
         collate_fn=_unchanged,
         num_workers=workers,
+        pin_memory=pin_memory,
         worker_init_fn=_ignore_signals,
         multiprocessing_context=context if workers else None,
         generator=torch.Generator(),  # or starting the loader would draw from the global one

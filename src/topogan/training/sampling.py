@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from topogan.batched.problems import Problems
 from topogan.data.examples import Examples, Key, StoredProblems, make_example
 from topogan.data.recipe import Recipe
 from topogan.mechanics.symmetry import POSES
-from topogan.training.batch import Batch, StepBatches
+from topogan.training.batch import Batch, StepBatches, UnencodedBatch
 
 
 def batches_of_one_grid(examples: Examples, rows: np.ndarray, size: int) -> list[np.ndarray]:
@@ -27,6 +28,8 @@ class StepSampler:
     """Called with a step's number, gives its batches. Each pass through the rows is a new shuffle.
 
     From step `fresh_from` on, the generator gets new problems instead, without references.
+    With `stack` its batches carry their problems as tensors, and with `encode_later` the new
+    ones are left for the device to encode.
     """
 
     examples: Examples
@@ -38,6 +41,8 @@ class StepSampler:
     reuse_batch: bool = False
     recipe: Recipe | None = None
     fresh_from: int | None = None
+    stack: bool = False
+    encode_later: bool = False
     repeat: int | None = None  # begin again after this many steps, to overfit
     rank: int = 0
     ranks: int = 1
@@ -65,6 +70,8 @@ class StepSampler:
             generator = [
                 stored[at] if at < len(stored) else self._stored(first + at) for at in places
             ]
+        for batch in generator if self.stack else ():
+            batch.stacked = batch.stacked or Problems.of(batch.problems)
         return StepBatches(critic * self.n_critic if self.reuse_batch else critic, generator)
 
     def _stored(self, number: int) -> Batch:
@@ -92,4 +99,6 @@ class StepSampler:
         first = (self.seed * 2**32 + number) * size
         drawn = [self.recipe.draw("fresh", first + index, run=size)[0] for index in range(size)]
         problems = [self.examples.pose_of(problem).turn_problem(problem) for problem in drawn]
+        if self.encode_later:
+            return UnencodedBatch(problems, self.examples.encoding)
         return Batch.of([make_example(self.examples.encoding, p, None) for p in problems], problems)

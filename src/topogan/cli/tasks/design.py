@@ -3,8 +3,9 @@
 import sys
 from typing import Any
 
-from lightning import Callback
+from lightning import Callback, LightningModule
 
+from topogan.batched.engine import engine_for
 from topogan.cli.job import Job
 from topogan.configuration import shrunk_network
 from topogan.runs.datasets import data_of_run, open_if_there, open_or_generate, require_same_data
@@ -14,6 +15,10 @@ from topogan.runs.fitting import fit
 
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     config = _shrunk(job.config) if job.config["tiny"] else job.config
+    # A mistake in these must not wait for the end of training.
+    engine_for(
+        "cpu" if config.get("device") is None else config["device"], config.get("batched", False)
+    )
     dataset = open_or_generate(data_of_run(config), job.folder)
     require_same_data(dataset, job.folder)
     model, data = build(config, dataset, job.folder, job.typed_keys)
@@ -21,7 +26,7 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     if config["evaluate"] and "test" in dataset.counts:
         from topogan.cli.verbs.evaluate import judge
 
-        metrics |= judge(job.folder, dataset, job.folder / "report")
+        metrics |= judge(job.folder, dataset, job.folder / "report", **_where(config, model))
     elif (job.folder / "report").exists():
         print(f"Warning: {job.folder / 'report'} may be of an earlier model.", file=sys.stderr)
     return metrics
@@ -30,6 +35,14 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
 def revisit(job: Job) -> None:
     if (dataset := open_if_there(data_of_run(job.config), job.folder)) is not None:
         require_same_data(dataset, job.folder)
+
+
+def _where(config: dict[str, Any], model: LightningModule) -> dict[str, Any]:
+    try:
+        trained_on = str(model.trainer.strategy.root_device)
+    except RuntimeError:  # an earlier process has done all the training
+        trained_on = "cpu" if config["trainer"].get("accelerator") == "cpu" else "auto"
+    return {"device": config.get("device") or trained_on, "batched": config.get("batched", False)}
 
 
 def _shrunk(config: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from topogan.cli.engines import engine_of
 from topogan.cli.job import Job
 from topogan.configuration import preset
 from topogan.data.store import Dataset
@@ -38,9 +39,9 @@ def run(job: Job) -> None:
         _present(_report_on_model(config, model), folder)
 
 
-def judge(model: Path, dataset: Dataset, folder: Path) -> dict[str, float]:
+def judge(model: Path, dataset: Dataset, folder: Path, **where: Any) -> dict[str, float]:
     """Report on a model that has just been trained, and return its test metrics."""
-    report = _report(load_predictor(model), dataset.split("test"), polish=[5], best_of=[])
+    report = _report(load_predictor(model, **where), dataset.split("test"), polish=[5], best_of=[])
     _present(report, folder)
     return {f"test/{name}": figure for name, figure in report.metrics.items()}
 
@@ -62,7 +63,7 @@ def _compare(job: Job, sweep: Path) -> None:
         judged_on.append(report.dataset.path.name)
         return {f"{config['split']}/{name}": value for name, value in report.metrics.items()}
 
-    judging = {"data", "split", "training_data", *_FOR_A_MODEL}
+    judging = {"data", "split", "training_data", "device", "batched", *_FOR_A_MODEL}
     again = job.typed_keys & (judging | {"baselines"} if config["baselines"] else judging)
     if again and reports.resolve() == sweep.resolve():
         reports = reports / "reports"  # and not among each run's own files
@@ -81,7 +82,7 @@ def _compare(job: Job, sweep: Path) -> None:
 
 
 def _report_on_model(config: Mapping[str, Any], model: Path | None) -> Report:
-    predictor = load_predictor(model)
+    predictor = load_predictor(model, device=config["device"], batched=config["batched"])
     polish, best_of = (_counts(key, config[key]) for key in ("polish", "best_of"))
     report = _report(predictor, _split(config, model), polish, best_of, **_baselines(config))
     if config["explain"]:
@@ -96,7 +97,8 @@ def _report_on_designs(job: Job) -> Report:
     if config["data"]["path"] is None and "suite" not in config["data"]:
         raise InputError("designs needs their problems.\nGive data.path=test.h5, or data=standard.")
     folder = Path(str(config["designs"])).expanduser()
-    return evaluate_folder(folder, _split(config, None), **_baselines(config))
+    engine = engine_of(config)
+    return evaluate_folder(folder, _split(config, None), engine=engine, **_baselines(config))
 
 
 def _baselines(config: Mapping[str, Any]) -> dict[str, Any]:

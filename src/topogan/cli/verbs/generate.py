@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from topogan.cli.engines import engine_of
 from topogan.cli.job import Job
 from topogan.data.generation import generate, generate_shard
 from topogan.runs.datasets import path_of, recipe_of
@@ -10,7 +11,7 @@ from topogan.runs.ownership import require_no_run
 
 def run(job: Job) -> None:
     config = job.config
-    recipe = recipe_of(config["data"])
+    recipe, engine = recipe_of(config["data"]), engine_of(config)
     path = Path(str(config["out"] or path_of(config["data"])))
     shard, shards, workers = config["shard"], config["shards"], config["workers"]
     if config["out"] and job.number is not None and shards == 1:  # only shards share a file
@@ -18,7 +19,7 @@ def run(job: Job) -> None:
     if config["out"]:
         require_no_run(path.expanduser().parent, "out")
     if (shard, shards) == (0, 1):
-        print(generate(recipe, path, workers=workers))
+        print(generate(recipe, path, workers=workers, engine=engine))
     else:
-        whole = generate_shard(recipe, path, shard, shards, workers=workers)
+        whole = generate_shard(recipe, path, shard, shards, workers=workers, engine=engine)
         print(whole or f"Shard {shard} of {shards} is done; the last to finish writes {path}.")

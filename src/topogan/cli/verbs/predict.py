@@ -9,6 +9,7 @@ from topogan.inference.predictor import load_predictor
 
 def run(job: Job) -> None:
     model = job.config["model"]
-    predictor = load_predictor(None if model is None else str(model))
+    where = {key: job.config[key] for key in ("device", "batched")}
+    predictor = load_predictor(None if model is None else str(model), **where)
     options = {key: job.config[key] for key in ("polish", "best_of", "seed", "check")}
     design_and_write(job, "generator", partial(predictor, **options))

@@ -1,0 +1,44 @@
+"""Naming a device, and finding where its float64 work is done."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from topogan.errors import InputError
+
+CPU = torch.device("cpu")
+
+
+def device_named(name: str | torch.device) -> torch.device:
+    """As torch names it, or "auto" for the accelerator if there is one."""
+    accelerator = None if name == "cpu" else torch.accelerator.current_accelerator(True)
+    if name == "auto":
+        return accelerator or CPU
+    count = torch.accelerator.device_count() if accelerator else 0
+    present = ["cpu", *(f"{accelerator.type}:{index}" for index in range(count) if accelerator)]
+    if str(name) not in present and f"{name}:0" not in present:
+        raise InputError(
+            f"device is {str(name)!r}, which this torch ({torch.__version__}) does not find.\n"
+            f"Use one of: auto, {', '.join(present)}. For a GPU, see docs/gpu.md."
+        )
+    return torch.device(name)
+
+
+@cache
+def float64_device(device: torch.device) -> torch.device:
+    """The device itself, or the CPU for one such as Apple's, which has no float64."""
+    try:
+        torch.empty(1, dtype=torch.float64, device=device)
+    except TypeError:
+        return CPU
+    return device
+
+
+def in_float64(values: Tensor) -> Tensor:
+    return values.to(float64_device(values.device)).double()
+
+
+def cast_like(values: Tensor, like: Tensor) -> Tensor:
+    """Back from float64. The type changes first, for the device may refuse that."""
+    return values.to(like.dtype).to(like.device)

@@ -1,0 +1,158 @@
+"""A batch of problems as tensors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from topogan.batched.devices import device_named, float64_device
+from topogan.errors import InputError
+from topogan.mechanics.physics import Physics, element_matrix, flux_matrix
+from topogan.mechanics.problem import Problem, unchecked
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Problems:
+    """Problems of one grid and one kind of physics. Numbers are float64.
+
+    Attributes:
+        fixed: `(batch, components, *nodes)`.
+        loads: `(batch, cases, components, *nodes)`, filled up with cases of no load.
+        regions: `(batch, *grid)`: 1 where solid, -1 where empty and 0 where free.
+        volume_fraction: `(batch,)`.
+        element: Each problem's stiffness matrix of a solid element.
+        flux: Each problem's matrix from an element's unknowns to its stress or heat flux.
+        physics: Each problem's law. It stays on the host.
+        one_by_one: On a CPU, use the compiled solver, which is the faster there.
+    """
+
+    fixed: Tensor
+    loads: Tensor
+    regions: Tensor
+    volume_fraction: Tensor
+    element: Tensor
+    flux: Tensor
+    physics: tuple[Physics, ...]
+    one_by_one: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        problems: Sequence[Problem],
+        device: str | torch.device = "cpu",
+        *,
+        one_by_one: bool = False,
+    ) -> Self:
+        problems = list(problems)
+        if len({(problem.shape, problem.physics.kind) for problem in problems}) != 1:
+            raise InputError(
+                "a batch needs problems of one grid and one kind of physics.\nGroup them by both."
+            )
+        cases = max(len(problem.loads) for problem in problems)
+        loads = np.zeros((len(problems), cases, *problems[0].fixed.shape))
+        for own, problem in zip(loads, problems, strict=True):
+            own[: len(problem.loads)] = problem.loads
+
+        def stacked(part: Callable[[Problem], Any]) -> Tensor:
+            return torch.from_numpy(np.array([part(problem) for problem in problems]))
+
+        return cls(
+            fixed=stacked(lambda p: p.fixed),
+            loads=torch.from_numpy(loads),
+            regions=stacked(lambda p: p.solid.astype(np.int8) - p.empty),
+            volume_fraction=stacked(lambda p: p.volume_fraction),
+            element=stacked(lambda p: element_matrix(p.physics)),
+            flux=stacked(lambda p: flux_matrix(p.physics)),
+            physics=tuple(problem.physics for problem in problems),
+            one_by_one=one_by_one,
+        ).to(device_named(device) if isinstance(device, str) else device)
+
+    def __len__(self) -> int:
+        return len(self.physics)
+
+    def __repr__(self) -> str:
+        return f"Problems({len(self)} of shape {self.shape}, on {self.device})"
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.regions.shape[1:])
+
+    @property
+    def dimensions(self) -> int:
+        return len(self.shape)
+
+    @property
+    def device(self) -> torch.device:
+        return self.loads.device
+
+    def to(self, device: torch.device) -> Self:
+        """On that device, or on the CPU if it has no float64."""
+        device = float64_device(device)
+        return self._changed(lambda part: part.to(device, non_blocking=part.is_pinned()))
+
+    def pin_memory(self) -> Self:
+        return self._changed(Tensor.pin_memory)
+
+    def with_physics(self, **constants: Any) -> Self:
+        """With another `void` or `penalty`."""
+        laws = {law: replace(law, **constants) for law in set(self.physics)}
+        return replace(self, physics=tuple(laws[law] for law in self.physics))
+
+    def by_law(self, method: str, values: Tensor) -> Tensor:
+        """A method of `Physics`, such as "stiffness", on each problem's part of `values`."""
+        if len(set(self.physics)) == 1:
+            joined = getattr(self.physics[0], method)(values.flatten(0, 1))
+            return joined.unflatten(0, values.shape[:2])
+        pairs = zip(self.physics, values, strict=True)
+        return torch.stack([getattr(law, method)(own) for law, own in pairs])
+
+    def with_regions(self, density: Tensor) -> Tensor:
+        return torch.where(self.regions == 0, density.clamp(max=1), self.regions > 0)
+
+    def spread(self, values: Tensor) -> Tensor:
+        """Values with a unit axis for each of the grid's, so that they broadcast over it."""
+        return values[..., *[None] * self.dimensions]
+
+    def doubled(self) -> Self:
+        """On a grid twice as fine. A node between two fixed ones is fixed too."""
+        fixed, loads, regions = self.fixed, self.loads, self.regions
+        for axis in range(-self.dimensions, 0):
+            fixed = _interleaved(fixed, fixed & fixed.roll(-1, axis), axis)
+            loads = _interleaved(loads, torch.zeros_like(loads), axis)
+            regions = torch.stack([regions, regions], axis).flatten(axis - 1, axis)
+        return replace(self, fixed=fixed, loads=loads, regions=regions)
+
+    def unstacked(self) -> list[Problem]:
+        """As NumPy problems, from tensors that are on the CPU."""
+        parts = (self.fixed, self.loads, self.regions, self.volume_fraction)
+        rows = zip(*(part.numpy() for part in parts), self.physics, strict=True)
+        return [
+            unchecked(
+                fixed=fixed,
+                loads=loads[[case.any() for case in loads]],
+                volume_fraction=float(budget),
+                solid=regions > 0,
+                empty=regions < 0,
+                physics=law,
+            )
+            for fixed, loads, regions, budget, law in rows
+        ]
+
+    def _changed(self, change: Callable[[Tensor], Tensor]) -> Self:
+        parts: dict[str, Any] = {k: change(v) for k, v in vars(self).items() if torch.is_tensor(v)}
+        return replace(self, **parts)
+
+
+def as_tensors(problems: Problems | Sequence[Problem], device: torch.device) -> Problems:
+    """For functions that take either. NumPy problems get the faster solver for their device."""
+    if isinstance(problems, Problems):
+        return problems
+    return Problems.of(problems, device, one_by_one=True)
+
+
+def _interleaved(nodes: Tensor, between: Tensor, axis: int) -> Tensor:
+    both = torch.stack([nodes, between], axis).flatten(axis - 1, axis)
+    return both.narrow(axis, 0, both.shape[axis] - 1)

@@ -1,0 +1,75 @@
+"""What does the arithmetic for a list of problems. `topogan.batched` has the other engine."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from topogan.mechanics.continuation import Stage
+from topogan.mechanics.design import Design
+from topogan.mechanics.optimality import iterate
+from topogan.mechanics.problem import Problem
+from topogan.mechanics.solver import solve
+from topogan.parallel import map_in_order
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Starts = Sequence[np.ndarray | None]  # None is the uniform plate
+Advanced = tuple[list[float], np.ndarray | None]  # the compliance before each step, and the end
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Takes one problem at a time through the compiled solver. `workers=None` is every core."""
+
+    workers: int | None = 1
+
+    @property
+    def name(self) -> str:
+        return "one by one on cpu"
+
+    @property
+    def batch_size(self) -> int:
+        """How many problems are worth handing over at once."""
+        return 1
+
+    def in_batches(
+        self, work: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item]
+    ) -> Iterator[Result]:
+        """`work` gives a result for each item in a list, and may use this engine."""
+        return chain.from_iterable(map_in_order(lambda i: list(work([i])), items, self.workers))
+
+    def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """For work on the host, such as the clean-up."""
+        return list(map_in_order(work, items, self.workers if len(items) > 1 else 1))
+
+    def compliances(
+        self, problems: Sequence[Problem], densities: Sequence[np.ndarray]
+    ) -> list[float]:
+        return [solve(*pair).compliance for pair in zip(problems, densities, strict=True)]
+
+    def delivered(self, designs: Sequence[Design]) -> list[float]:
+        return [design.delivered_compliance for design in designs]
+
+    def advance(self, stages: Sequence[Stage], starts: Starts) -> list[Advanced]:
+        """Take each stage's steps of SIMP, or fewer if it settles."""
+        return [_advance(*pair) for pair in zip(stages, starts, strict=True)]
+
+    def iterate(
+        self, problems: Sequence[Problem], starts: Starts, **options: Any
+    ) -> Iterator[list[np.ndarray]]:
+        """The densities after each step, until all have settled. For one batch, of one grid."""
+        (problem,), (start,) = problems, starts
+        return ([density] for _, density in iterate(problem, start, **options))
+
+
+ONE_BY_ONE = Engine()
+
+
+def _advance(stage: Stage, density: np.ndarray | None) -> Advanced:
+    history, progress = [], iterate(stage.problem, density, **stage.options)
+    for compliance, density in islice(progress, stage.steps):  # noqa: B007
+        history.append(compliance)
+    return history, density

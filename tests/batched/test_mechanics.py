@@ -1,0 +1,209 @@
+"""The batched solver, SIMP, encodings and rule against those for one problem."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+import skfem
+import torch
+from skfem.models.elasticity import lame_parameters, linear_elasticity
+
+import topogan as tg
+from topogan import batched
+from topogan.batched import Problems, encodings
+from topogan.batched.judging import densest
+from topogan.batched.simp import Simp
+from topogan.data import encodings as on_host
+from topogan.data.recipe import Recipe
+from topogan.errors import InputError
+from topogan.evaluation.scoring import judged_compliance
+from topogan.mechanics import connectivity
+from topogan.mechanics.problem import with_physics
+from topogan.mechanics.resampling import doubled
+
+CPU = torch.device("cpu")
+
+
+def drawn(suite="general", height=14, width=22, count=5):
+    """One has two load cases, and one another material."""
+    recipe = Recipe(suite=suite, width=width, height=height)
+    problems = [recipe.draw("test", number)[0] for number in range(count)]
+    loads = problems[0].loads
+    problems[0] = replace(problems[0], loads=np.concatenate([loads, -np.roll(loads, 1, 1) / 2]))
+    other = {"conductivity": 7.0} if suite == "heat" else {"poisson": 0.1, "plane": "strain"}
+    problems[1] = with_physics(problems[1], **other)
+    return problems
+
+
+def random_densities(problems):
+    return np.random.default_rng(0).uniform(0.1, 0.9, (len(problems), *problems[0].shape))
+
+
+@pytest.mark.parametrize("one_by_one", [False, True])
+@pytest.mark.parametrize("suite", ["general", "heat"])
+@pytest.mark.parametrize("shape", [(4, 4), (5, 9), (21, 4), (23, 38)])
+def test_a_solve_is_that_of_each_problem(shape, suite, one_by_one):
+    density = random_densities(problems := drawn(suite, *shape))
+    found = batched.solve(Problems.of(problems, one_by_one=one_by_one), torch.tensor(density))
+    for at, wanted in enumerate(tg.solve_many(problems, density)):
+        assert found.compliance[at].item() == pytest.approx(wanted.compliance, rel=1e-9)
+        np.testing.assert_allclose(found.sensitivity[at], wanted.sensitivity, rtol=1e-6, atol=1e-10)
+        for name, field in wanted.fields.items():
+            own = found.fields[name][at]
+            np.testing.assert_allclose(own[: len(field)], field, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 1), (2, 17)])
+def test_a_grid_may_be_as_thin_as_a_problems(cantilever, shape):
+    problem = cantilever(*shape)
+    found = batched.solve(Problems.of([problem]), torch.ones(1, *shape)).compliance
+    assert found.item() == pytest.approx(tg.solve(problem, np.ones(shape)).compliance, rel=1e-9)
+
+
+@pytest.mark.parametrize("void", [1e-3, 1e-9])
+def test_black_and_white_designs_are_solved_to_six_digits(void):
+    problems = [with_physics(problem, void=void) for problem in drawn("wide", 24, 40, 8)]
+    designs = [tg.optimize(problem, crisp=True, steps=25) for problem in problems]
+    found = batched.solve(
+        Problems.of(problems), torch.tensor(np.array([d.density for d in designs]))
+    )
+    np.testing.assert_allclose(found.compliance, [d.compliance for d in designs], rtol=1e-6)
+
+
+def test_a_solve_that_fails_says_so_and_spoils_no_other(cantilever):
+    problems = Problems.of([cantilever(physics=tg.Elasticity(void=v)) for v in (1e-9, 1e-300)])
+    cut = torch.ones(2, 8, 14)
+    cut[..., 6] = 0
+    with pytest.raises(InputError, match=r"cannot be solved.*\n.*1e-300"):
+        batched.solve(problems, cut)
+    unchecked = batched.solve(problems, cut, check=False)
+    assert unchecked.compliance.isnan().tolist() == [False, True]
+    assert unchecked.sensitivity[1].isnan().all()
+    hopeless = cantilever(physics=tg.Elasticity(void=1e-300, penalty=19))
+    with pytest.raises(InputError, match="cannot be solved"):
+        batched.optimize([hopeless], start=cut[0].numpy(), filter="sensitivity", steps=2)
+
+
+def test_what_does_not_make_a_batch_is_refused(cantilever):
+    with pytest.raises(InputError, match="one grid"):
+        Problems.of([cantilever(), cantilever(6)])
+    for density, cause in ((torch.ones(8, 14), "shape"), (torch.full((1, 8, 14), 2.0), "outside")):
+        with pytest.raises(InputError, match=cause):
+            batched.solve(Problems.of([cantilever()]), density)
+
+
+def solid_block(shape):
+    """A clamped block, as a batch and as scikit-fem's basis. Axes and components share an order."""
+    form = linear_elasticity(*lame_parameters(1.0, 0.3))
+
+    def basis_for(sides):
+        mesh = skfem.MeshHex.init_tensor(*(np.arange(side + 1.0) for side in sides))
+        basis = skfem.Basis(mesh, skfem.ElementVector(skfem.ElementHex1()), intorder=3)
+        return basis, basis.nodal_dofs[:, np.lexsort(mesh.p[::-1])]
+
+    cube, order = basis_for((1, 1, 1))
+    element = form.assemble(cube).toarray()[np.ix_(*[order.T.ravel()] * 2)]
+    fixed = torch.zeros(1, 3, *np.add(shape, 1), dtype=torch.bool)
+    loads = torch.zeros(1, *fixed.shape, dtype=torch.float64)
+    fixed[..., 0], loads[0, 0, :, 1, -1, -1] = True, torch.tensor([0.3, -1, 0.2])
+    problems = Problems(
+        fixed=fixed,
+        loads=loads,
+        regions=torch.zeros(1, *shape, dtype=torch.int8),
+        volume_fraction=torch.tensor([0.4], dtype=torch.float64),
+        element=torch.tensor(element[None]),
+        flux=torch.empty(1, 0, 24),
+        physics=(tg.Elasticity(),),
+    )
+    return problems, form, *basis_for(shape)
+
+
+def test_in_three_dimensions_it_agrees_with_scikit_fem():
+    problems, form, basis, order = solid_block(shape := (5, 6, 9))
+    density = np.random.default_rng(0).uniform(0.2, 1, shape)
+    graded = skfem.BilinearForm(
+        lambda u, v, w: tg.Elasticity().stiffness(density[*w.x.astype(int)]) * form.form(u, v, w)
+    )
+    loads = basis.zeros()
+    loads[order.ravel()] = problems.loads.ravel()
+    held = order.ravel()[problems.fixed.ravel()]
+    state = skfem.solve(*skfem.condense(graded.assemble(basis), loads, D=held))
+    found = batched.solve(problems, torch.tensor(density[None]))
+    np.testing.assert_allclose(found.state.ravel(), state[order.ravel()], atol=1e-8)
+
+    simp = Simp(problems, filter="density", radius=1.5, move=0.2, tolerance=0)
+    history = [simp.step().item() for _ in range(8)]
+    assert history[-1] < history[0] / 3
+    assert simp.density.mean().item() == pytest.approx(0.4)
+    assert problems.doubled().fixed[..., 0].all()
+    assert batched.judged_compliance(problems, simp.density) < history[-1]
+
+
+@pytest.mark.parametrize(
+    ("suite", "options"),
+    [
+        ("general", {"steps": 40}),
+        ("general", {"filter": "sensitivity", "radius": 1.5, "tolerance": 0.03}),
+        ("wide", {"crisp": True, "coarse_steps": 8, "steps": 8}),
+        ("heat", {"steps": 10, "start": np.full((14, 22), 0.3)}),
+    ],
+)
+def test_simp_ends_where_it_does_for_each_problem(suite, options):
+    problems = drawn(suite)
+    problems += [] if "start" in options else drawn(suite, 16, 12, 2)
+    for problem, found in zip(problems, batched.optimize(problems, **options), strict=True):
+        wanted = tg.optimize(problem, **options)
+        assert found.compliance == pytest.approx(wanted.compliance, rel=1e-4)
+        np.testing.assert_allclose(found.history, wanted.history, rtol=1e-4)
+        assert len(found.warnings) == len(wanted.warnings)
+
+
+@pytest.mark.parametrize("suite", ["standard", "general", "wide", "heat"])
+@pytest.mark.parametrize(
+    "spec", [{"name": "rich"}, {"name": "classic"}, {"name": "classic", "logarithm": False}]
+)
+def test_the_encodings_are_numpys(suite, spec):
+    stack = Problems.of(problems := drawn(suite, count=12))
+    assert encodings.can_encode(spec, problems[0].physics.kind, CPU)
+    for part, planes in enumerate(batched.encode(spec, stack)):
+        for problem, found in zip(problems, encodings.stacked(planes, stack), strict=True):
+            wanted = on_host.encode(spec, problem)[part]
+            assert list(planes) == list(wanted)
+            np.testing.assert_allclose(
+                found, on_host.stacked(wanted, problem.shape), atol=1e-5, rtol=1e-6
+            )
+
+
+def test_an_encoding_that_a_fork_has_edited_is_left_to_numpy(monkeypatch):
+    monkeypatch.setattr("topogan.data.encodings.rich._signs", lambda p: np.ones(len(p.loads)))
+    encodings._agrees.cache_clear()
+    with pytest.warns(UserWarning, match="encoded on the host"):
+        assert not encodings.can_encode({"name": "rich"}, "elasticity", CPU)
+    encodings._agrees.cache_clear()
+    assert not encodings.can_encode({"name": "mine"}, "elasticity", CPU)
+
+
+def test_a_physics_may_have_a_stiffness_law_of_its_own(cantilever):
+    @dataclass(frozen=True, kw_only=True)
+    class Rational(tg.Elasticity):
+        def stiffness(self, density):
+            return self.void + density / (1 + 8 * (1 - density))
+
+    problems = [cantilever(physics=Rational()), cantilever()]
+    density = random_densities(problems)
+    found = batched.solve(Problems.of(problems), torch.tensor(density)).compliance
+    np.testing.assert_allclose(found, [s.compliance for s in tg.solve_many(problems, density)])
+
+
+def test_the_rule_is_the_same_down_to_its_ties():
+    stack = Problems.of(problems := drawn("wide", count=8))
+    tied = random_densities(problems).round(1)
+    wanted = [connectivity.densest(*pair) for pair in zip(problems, tied, strict=True)]
+    np.testing.assert_array_equal(densest(stack, torch.tensor(tied)), wanted)
+    found = batched.judged_compliance(stack, torch.tensor(tied))
+    np.testing.assert_allclose(found, list(map(judged_compliance, problems, tied)), rtol=1e-8)
+
+
+def test_a_batch_is_doubled_as_its_problems_are():
+    problems = drawn("wide")
+    assert Problems.of(problems).doubled().unstacked() == list(map(doubled, problems))
