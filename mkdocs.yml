@@ -34,5 +34,5 @@ nav:
   - Start: [index.md, tutorial.md]
   - Designs: [problems.md, model.md, exporting.md]
   - Data: [data.md, importing.md]
-  - Research: [training.md, lightning.md, extending.md, recipes.md, evaluation.md, clusters.md, tables.md]
+  - Research: [training.md, lightning.md, extending.md, recipes.md, evaluation.md, gpu.md, clusters.md, tables.md]
   - Reference: [api.md, architecture.md, formats.md, benchmarks.md]

@@ -38,6 +38,15 @@ def test_the_page_on_lightning(python, tmp_path):
     assert len(list(tmp_path.glob("runs/train/*/checkpoints/epoch=*"))) == 2
 
 
+def test_the_page_on_gpus(train_tiny, capsys):
+    for script in re.findall(r"```python\n(.*?)```", (DOCS / "gpu.md").read_text(), re.DOTALL):
+        exec(script, {})
+    assert capsys.readouterr().out.count("float64") == 2
+    assert (
+        "generator/idle" in (train_tiny("+loss.idle.weight=1").folder / "metrics.csv").read_text()
+    )
+
+
 def test_the_reference_has_every_public_name():
     listed = re.findall(r"^::: topogan\.(\w+)$", (DOCS / "api.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(tg.__all__)

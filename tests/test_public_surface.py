@@ -10,7 +10,7 @@ from topogan.cli.verbs import VERBS
 SIGNATURES = {
     "Conduction": ("", "conductivity penalty void"),
     "Design": ("problem density", "history raw warnings check"),
-    "DesignData": ("path", "batch_size encoding pose workers reuse_batch fresh_from seed"),
+    "DesignData": ("path", "batch_size encoding pose workers reuse_batch fresh_from seed batched"),
     "DesignGAN": (
         "",
         "n_critic generator critic adversarial loss optimizer average_generator data",
@@ -20,7 +20,7 @@ SIGNATURES = {
     "Solution": ("problem density state compliance", ""),
     "evaluate": ("designer dataset", "variants baselines training"),
     "load_dataset": ("path", ""),
-    "load_predictor": ("source", "device"),
+    "load_predictor": ("source", "device batched"),
     "load_problem": ("source", ""),
     "optimize": ("problem", "radius filter steps start move tolerance coarse_steps crisp"),
     "plot": ("subject", "field"),

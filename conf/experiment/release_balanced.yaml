@@ -6,4 +6,4 @@ seed: 5
 data: {suite: balanced}
 optimizer:
   generator: {lr: 8.0e-4}
-trainer: {max_steps: 4500, val_check_interval: 4500}
+trainer: {max_steps: 3800, val_check_interval: 3800}

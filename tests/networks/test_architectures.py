@@ -1,9 +1,10 @@
 """The networks have the published shapes."""
 
+import pytest
 import torch
 from torch import nn
 
-from topogan.networks.critics import conv_critic, patch_critic
+from topogan.networks.critics import Pooling, conv_critic, patch_critic
 from topogan.networks.generators.convnext import ConvNeXt, ConvNeXtBlock
 from topogan.networks.generators.u_se_resnet import USEResNet
 
@@ -59,3 +60,9 @@ def test_stochastic_depth_drops_a_samples_whole_branch_and_keeps_the_mean():
     kept = trained.flatten(1).any(dim=1)
     assert 0 < kept.sum() < 32
     torch.testing.assert_close(trained[kept], 2 * branch[kept])
+
+
+@pytest.mark.parametrize("grid", [(1, 2), (4, 9), (7, 8)])
+def test_the_critic_pools_as_torch_does(grid):
+    maps = torch.randn(2, 3, *grid)
+    torch.testing.assert_close(Pooling()(maps), torch.nn.AdaptiveAvgPool2d(4)(maps))

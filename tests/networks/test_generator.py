@@ -26,7 +26,9 @@ def regions():
     return regions
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(0, 0), (1, 0), (1, 60), (1, -60), (100, 0)])
+@pytest.mark.parametrize(
+    ("scale", "offset"), [(0, 0), (1, 0), (1, 60), (1, -60), (100, 0), (3000, 0)]
+)
 def test_the_volume_layer_meets_the_budget(logits, regions, scale, offset):
     budgets = torch.tensor([0.03, 0.91, 0.42])
     density = wrapper()(scale * logits + offset, budgets, regions)

@@ -146,6 +146,27 @@ def test_orthogonalising_keeps_the_singular_vectors_and_evens_out_the_values(sha
     assert (values - values.diag().diag()).abs().max() < 0.05
 
 
+def test_muon_moves_weights_of_one_shape_as_it_would_each_alone():
+    torch.manual_seed(0)
+    layers = nn.Sequential(*(nn.Conv2d(10, 12, 3, bias=False) for _ in range(3)))
+    layers[1].to(memory_format=torch.channels_last)
+    before = deepcopy(layers)
+    for scale, weight in enumerate(layers.parameters(), start=1):
+        weight.grad = scale**3 * torch.randn_like(weight)
+    Muon(layers.parameters(), lr=1).step()
+    for old, new in zip(before.parameters(), layers.parameters(), strict=True):
+        wanted = 0.2 * 90**0.5 * orthogonalised(new.grad.flatten(1))
+        torch.testing.assert_close((old - new).flatten(1), wanted, atol=1e-4, rtol=0)
+
+
+def test_muon_rounds_to_bfloat16_only_under_a_mixed_precision(monkeypatch):
+    monkeypatch.setattr("topogan.training.muon.has_bfloat16", lambda _: True)
+    plain = orthogonalised(matrix := torch.randn(12, 40))
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = orthogonalised(matrix)
+    assert [torch.equal(x, x.bfloat16().float()) for x in (plain, mixed)] == [False, True]
+
+
 def test_muon_is_adamw_for_narrow_layers_and_steps_as_far_in_wide_ones():
     torch.manual_seed(0)
     ours = nn.ModuleList([nn.Linear(3, 2), nn.Linear(40, 12), nn.Linear(1, 1)])

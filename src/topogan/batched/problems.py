@@ -104,10 +104,10 @@ class Problems:
     def by_law(self, method: str, values: Tensor) -> Tensor:
         """A method of `Physics`, such as "stiffness", on each problem's part of `values`."""
         if len(set(self.physics)) == 1:
-            joined = getattr(self.physics[0], method)(values.flatten(0, 1))
+            joined = torch.as_tensor(getattr(self.physics[0], method)(values.flatten(0, 1)))
             return joined.unflatten(0, values.shape[:2])
         pairs = zip(self.physics, values, strict=True)
-        return torch.stack([getattr(law, method)(own) for law, own in pairs])
+        return torch.stack([torch.as_tensor(getattr(law, method)(own)) for law, own in pairs])
 
     def with_regions(self, density: Tensor) -> Tensor:
         return torch.where(self.regions == 0, density.clamp(max=1), self.regions > 0)

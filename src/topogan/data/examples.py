@@ -21,6 +21,7 @@ from topogan.mechanics.symmetry import POSES, Pose, canonical_pose
 
 POSING = ("canonical", "augment", "none")
 CACHE_GB = 4.0
+LAYOUT = 2  # of a cached record
 Key = tuple[int, int]  # a sample's position in the file, and an index into POSES
 
 
@@ -79,6 +80,7 @@ class Examples:
         values = np.frombuffer(record, np.float32)
         planes = values[1:].reshape(-1, *self.shape(key))
         inputs, conditions, regions, reference = np.split(planes, self._splits)
+        inputs = inputs.reshape(*inputs.shape[1:], -1).transpose(2, 0, 1)
         solved = not np.isnan(reference[0, 0, 0])
         return Example(inputs, conditions, regions, reference if solved else None, values[0])
 
@@ -99,7 +101,8 @@ class Examples:
     def _record(self, key: Key) -> bytes:
         example = make_example(self.encoding, *self.posed(key))
         reference = example.regions * np.nan if example.reference is None else example.reference
-        parts = (example.volume_fraction, *example[:3], reference)
+        inputs = example.inputs.transpose(1, 2, 0)  # channels last, as a batch will have them
+        parts = (example.volume_fraction, inputs, example.conditions, example.regions, reference)
         return b"".join(part.tobytes() for part in parts)
 
     def _name(self) -> str:
@@ -108,7 +111,8 @@ class Examples:
             source = inspect.getsource(inspect.getmodule(function) or function)
         except (OSError, TypeError):
             source = repr(getattr(function, "__code__", function))
-        recipe = [self.dataset.identity, self.encoding, self.pose, source, topogan.__version__]
+        recipe = [self.dataset.identity, self.encoding, self.pose, source]
+        recipe += [topogan.__version__, LAYOUT]
         digest = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
         return f"{self.encoding['name']}-{digest}"
 
