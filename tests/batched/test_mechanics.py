@@ -164,7 +164,7 @@ def test_simp_ends_where_it_does_for_each_problem(suite, options):
 )
 def test_the_encodings_are_numpys(suite, spec):
     stack = Problems.of(problems := drawn(suite, count=12))
-    assert encodings.can_encode(spec, problems[0].physics.kind, CPU)
+    assert encodings.can_encode(spec, problems[0].physics, CPU)
     for part, planes in enumerate(batched.encode(spec, stack)):
         for problem, found in zip(problems, encodings.stacked(planes, stack), strict=True):
             wanted = on_host.encode(spec, problem)[part]
@@ -178,16 +178,18 @@ def test_an_encoding_that_a_fork_has_edited_is_left_to_numpy(monkeypatch):
     monkeypatch.setattr("topogan.data.encodings.rich._signs", lambda p: np.ones(len(p.loads)))
     encodings._agrees.cache_clear()
     with pytest.warns(UserWarning, match="encoded on the host"):
-        assert not encodings.can_encode({"name": "rich"}, "elasticity", CPU)
+        assert not encodings.can_encode({"name": "rich"}, tg.Elasticity(), CPU)
     encodings._agrees.cache_clear()
-    assert not encodings.can_encode({"name": "mine"}, "elasticity", CPU)
+    assert not encodings.can_encode({"name": "mine"}, tg.Elasticity(), CPU)
 
 
 def test_a_physics_may_have_a_stiffness_law_of_its_own(cantilever):
     @dataclass(frozen=True, kw_only=True)
     class Rational(tg.Elasticity):
-        def stiffness(self, density):
-            return self.void + density / (1 + 8 * (1 - density))
+        kind = "rational"
+
+        def stiffness(self, density):  # for arrays alone
+            return self.void + density.astype(float) / (1 + 8 * (1 - density))
 
     problems = [cantilever(physics=Rational()), cantilever()]
     density = random_densities(problems)

@@ -1,10 +1,13 @@
 """`batched=true` takes a GPU's path on the CPU, and must give what the usual one gives."""
 
+from itertools import islice
 from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
+from lightning import Trainer
 
 import topogan as tg
 from topogan.batched import engine_for, solver
@@ -12,6 +15,7 @@ from topogan.batched.engine import BatchedEngine
 from topogan.data.generation import generate, generate_shard
 from topogan.data.recipe import Recipe
 from topogan.formats.run_folder import RunFolder
+from topogan.inference.predictor import Predictor
 from topogan.mechanics.references import reference_designs
 from topogan.mechanics.simp import REFERENCE
 
@@ -75,6 +79,37 @@ def test_the_model_and_simp_are_timed_in_the_same_batches(tiny_data, tmp_path, s
             assert one[key] == pytest.approx(other[key], abs=1e-6)
 
 
+def test_a_predictors_subclass_is_judged_as_it_is(tiny_data):
+    calls = []
+
+    class Own(Predictor):
+        def __call__(self, problem):
+            calls.append("call")
+            return super().__call__(problem)
+
+        def inputs(self, viewed):
+            calls.append("inputs")
+            return super().inputs(viewed)
+
+    shipped = tg.load_predictor(device="cpu:0", batched=True)
+    own = Own(shipped.generator, shipped.details, engine=shipped.engine)
+    tg.evaluate(own, tiny_data[:2], baselines=False)
+    assert calls == ["call", "inputs"] * 4  # once untimed
+
+
+@pytest.mark.parametrize("loss", ["mse", "compliance"])
+def test_a_loader_stacks_what_is_needed_and_never_asks_cuda(tiny_data, monkeypatch, loss):
+    monkeypatch.setattr(torch.Tensor, "is_pinned", None)  # in a forked worker that would crash
+    data = tg.DesignData(tiny_data, batch_size=2, workers=1, batched=True, fresh_from=1)
+    data.trainer = Trainer(barebones=True, accelerator="cpu")
+    data.trainer.strategy.connect(tg.DesignGAN(critic=None, loss=[loss], generator={"width": 4}))
+    stored, fresh = (step.generator[0] for step in islice(data.train_dataloader(), 2))
+    assert (stored.stacked is None) == (loss == "mse")
+    assert fresh.stacked.source is fresh.problems
+    monkeypatch.undo()
+    assert (fresh.inputs.shape[1], fresh.to("cpu").inputs.shape[1]) == (0, stored.inputs.shape[1])
+
+
 def test_a_batch_too_large_for_the_memory_is_cut_up(cantilever, monkeypatch, solves):
     monkeypatch.setattr("topogan.batched.engine.BYTES_AN_ELEMENT", 2**20)
     problems = [cantilever(volume_fraction=share) for share in (0.3, 0.4, 0.5)]
@@ -116,7 +151,7 @@ def test_a_run_is_the_same(train_tiny, encoding, solves):
         ("train", "logger=csv"),
     ],
 )
-@pytest.mark.parametrize("key", ["device=gpu", "device=cuda:99", "device=0", "batched=maybe"])
+@pytest.mark.parametrize("key", ["device=gpu", "device=cuda:99", "batched=maybe"])
 def test_a_device_that_is_not_there_is_named_before_any_work(cli, verb, key):
     status, _, error = cli(*verb, key)
     assert status != 0

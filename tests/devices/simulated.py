@@ -74,6 +74,9 @@ class OnDevice(torch.Tensor):
     def __format__(self, specification):
         return format(self.detach().cpu(), specification)
 
+    def numpy(self):
+        raise TypeError(f"can't convert {NAME} device type tensor to numpy")
+
     def tolist(self):
         return self.cpu().tolist()
 

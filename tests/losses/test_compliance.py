@@ -80,6 +80,13 @@ def test_a_shared_solve_leads_simp_where_its_own_would():
     torch.testing.assert_close(shared, simp_step(step_of(soft, density)))
 
 
+def test_other_problems_are_not_taken_for_those_that_were_stacked():
+    problems, density = batch()
+    step = replace(step_of(problems, density), stacked=Problems.of(problems))
+    heavier = replace(step, problems=[replace(p, loads=10 * p.loads) for p in problems])
+    assert (log_compliance(heavier) - log_compliance(step)).item() == pytest.approx(np.log(100))
+
+
 def test_another_prediction_gets_another_solve():
     step = step_of(*batch())
     assert log_compliance(step) < log_compliance(replace(step, prediction=step.prediction / 2))

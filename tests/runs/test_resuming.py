@@ -152,3 +152,13 @@ def test_a_model_without_its_run_is_not_overwritten(train_tiny, tmp_path):
 def test_two_processes_cannot_share_a_folder(train_tiny, tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(TopoganError, match="another process"):
         train_tiny(f"hydra.run.dir={tmp_path}")
+
+
+def test_a_run_older_than_some_keys_of_its_terms_goes_on_without_them(train_tiny, tmp_path):
+    same = ("critic=none", "loss=[simp_step,compliance]", f"hydra.run.dir={tmp_path}")
+    older = ("~loss.simp_step.void", "~loss.simp_step.greying", "~loss.compliance.sharp")
+    train_tiny(*same, *older, "trainer.max_steps=1")
+    assert train_tiny(*same, "trainer.max_steps=2").folder == tmp_path
+    saved = read_checkpoint(tmp_path)
+    assert saved["global_step"] == 2
+    assert "void" not in saved["hyper_parameters"]["loss"]["simp_step"]

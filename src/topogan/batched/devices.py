@@ -10,17 +10,19 @@ from topogan.errors import InputError
 CPU = torch.device("cpu")
 
 
-def device_named(name: str | torch.device) -> torch.device:
+def device_named(name: str | int | torch.device | None) -> torch.device:
     """As torch names it, or "auto" for the accelerator if there is one."""
-    accelerator = None if name == "cpu" else torch.accelerator.current_accelerator(True)
+    if name is None or str(name) in ("cpu", "cpu:0"):
+        return CPU
+    accelerator = torch.accelerator.current_accelerator(True)
     if name == "auto":
         return accelerator or CPU
     count = torch.accelerator.device_count() if accelerator else 0
-    present = ["cpu", *(f"{accelerator.type}:{index}" for index in range(count) if accelerator)]
-    if str(name) not in present and f"{name}:0" not in present:
+    present = [f"{accelerator.type}:{index}" for index in range(count) if accelerator]
+    if not any(own in present for own in (str(name), f"{name}:0", f"{accelerator}:{name}")):
         raise InputError(
             f"device is {str(name)!r}, which this torch ({torch.__version__}) does not find.\n"
-            f"Use one of: auto, {', '.join(present)}. For a GPU, see docs/gpu.md."
+            f"Use one of: {', '.join(['auto', 'cpu', *present])}. For a GPU, see docs/gpu.md."
         )
     return torch.device(name)
 

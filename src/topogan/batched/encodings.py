@@ -3,7 +3,7 @@
 import json
 import warnings
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import lru_cache
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -16,7 +16,7 @@ from topogan.batched.solver import Solutions, solve
 from topogan.data import encodings as on_host
 from topogan.errors import require_choice
 from topogan.mechanics.grid import corners, elements_touching
-from topogan.mechanics.physics import physics_from_dict
+from topogan.mechanics.physics import Physics
 from topogan.mechanics.problem import Problem
 
 Planes = dict[str, Tensor]  # each broadcasts to `(batch, *grid)`
@@ -95,7 +95,7 @@ def stacked(planes: Mapping[str, Tensor], problems: Problems) -> Tensor:
     return stack.movedim(-1, 1)
 
 
-def can_encode(spec: Mapping[str, Any], physics: str, device: torch.device) -> bool:
+def can_encode(spec: Mapping[str, Any], physics: Physics, device: torch.device) -> bool:
     """Whether `encode` gives there what the NumPy encoding of that name does.
 
     It is tried on a small problem, for a fork may have edited one and not the other.
@@ -103,8 +103,8 @@ def can_encode(spec: Mapping[str, Any], physics: str, device: torch.device) -> b
     return spec["name"] in BATCHED and _agrees(json.dumps(spec, sort_keys=True), physics, device)
 
 
-@cache
-def _agrees(text: str, physics: str, device: torch.device) -> bool:
+@lru_cache(maxsize=64)
+def _agrees(text: str, physics: Physics, device: torch.device) -> bool:
     spec, problem = json.loads(text), _probe(physics)
     wanted, problems = on_host.encode(spec, problem), Problems.of([problem], device)
     try:
@@ -115,20 +115,19 @@ def _agrees(text: str, physics: str, device: torch.device) -> bool:
             )
             for found, own in zip(encode(spec, problems), wanted, strict=True)
         )
-    except TypeError:  # a new option, or a physics whose methods take arrays only
+    except TypeError:  # it has a new option
         same = False
     if not same:
         warnings.warn(
-            f"The batched encoding {spec['name']} does not match NumPy's for {physics}, so "
+            f"The batched encoding {spec['name']} does not match NumPy's, so "
             "problems are encoded on the host. To mend that, edit topogan/batched/encodings.py.",
             stacklevel=1,
         )
     return same
 
 
-def _probe(physics: str) -> Problem:
+def _probe(law: Physics) -> Problem:
     """Small and without symmetry, with two load cases and both kinds of region."""
-    law = physics_from_dict({"kind": physics})
     fixed = np.zeros((len(law.components), 6, 8), dtype=bool)
     fixed[:, :4, 0] = fixed[-1, -1, 3] = True
     loads = np.zeros((2, *fixed.shape))

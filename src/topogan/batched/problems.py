@@ -27,6 +27,7 @@ class Problems:
         flux: Each problem's matrix from an element's unknowns to its stress or heat flux.
         physics: Each problem's law. It stays on the host.
         one_by_one: On a CPU, use the compiled solver, which is the faster there.
+        source: The NumPy problems that were stacked.
     """
 
     fixed: Tensor
@@ -37,6 +38,7 @@ class Problems:
     flux: Tensor
     physics: tuple[Physics, ...]
     one_by_one: bool = False
+    source: Sequence[Problem] | None = None
 
     @classmethod
     def of(
@@ -46,8 +48,8 @@ class Problems:
         *,
         one_by_one: bool = False,
     ) -> Self:
-        problems = list(problems)
-        if len({(problem.shape, problem.physics.kind) for problem in problems}) != 1:
+        source, problems = problems, list(problems)
+        if len({(p.fixed.shape, flux_matrix(p.physics).shape) for p in problems}) != 1:
             raise InputError(
                 "a batch needs problems of one grid and one kind of physics.\nGroup them by both."
             )
@@ -68,6 +70,7 @@ class Problems:
             flux=stacked(lambda p: flux_matrix(p.physics)),
             physics=tuple(problem.physics for problem in problems),
             one_by_one=one_by_one,
+            source=source,
         ).to(device_named(device) if isinstance(device, str) else device)
 
     def __len__(self) -> int:
@@ -91,6 +94,8 @@ class Problems:
     def to(self, device: torch.device) -> Self:
         """On that device, or on the CPU if it has no float64."""
         device = float64_device(device)
+        if device == self.device:  # as in a forked loader, which must not ask CUDA what is pinned
+            return self
         return self._changed(lambda part: part.to(device, non_blocking=part.is_pinned()))
 
     def pin_memory(self) -> Self:
@@ -104,10 +109,10 @@ class Problems:
     def by_law(self, method: str, values: Tensor) -> Tensor:
         """A method of `Physics`, such as "stiffness", on each problem's part of `values`."""
         if len(set(self.physics)) == 1:
-            joined = torch.as_tensor(getattr(self.physics[0], method)(values.flatten(0, 1)))
+            joined = _applied(getattr(self.physics[0], method), values.flatten(0, 1))
             return joined.unflatten(0, values.shape[:2])
         pairs = zip(self.physics, values, strict=True)
-        return torch.stack([torch.as_tensor(getattr(law, method)(own)) for law, own in pairs])
+        return torch.stack([_applied(getattr(law, method), own) for law, own in pairs])
 
     def with_regions(self, density: Tensor) -> Tensor:
         return torch.where(self.regions == 0, density.clamp(max=1), self.regions > 0)
@@ -146,11 +151,25 @@ class Problems:
         return replace(self, **parts)
 
 
-def as_tensors(problems: Problems | Sequence[Problem], device: torch.device) -> Problems:
-    """For functions that take either. NumPy problems get the faster solver for their device."""
+def as_tensors(
+    problems: Problems | Sequence[Problem], device: torch.device, stacked: Problems | None = None
+) -> Problems:
+    """For functions that take either. NumPy problems get the faster solver for their device.
+
+    `stacked` spares the work, unless the problems have been replaced since it was made.
+    """
     if isinstance(problems, Problems):
         return problems
+    if stacked is not None and stacked.source is problems:
+        return stacked
     return Problems.of(problems, device, one_by_one=True)
+
+
+def _applied(law: Callable[[Any], Any], values: Tensor) -> Tensor:
+    try:
+        return torch.as_tensor(law(values))
+    except (TypeError, AttributeError):  # a user's, written for NumPy alone
+        return torch.as_tensor(law(values.cpu().numpy()), device=values.device)
 
 
 def _interleaved(nodes: Tensor, between: Tensor, axis: int) -> Tensor:

@@ -21,7 +21,7 @@ from topogan.mechanics.symmetry import POSES, Pose, canonical_pose
 
 POSING = ("canonical", "augment", "none")
 CACHE_GB = 4.0
-LAYOUT = 2  # of a cached record
+LAYOUT = "channels last"  # of a cached record
 Key = tuple[int, int]  # a sample's position in the file, and an index into POSES
 
 

@@ -104,9 +104,12 @@ def evaluate_folder(
 
 def _designed(draw: Designer, problems: list[Problem]) -> list[Design]:
     """All at once, if it is a predictor or a `partial` of one."""
-    own, options = (draw.func, draw.keywords) if isinstance(draw, partial) else (draw, {})
-    if problems[1:] and hasattr(own, "engine") and hasattr(own, "predict"):
-        return own.predict(problems, **options)
+    if problems[1:]:
+        from topogan.inference.predictor import Predictor  # other designers need no torch
+
+        own, options = (draw.func, draw.keywords) if isinstance(draw, partial) else (draw, {})
+        if isinstance(own, Predictor) and type(own).__call__ is Predictor.__call__:
+            return own.predict(problems, **options)
     return list(map(draw, problems))
 
 

@@ -162,9 +162,11 @@ class Predictor:
 
     def _encoded(self, viewed: Sequence[Problem], engine: Engine) -> torch.Tensor:
         encoding, names = self.details["encoding"], self.details["channels"]
-        kind = viewed[0].physics.kind
-        if isinstance(engine, BatchedEngine) and on_device.can_encode(
-            encoding, kind, engine.device
+        as_usual = type(self).inputs is Predictor.inputs
+        if (
+            as_usual
+            and isinstance(engine, BatchedEngine)
+            and on_device.can_encode(encoding, viewed[0].physics, engine.device)
         ):
             problems = Problems.of(viewed, engine.device)
             channels = on_device.encode(encoding, problems)[0]

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from topogan import registry
 from topogan.losses.penalties import Score, gradient_penalty, r1_penalty
-from topogan.losses.step import Objective, Step
+from topogan.losses.step import Objective, Step, of_pixels
 from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
@@ -67,6 +67,7 @@ class Relativistic:
 
 
 @register("loss", "adversarial")
+@of_pixels
 def adversarial(step: Step) -> Tensor | None:
     """How fake the critic finds the prediction."""
     if step.objective is None or step.scores is None:

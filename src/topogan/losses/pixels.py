@@ -4,17 +4,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from topogan.errors import require_choice
-from topogan.losses.step import Step
+from topogan.losses.step import Step, of_pixels
 from topogan.registry import register
 
 
 @register("loss", "mse")
+@of_pixels
 def squared_error(step: Step) -> Tensor | None:
     """Mean squared gap to the reference design."""
     return None if step.reference is None else F.mse_loss(step.prediction, step.reference)
 
 
 @register("loss", "volume")
+@of_pixels
 def volume_error(step: Step, *, against: str = "budget") -> Tensor | None:
     """Mean absolute gap between the material used and the budget, or what the reference uses."""
     require_choice("against", against, ("budget", "reference"))

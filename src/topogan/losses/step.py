@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from torch import Tensor, nn
 
@@ -13,6 +13,8 @@ from topogan.batched.problems import Problems, as_tensors
 from topogan.batched.solver import Solutions, solve
 from topogan.errors import InputError, naming
 from topogan.mechanics.problem import Problem
+
+Term = TypeVar("Term", bound=Callable[..., Tensor | None])
 
 
 class Objective(Protocol):
@@ -63,9 +65,7 @@ class Step:
     @property
     def tensors(self) -> Problems:
         """The problems as tensors, on the device that solves them."""
-        if self.stacked is not None:
-            return self.stacked
-        stack = partial(as_tensors, self.problems, self.prediction.device)
+        stack = partial(as_tensors, self.problems, self.prediction.device, self.stacked)
         return self._once(self.problems, "tensors", stack)
 
     def solutions(self, **constants: float) -> Solutions:
@@ -80,6 +80,12 @@ class Step:
         return self._known[key][1]
 
 
+def of_pixels(term: Term) -> Term:
+    """Marks a term that reads no problem, so that the loader need not fetch them for it."""
+    term.reads_problems = False  # type: ignore[attr-defined]
+    return term
+
+
 class Terms(nn.Module):
     """The configured terms: `{label: {weight, name, **options}}`, `name` defaulting to the label.
 
@@ -90,6 +96,7 @@ class Terms(nn.Module):
     def __init__(self, specs: Mapping[str, Mapping[str, Any] | None]) -> None:
         super().__init__()
         self.weights: dict[str, float] = {}
+        self.read_problems = False
         self._terms: dict[str, Callable[[Step], Tensor | None]] = {}
         for label, spec in specs.items():
             if spec is None:
@@ -99,6 +106,7 @@ class Terms(nn.Module):
             options = {"name": label, **spec}
             self.weights[label] = options.pop("weight")
             part = registry.lookup("loss", options["name"])
+            self.read_problems |= getattr(part, "reads_problems", True)
             if isinstance(part, type) and issubclass(part, nn.Module):
                 self._adopt(label, registry.build("loss", options), {})
             elif isinstance(part, nn.Module):  # copied, or a sweep's runs would share its weights

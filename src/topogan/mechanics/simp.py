@@ -12,7 +12,8 @@ from topogan.mechanics.cleanup import FAINT, clean_up
 from topogan.mechanics.continuation import Stage, crisp_stages, penalised
 from topogan.mechanics.design import Design
 from topogan.mechanics.engine import ONE_BY_ONE, Engine
-from topogan.mechanics.optimality import iterate as iterate  # where it was released
+from topogan.mechanics.optimality import FLOOR as FLOOR  # both were released here
+from topogan.mechanics.optimality import iterate as iterate
 from topogan.mechanics.optimality import uniform, with_regions
 from topogan.mechanics.problem import Problem, checked_density
 from topogan.mechanics.resampling import halved, resized

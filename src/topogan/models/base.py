@@ -11,6 +11,7 @@ import torch
 from lightning import Callback
 from torch import Tensor
 
+from topogan.batched.problems import as_tensors
 from topogan.configuration import Choice, chosen, plain
 from topogan.data.encodings import channel_names
 from topogan.data.examples import StoredProblems
@@ -109,6 +110,11 @@ class DesignModel(AlternatingUpdates):
     def batches_per_update(self) -> dict[str, int]:
         return {network: settings.accumulate for network, settings in self.optimisation.items()}
 
+    @property
+    def reads_problems(self) -> bool:
+        """In training. If so, the data module sends a device their tensors with the batch."""
+        return getattr(self.generator_terms, "read_problems", True)
+
     def configure_callbacks(self) -> list[Callback]:
         present = {type(callback) for callback in self.trainer.callbacks}  # type: ignore[attr-defined]
         return [kind() for kind in (RandomStates, SharedBuffers) if kind not in present]
@@ -133,7 +139,8 @@ class DesignModel(AlternatingUpdates):
     def validation_step(self, batch: Batch) -> None:
         if batch.reference is None:
             raise TopoganError("validation needs reference designs.\nImport with references.")
-        self.errors.update(batch.stacked or batch.problems, self.draw(batch), batch.reference)
+        problems = as_tensors(batch.problems, self.device, batch.stacked)
+        self.errors.update(problems, self.draw(batch), batch.reference)
 
     test_step = validation_step
 

@@ -39,8 +39,9 @@ ADJUSTABLE = (
     "loader.cache_gb",
     "data.folder",
 )
-_UNSTATED = {"adversarial.r2": 0}  # what a configuration means by leaving the key out
-_NEWER = ("loss.simp_step.void",)  # than some runs, whose own command must still resume them
+# What a configuration means by leaving the key out.
+_UNSTATED = {"adversarial.r2": 0, "loss.simp_step.greying": 0, "loss.compliance.sharp": False}
+_VOID = "loss.simp_step.void"  # its preset is not what a run without the key trained with
 _LIMITS = (
     "max_steps",
     "max_epochs",
@@ -74,6 +75,17 @@ def resumed(job: AnyJob) -> AnyJob:
     kept = [o for o in earlier if key_of(o) not in map(key_of, given)]
     config["resume"] = None
     return replace(job, config=config, folder=folder, number=None, overrides=(*kept, *given))
+
+
+def as_it_began(job: AnyJob) -> AnyJob:
+    """The job without the preset's `simp_step.void`, if its folder's run had no such key."""
+    run = RunFolder(job.folder)
+    untyped = _VOID in flattened(job.config) and _VOID not in map(key_of, job.overrides)
+    if not (untyped and run.holds_work) or _VOID in flattened(run.config):
+        return job
+    config = deepcopy(job.config)
+    del config["loss"]["simp_step"]["void"]
+    return replace(job, config=config)
 
 
 def finished_metrics(job: PlainJob) -> dict[str, float] | None:
@@ -160,7 +172,7 @@ def _difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
     was, now = (_UNSTATED | settings for settings in (was, now))
     for key in was | now:
         free = any(f"{key}.".startswith(f"{start}.") for start in ADJUSTABLE)
-        free |= key in _NEWER and key not in was
+        free |= key == _VOID and key not in was
         if not free and not _same(was.get(key), now.get(key)):
             return f"{key} = {was.get(key)!r}, not {now.get(key)!r}"
     return None

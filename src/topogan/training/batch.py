@@ -84,20 +84,12 @@ class UnencodedBatch(Batch):
         nothing = torch.empty(len(problems), 0, *stack.shape)
         super().__init__(problems, nothing, nothing, regions, budgets, None, stack)
 
-    def encoded(self) -> Batch:
-        inputs, conditions = (
-            stacked(planes, self.stacked).to(self.regions.device)
-            for planes in encode(self.encoding, self.stacked)
-        )
-        return Batch(
-            self.problems,
-            inputs,
-            conditions,
-            self.regions,
-            self.volume_fraction,
-            None,
-            self.stacked,
-        )
+    def to(self, *where: Any, **how: Any) -> Any:
+        """An encoded batch. Doing it here leaves Lightning's transfer hooks to the user."""
+        moved = super().to(*where, **how)
+        stack, regions = moved.stacked, moved.regions
+        inputs, conditions = (stacked(p, stack).to(regions) for p in encode(self.encoding, stack))
+        return Batch(self.problems, inputs, conditions, regions, moved.volume_fraction, None, stack)
 
 
 class StepBatches(NamedTuple):
@@ -111,9 +103,6 @@ class StepBatches(NamedTuple):
 
     def pin_memory(self) -> "StepBatches":
         return self._changed(Batch.pin_memory)
-
-    def encoded(self) -> "StepBatches":
-        return self._changed(lambda b: b.encoded() if isinstance(b, UnencodedBatch) else b)
 
     def _changed(self, change: Callable[[Batch], Batch]) -> "StepBatches":
         once = cache(change)  # a batch may serve several updates

@@ -22,7 +22,7 @@ from topogan.data.store import Dataset
 from topogan.errors import InputError, require_count, require_flag
 from topogan.inference.training_range import ranges_of
 from topogan.mechanics.simp import REFERENCE
-from topogan.training.batch import Batch, StepBatches
+from topogan.training.batch import Batch
 from topogan.training.hardware import automatic_workers
 from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.sampling import StepSampler, batches_of_one_grid, stored_batch
@@ -115,7 +115,7 @@ class DesignData(LightningDataModule):
             reuse_batch=settings["reuse_batch"],
             recipe=None if settings["fresh_from"] is None else Recipe(**self.dataset.settings),
             fresh_from=settings["fresh_from"],
-            stack=self._batched,
+            stack=self._batched and getattr(model, "reads_problems", True),
             encode_later=self._encodes_on_device,
             rank=trainer.global_rank if trainer else 0,
             ranks=trainer.world_size if trainer else 1,
@@ -145,7 +145,6 @@ class DesignData(LightningDataModule):
         return self._shared(batches)
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
-        batch = batch.encoded() if isinstance(batch, StepBatches) else batch
         # A half precision is for the networks alone; budgets and losses need more digits.
         double = self.trainer and self.trainer.lightning_module.dtype == torch.float64
         return batch.to(torch.float64) if double else batch
@@ -204,7 +203,12 @@ class DesignData(LightningDataModule):
     def _encodes_on_device(self) -> bool:
         if not (self.trainer and self._batched) or self.hparams["fresh_from"] is None:
             return False
-        physics = self.dataset[0].problem.physics.kind
+        hooks = (
+            type(own).on_before_batch_transfer for own in (self, self.trainer.lightning_module)
+        )
+        if any(hook is not LightningDataModule.on_before_batch_transfer for hook in hooks):
+            return False  # a user's hook expects inputs
+        physics = self.dataset[0].problem.physics
         return can_encode(self.examples.encoding, physics, float64_device(self._device))
 
     def _rows(self, split: str, remedy: str) -> np.ndarray:

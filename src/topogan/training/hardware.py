@@ -1,5 +1,6 @@
 """What the processor at hand is good at."""
 
+import shutil
 import sys
 from functools import cache
 
@@ -9,6 +10,7 @@ from llvmlite.binding import get_host_cpu_features
 from topogan.parallel import available_cores
 
 MOST_WORKERS = 8
+SHARED_BYTES_A_WORKER = 2**29
 
 
 @cache
@@ -26,7 +28,9 @@ def automatic_workers(device: torch.device, processes: int) -> int:
     """
     if device.type == "cpu" or sys.platform != "linux":
         return 0
-    return min(max(available_cores() // processes - 1, 0), MOST_WORKERS)
+    # Batches travel through shared memory, of which a container may have very little.
+    room = shutil.disk_usage("/dev/shm").free // (processes * SHARED_BYTES_A_WORKER)
+    return min(max(available_cores() // processes - 1, 0), room, MOST_WORKERS)
 
 
 def automatic_precision(accelerator: str) -> str:

@@ -24,7 +24,7 @@ from topogan.runs.loggers import logging_to
 from topogan.runs.ownership import require_own_folder
 from topogan.runs.preemption import wait_if_preempted, working_through_grace
 from topogan.runs.ranks import NotRankZero, rank
-from topogan.runs.restarts import finished_metrics, recorded, resumed
+from topogan.runs.restarts import as_it_began, finished_metrics, recorded, resumed
 
 Task = Callable[[Job, list[Callback]], dict[str, float]]
 
@@ -75,7 +75,7 @@ def run(job: Job) -> float:
 
 def train_job(job: Job) -> Run:
     """Train in the job's folder, carrying on from whatever of this run is there."""
-    job = resumed(job) if job.config.get("resume") is not None else job
+    job = resumed(job) if job.config.get("resume") is not None else as_it_began(job)
     require_choice("task", job.config["task"], TASKS)
     task: Task = import_module(TASKS[job.config["task"]]).train_task
     if rank():
