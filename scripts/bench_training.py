@@ -41,7 +41,8 @@ def bare_loop(config, dataset, folder):
     autocast = torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16("cpu"))
 
     def score(batch, design):
-        seen = torch.cat([batch.inputs, batch.conditions, design], dim=1)
+        parts = [part.movedim(1, -1) for part in (batch.inputs, batch.conditions, design)]
+        seen = torch.cat(parts, dim=-1).movedim(-1, 1)
         return critic(seen.contiguous(memory_format=torch.channels_last)).float()
 
     def descend(optimizer, loss):

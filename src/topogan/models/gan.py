@@ -47,8 +47,10 @@ class DesignGAN(DesignModel):
     def score(self, batch: Batch, design: Tensor) -> Tensor:
         """The critic's opinion of designs for these problems."""
         assert self.critic is not None
-        seen = torch.cat([batch.inputs, batch.conditions, design], dim=1)
-        seen = seen.to(self.dtype).contiguous(memory_format=torch.channels_last)
+        # Joined channels last, as they lie in memory, which saves a second copy.
+        parts = [part.movedim(1, -1) for part in (batch.inputs, batch.conditions, design)]
+        seen = torch.cat(parts, dim=-1).movedim(-1, 1).to(self.dtype)
+        seen = seen.contiguous(memory_format=torch.channels_last)
         return self.critic(seen).to(batch.inputs.dtype)
 
     def __init__(
