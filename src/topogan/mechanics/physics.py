@@ -61,7 +61,8 @@ class Physics(ABC):
 
     def stiffness(self, density: Any) -> Any:
         """Stiffness relative to solid material, for an array or a tensor."""
-        return self.void + (1 - self.void) * density**self.penalty
+        # For the usual penalty that is a square, which NumPy does far faster than a cube.
+        return self.void + (1 - self.void) * density ** (self.penalty - 1) * density
 
     def stiffness_slope(self, density: Any) -> Any:
         return (1 - self.void) * self.penalty * density ** (self.penalty - 1)
