@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped model: `release_fine`'s weights, judged in black and white while the rate falls to 0.
+# `release_fine`'s weights, judged in black and white while the rate falls to 0.
 defaults: [release_wide, _self_]
 
 seed: 4

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -43,11 +44,20 @@ def job_of(slurm, name, number=None):
 
 def restart_at_once(slurm, job, until, launcher):
     """A requeued job would wait two minutes."""
-    until(
-        lambda: ask(slurm, "squeue", "--noheader", "--format=%T", f"--job={job}") == "PENDING",
-        launcher,
-    )
-    ask(slurm, "scontrol", "update", f"JobId={job}", "TimeLimit=10", "StartTime=now")
+
+    def pending():
+        return ask(slurm, "squeue", "--noheader", "--format=%T", f"--job={job}") == "PENDING"
+
+    until(pending, launcher)
+    time.sleep(2)  # or the node may refuse the job as the one that it has just ended
+    for _ in range(30):  # SLURM may still put the start off, or hold the job
+        subprocess.run([*slurm, "scontrol", "release", job], capture_output=True)
+        sooner = ("update", f"JobId={job}", "TimeLimit=10", "StartTime=now")
+        subprocess.run([*slurm, "scontrol", *sooner], capture_output=True)
+        time.sleep(2)
+        if not pending():
+            return
+    pytest.fail(ask(slurm, "scontrol", "show", "job", job))
 
 
 def run_out_of_time(slurm, job):

@@ -11,9 +11,10 @@ def engine_of(config: Mapping[str, Any]) -> Engine:
     device, batched = config["device"], config["batched"]
     if device == "cpu" and batched is False:
         return ONE_BY_ONE
-    from topogan.batched.engine import engine_for  # the default needs no torch
+    # Imported late, for the default needs no torch.
+    from topogan.batched.devices import device_named, float64_device
+    from topogan.batched.engine import engine_for
 
-    engine = engine_for(device, batched)
-    if engine.name.endswith("cpu") and device not in ("cpu", "auto"):
+    if device != "auto" and float64_device(named := device_named(device)) != named:
         print(f"Warning: {device} has no float64, so the CPU does the solves.", file=sys.stderr)
-    return engine
+    return engine_for(device, batched)
