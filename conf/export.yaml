@@ -7,6 +7,6 @@ design: ??? # a folder that predict or optimize wrote, or a .npy, CSV or PNG fil
 problem: null # for the VTK fields of a bare file; a design's folder holds its own
 out: null # a folder; by default a new one under runs/
 formats: null # such as [svg,stl]; by default svg, dxf, stl and vtk, and in 3D the last two
-width: null # of the whole grid, in millimetres; by default 1 for each element
-thickness: null # of a 2D design, in millimetres; by default 1
+width: null # of the whole grid, in millimetres; by default the problem's own, or 1 for each element
+thickness: null # of a 2D design, in millimetres; by default the problem's own, or 1
 level: null # the density at the outline or surface; by default the one that keeps the design's volume

@@ -3,9 +3,10 @@ defaults:
   - _self_
   - optional local: default
 
-problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink, solid_cantilever, solid_table
+problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink, bolted_bracket, solid_cantilever, solid_table
 out: null # a folder; by default a new one under runs/
 crisp: false # spend the last steps on making the design black and white
+member_size: null # the least width of a member, in the problem's unit of length; it ends black and white too
 filter: density # or sensitivity
 radius: 2.0
 steps: 100

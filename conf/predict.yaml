@@ -3,7 +3,7 @@ defaults:
   - _self_
   - optional local: default
 
-problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink, solid_cantilever, solid_table
+problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink, bolted_bracket, solid_cantilever, solid_table
 model: ${oc.select:model_path,null} # a model file, a checkpoint, a run's folder, or varied, shipped or solid; by default a shipped model
 out: null # a folder; by default a new one under runs/
 polish: 0 # crisp SIMP steps after the network

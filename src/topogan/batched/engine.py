@@ -21,8 +21,9 @@ from topogan.mechanics import simp
 from topogan.mechanics.continuation import Stage
 from topogan.mechanics.delivery import without_void
 from topogan.mechanics.design import Design
-from topogan.mechanics.engine import ONE_BY_ONE, Advanced, Engine, Item, Result, Starts
+from topogan.mechanics.engine import ONE_BY_ONE, Advanced, Engine, Item, Result, Solved, Starts
 from topogan.mechanics.problem import Problem
+from topogan.mechanics.solver import ROUGH
 from topogan.registry import check_options
 
 BYTES_AN_ELEMENT = 12_000  # of a solve's factors and fronts
@@ -56,6 +57,27 @@ class BatchedEngine(Engine):
         problems = [without_void(design.problem) for design in designs]
         found = self._compliances(problems, [d.density >= 0.5 for d in designs], check=False)
         return [sys.float_info.max if math.isnan(value) else value for value in found]
+
+    def solved(
+        self,
+        problems: Sequence[Problem],
+        densities: Sequence[np.ndarray],
+        states: Starts,
+        *,
+        skip_void: bool = False,
+    ) -> list[Solved]:
+        found: dict[int, Solved] = {}
+        kinds = [None if state is None else state.shape for state in states]
+        for batch, stack in self._batches(problems, kinds):
+            start = None if kinds[batch[0]] is None else self._uploaded([states[i] for i in batch])
+            density = self._uploaded([densities[at] for at in batch])
+            own = solve(stack, density, tolerance=ROUGH, start=start)
+            parts = (part.cpu().numpy() for part in (own.sensitivity, own.state))
+            for at, compliance, slope, state in zip(
+                batch, own.compliance.tolist(), *parts, strict=True
+            ):
+                found[at] = Solved(compliance, slope, state[: len(problems[at].loads)])
+        return [found[at] for at in range(len(problems))]
 
     def advance(self, stages: Sequence[Stage], starts: Starts) -> list[Advanced]:
         results: list[Advanced] = [([], start) for start in starts]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,9 @@ from torch import Tensor
 
 from topogan.batched.devices import device_named, float64_device
 from topogan.errors import InputError
-from topogan.mechanics.physics import Physics, element_matrix, flux_matrix
+from topogan.mechanics.physics import Physics, flux_matrix
 from topogan.mechanics.problem import Problem, unchecked
+from topogan.mechanics.solver import real_element
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -26,6 +28,9 @@ class Problems:
         element: Each problem's stiffness matrix of a solid element.
         flux: Each problem's matrix from an element's unknowns to its stress or heat flux.
         physics: Each problem's law. It stays on the host.
+        scale: `(batch, 2)`: an element's side and thickness, unless all are 1. `element` and `flux`
+            include them.
+        mirror: `(batch, axes)`: whether designs are symmetric along each, unless none is.
         one_by_one: On a CPU, use the compiled solver, which is the faster there.
         source: The NumPy problems that were stacked.
     """
@@ -37,6 +42,8 @@ class Problems:
     element: Tensor
     flux: Tensor
     physics: tuple[Physics, ...]
+    scale: Tensor | None = None
+    mirror: Tensor | None = None
     one_by_one: bool = False
     source: Sequence[Problem] | None = None
 
@@ -66,8 +73,10 @@ class Problems:
             loads=torch.from_numpy(loads),
             regions=stacked(lambda p: p.solid.astype(np.int8) - p.empty),
             volume_fraction=stacked(lambda p: p.volume_fraction),
-            element=stacked(lambda p: element_matrix(p.physics)),
-            flux=stacked(lambda p: flux_matrix(p.physics)),
+            element=stacked(real_element),
+            flux=stacked(lambda p: flux_matrix(p.physics) / p.scale.side),
+            scale=stacked(lambda p: p.scale) if any(p.scale != (1, 1) for p in problems) else None,
+            mirror=stacked(_mirrored_axes) if any(p.mirror for p in problems) else None,
             physics=tuple(problem.physics for problem in problems),
             one_by_one=one_by_one,
             source=source,
@@ -123,12 +132,23 @@ class Problems:
     def with_regions(self, density: Tensor) -> Tensor:
         return torch.where(self.regions == 0, density.clamp(max=1), self.regions > 0)
 
+    def symmetric(self, field: Tensor) -> Tensor:
+        """The mean of each problem's element field and its mirror images."""
+        for axis, mirrored in enumerate(() if self.mirror is None else self.mirror.T, start=1):
+            field = torch.where(self.spread(mirrored), (field + field.flip(-axis)) / 2, field)
+        return field
+
+    @property
+    def element_volume(self) -> Tensor | float:
+        """It broadcasts over the grid."""
+        return 1.0 if self.scale is None else self.spread(self.scale[:, 0] * self.scale.prod(dim=1))
+
     def spread(self, values: Tensor) -> Tensor:
         """Values with a unit axis for each of the grid's, so that they broadcast over it."""
         return values[..., *[None] * self.dimensions]
 
     def doubled(self) -> Self:
-        """On a grid twice as fine. A node between two fixed ones is fixed too."""
+        """With twice as many elements a side. A node between two fixed ones is fixed too."""
         fixed, loads, regions = self.fixed, self.loads, self.regions
         for axis in range(-self.dimensions, 0):
             fixed = _interleaved(fixed, fixed & fixed.roll(-1, axis), axis)
@@ -148,9 +168,19 @@ class Problems:
                 solid=regions > 0,
                 empty=regions < 0,
                 physics=law,
+                **self._part(at),
             )
-            for fixed, loads, regions, budget, law in rows
+            for at, (fixed, loads, regions, budget, law) in enumerate(rows)
         ]
+
+    def _part(self, at: int) -> dict[str, Any]:
+        part: dict[str, Any] = {}
+        if self.scale is not None:
+            side, thickness = self.scale[at].tolist()
+            part.update(element_size=side, thickness=thickness if self.dimensions == 2 else None)
+        if self.mirror is not None:
+            part.update(mirror=tuple(compress("xyz", self.mirror[at].tolist())))
+        return part
 
     def _changed(self, change: Callable[[Tensor], Tensor]) -> Self:
         parts: dict[str, Any] = {k: change(v) for k, v in vars(self).items() if torch.is_tensor(v)}
@@ -169,6 +199,10 @@ def as_tensors(
     if stacked is not None and stacked.source is problems:
         return stacked
     return Problems.of(problems, device, one_by_one=True)
+
+
+def _mirrored_axes(problem: Problem) -> list[bool]:
+    return [axis in problem.mirror for axis in "xyz"[: problem.dimensions]]
 
 
 def _applied(law: Callable[[Any], Any], values: Tensor) -> Tensor:

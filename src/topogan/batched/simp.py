@@ -40,6 +40,7 @@ class Simp:
         self.free, solid = problems.regions == 0, (problems.regions > 0).double()
         # The physical volume is linear in the variables: their cost, and what solid regions take.
         cost = self.cone.adjoint(self.free.double()) if self.filters_density else self.free.double()
+        cost = problems.symmetric(cost)
         allowed = problems.volume_fraction * math.prod(problems.shape)
         self.cost, self.budget = cost * self.free, allowed - _total(solid * (1 + cost))
         self.settled = torch.zeros(len(problems), dtype=torch.bool, device=problems.device)
@@ -49,7 +50,7 @@ class Simp:
             level = (allowed - _total(solid)) / _total(self.free).clamp(min=1)
             self.variables = self.density = problems.with_regions(problems.spread(level))
         else:
-            self.variables = problems.with_regions(start.clamp(min=FLOOR))
+            self.variables = problems.with_regions(problems.symmetric(start).clamp(min=FLOOR))
             self.density = self._physical()
 
     def step(self, solutions: Solutions | None = None, favour: Tensor | None = None) -> Tensor:
@@ -70,7 +71,7 @@ class Simp:
         else:
             benefit = self.cone(old * benefit) / old.clamp(min=FLOOR)
         moving = self.free & problems.spread(~self.settled)
-        self.variables = torch.where(moving, self._updated(benefit), old)
+        self.variables = torch.where(moving, self._updated(problems.symmetric(benefit)), old)
         self.settled = (self.variables - old).abs().flatten(1).amax(dim=1) < self.tolerance
         self.density = self._physical()
         return solutions.compliance
@@ -78,7 +79,7 @@ class Simp:
     def _physical(self) -> Tensor:
         if not self.filters_density:
             return self.variables
-        return self.problems.with_regions(self.cone(self.variables))
+        return self.problems.with_regions(self.problems.symmetric(self.cone(self.variables)))
 
     def _updated(self, benefit: Tensor) -> Tensor:
         """Scale each variable by the root of its benefit for its cost, and all to the budget."""

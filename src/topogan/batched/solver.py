@@ -47,7 +47,7 @@ class Solutions:
         return {
             physics.flux_name: flux,
             physics.intensity_name: problems.by_law("intensity", flux).amax(dim=1),
-            "energy": stiffness * self.work / 2,
+            "energy": stiffness * self.work / (2 * problems.element_volume),
         }
 
 

@@ -1,5 +1,6 @@
 """What `optimize` and `predict` share: read the problem, time the designer, write the files."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,7 @@ from topogan.formats.design_files import sample_folder, write_design
 from topogan.formats.problem_file import load_problem
 from topogan.formats.sample_folders import PICTURE, remove_samples, require_room, write_samples
 from topogan.mechanics.design import Design
+from topogan.mechanics.figures import PEAK_NOTE, figures_text, label
 from topogan.mechanics.problem import Problem
 from topogan.plots.structures import above
 
@@ -27,7 +29,7 @@ def design_and_write(job: Job, method: str, designer: Callable[[Problem], Design
     for warning in design.warnings:
         _warn(warning)
     _warn_of_leftovers(folder, _exported(folder))
-    print(*_figures(design, seconds), sep="\n")
+    print(*_figures(design, seconds, sized=bool(job.config.get("member_size"))), sep="\n")
     print(f"Wrote design.npy, design.png and summary.json to {folder}")
 
 
@@ -55,6 +57,8 @@ def sample_and_write(
     left = [file for place in (folder, *earlier) for file in _exported(place)]
     _warn_of_leftovers(folder, [*folder.glob("design.npy"), *folder.glob("design.png"), *left])
     print(*_table(own, designs), f"designed in {seconds:.2f} s", sep="\n")
+    if problem.has_units:
+        print(PEAK_NOTE)
     if check := designs[0].check:
         print(f"checked in {checking:.2f} s: coarse SIMP reaches {check.simp_compliance:.4g}")
     print(f"Wrote {PICTURE} and the folders {own[0].name} to {own[-1].name} to {folder}")
@@ -99,6 +103,9 @@ def _table(folders: Sequence[Path], designs: Sequence[Design]) -> Iterator[str]:
     }
     if any(abs(design.compliance / design.delivered_compliance - 1) > 1e-3 for design in designs):
         columns["in black and white"] = [f"{d.delivered_compliance:.6g}" for d in designs]
+    if designs[0].problem.has_units:
+        for name in designs[0].figures:
+            columns[label(name)] = [f"{d.figures.get(name, math.nan):.4g}" for d in designs]
     names = ["design", *(folder.name for folder in folders)]
     cells = [[name.ljust(len(names[-1])) for name in names]]
     for head, values in columns.items():
@@ -106,12 +113,17 @@ def _table(folders: Sequence[Path], designs: Sequence[Design]) -> Iterator[str]:
     return ("  ".join(row) for row in zip(*cells, strict=True))
 
 
-def _figures(design: Design, seconds: float) -> Iterator[str]:
+def _figures(design: Design, seconds: float, *, sized: bool) -> Iterator[str]:
     """First what can be compared between any two designs."""
     density, delivered = design.density, design.delivered_compliance
     yield f"compliance {delivered:.6g} at volume {(density >= 0.5).mean():.4f}, in black and white"
     if abs(design.compliance / delivered - 1) > 1e-3:
         yield f"with its grey and its void, {design.compliance:.6g} at volume {density.mean():.4f}"
+    if design.problem.has_units:
+        yield from figures_text(design.problem, design.figures)
+        yield PEAK_NOTE
+    if design.problem.has_units or sized:
+        yield f"the thinnest members are {design.thinnest_members:.3g} wide"
     yield f"designed in {seconds:.2f} s"
     if check := design.check:
         yield f"checked in {check.seconds:.2f} s: coarse SIMP reaches {check.simp_compliance:.4g}"

@@ -4,7 +4,8 @@ Samples may differ in grid, so each array is stored flat and end to end, with `e
 where each sample's part stops. Only the short per-sample columns are held in memory.
 
 A file of 3D samples has the column `depth` too, and version 3. One of 2D samples keeps version 2,
-so that earlier releases read it.
+so that earlier releases read it. Once a sample has units, a mirror or a drawing, the file has the
+array `part` too, and version 4.
 
 Every byte that is read lies under one of HDF5's checksums. Its heap of texts of any length has
 none, so texts are stored at a fixed length.
@@ -28,12 +29,14 @@ import numpy as np
 from topogan.data.unchecked_files import require_every_chunk, require_sound_heaps
 from topogan.errors import Damaged, InputError, naming, require_choice
 from topogan.files import replacing
+from topogan.mechanics.drawing import Drawing
 from topogan.mechanics.grid import AXES
 from topogan.mechanics.physics import physics_from_dict
 from topogan.mechanics.problem import MAX_LOAD_CASES, Problem
 
 FORMAT = "topogan data set"
 VERSIONS = {2: 2, 3: 3}  # by the number of dimensions
+WITH_PARTS = 4  # the version of either, with the array `part`
 SPLITS = ("train", "validation", "test", "unseen")
 _COLUMNS = {  # after those of the grid
     "cases": "i4",
@@ -44,6 +47,7 @@ _COLUMNS = {  # after those of the grid
 }
 _TEXTS, _ON_ELEMENTS = ("family", "physics"), ("density", "regions")
 _ARRAYS = {"density": "f8", "regions": "i1", "fixed": "i8", "load_index": "i8", "load_value": "f8"}
+_OF_PARTS = ("element_size", "thickness", "origin", "mirror", "drawing")
 # Compressed, even a chunk that is all zeros fails its check.
 _PACKED = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "fletcher32": True}
 _SLAB = 2**20  # values that are read at a time, when all are
@@ -68,9 +72,10 @@ class Dataset(Sequence[Sample]):
         with self._reading(), _open(self.path) as file:
             if not is_data_set(file):
                 raise InputError("this is not a topogan data set.\nConvert it: topogan import.")
-            if file.attrs["version"] > max(VERSIONS.values()):
+            if file.attrs["version"] > WITH_PARTS:
                 raise InputError("a newer topogan wrote this data set.\nUpgrade topogan.")
-            self.dimensions = 3 if file.attrs["version"] == VERSIONS[3] else 2  # of every sample
+            self.dimensions = 3 if "depth" in file else 2  # of every sample
+            arrays = [*_ARRAYS, "part"] if file.attrs["version"] == WITH_PARTS else _ARRAYS
             self._columns = _columns(self.dimensions)
             if file.attrs["version"] < 2:
                 require_every_chunk(file[name] for name in (*self._columns, *_ARRAYS))
@@ -80,7 +85,7 @@ class Dataset(Sequence[Sample]):
             self.made_by = _text(file.attrs.get("made_by", ""))  # the solver, if it was generated
             self._splits = file["split"][:]
             self._shapes = np.stack([file[axis][:] for axis in AXES[-self.dimensions :]], axis=1)
-            self._ends = {name: np.append(0, file[f"ends/{name}"][:]) for name in _ARRAYS}
+            self._ends = {name: np.append(0, file[f"ends/{name}"][:]) for name in arrays}
             self._require_consistent(file)
         self.rows = np.arange(len(self._splits))  # this selection's positions in the file
 
@@ -147,7 +152,7 @@ class Dataset(Sequence[Sample]):
             file = _open(self.path)
             if _text(file.attrs["identity"]) != self.identity:
                 raise InputError("the file was replaced while in use.\nLoad it again.")
-            self._opened = os.getpid(), {name: file[name] for name in (*self._columns, *_ARRAYS)}
+            self._opened = os.getpid(), {name: file[name] for name in (*self._columns, *self._ends)}
         return self._opened[1]
 
     def _require_consistent(self, file: h5py.File) -> None:
@@ -208,19 +213,24 @@ def write_dataset(
             file.attrs[name] = np.bytes_(text)
         if made_by:
             file.attrs["made_by"] = np.bytes_(made_by)
-        for name, dtype in _ARRAYS.items():
+        arrays = _ARRAYS | {"part": "u1"}
+        for name, dtype in arrays.items():
             file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(4096,), **_PACKED)
-        kinds = types | dict.fromkeys(_ARRAYS, "i8")  # of an array, each sample's length
+        kinds = types | dict.fromkeys(arrays, "i8")  # of an array, each sample's length
         columns = {name: [np.empty(0, dtype)] for name, dtype in kinds.items()}
         records = map(_to_record, _all_of(dimensions, chain(first, samples)))
         while block := list(islice(records, 64 if dimensions == 2 else 4)):  # solids are large
             for name, dtype in types.items():
                 columns[name].append(np.array([record[name] for record in block], dtype))
-            for name in _ARRAYS:
+            for name in arrays:
                 columns[name].append(np.array([len(record[name]) for record in block]))
                 _append(file[name], np.concatenate([record[name] for record in block]))
+        if len(file["part"]):
+            file.attrs.modify("version", WITH_PARTS)
+        else:
+            del file["part"], arrays["part"]
         finished = {name: np.concatenate(columns[name]) for name in types}
-        finished |= {f"ends/{name}": np.concatenate(columns[name]).cumsum() for name in _ARRAYS}
+        finished |= {f"ends/{name}": np.concatenate(columns[name]).cumsum() for name in arrays}
         for name, values in finished.items():
             file.create_dataset(name, data=values, maxshape=(None,), chunks=(256,), **_PACKED)
 
@@ -270,7 +280,14 @@ def _to_record(sample: Sample) -> dict[str, Any]:
         "fixed": np.flatnonzero(problem.fixed),
         "load_index": load_index,
         "load_value": problem.loads.flat[load_index],
+        "part": np.frombuffer(_part_text(problem).encode(), "u1"),
     }
+
+
+def _part_text(problem: Problem) -> str:
+    """What a real part has beyond its arrays, as JSON; nothing for any other problem."""
+    part = {name: value for name in _OF_PARTS if (value := getattr(problem, name))}
+    return json.dumps(part, default=Drawing.to_dict) if part or problem.has_units else ""
 
 
 def _to_sample(record: dict[str, Any]) -> Sample:
@@ -281,7 +298,11 @@ def _to_sample(record: dict[str, Any]) -> Sample:
     loads = np.zeros((record["cases"], *fixed.shape))
     loads.flat[record["load_index"]] = record["load_value"]
     regions = record["regions"].reshape(shape) if len(record["regions"]) else np.zeros(shape)
+    solid, empty = regions > 0, regions < 0
+    part = json.loads(bytes(record.get("part", b"")) or "{}")
+    if "drawing" in part:
+        part["drawing"] = Drawing.from_dict(part["drawing"]).standing_for(solid, empty)
     budget = record["volume_fraction"]
-    problem = Problem(fixed, loads, budget, solid=regions > 0, empty=regions < 0, physics=physics)
+    problem = Problem(fixed, loads, budget, solid=solid, empty=empty, physics=physics, **part)
     density = record["density"].reshape(shape) if len(record["density"]) else None
     return Sample(problem, density, SPLITS[record["split"]], record["family"].decode())

@@ -78,20 +78,26 @@ def read_picture(path: Path) -> np.ndarray:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
             check_size(image.height, image.width)
-            if image.mode.startswith("I"):
-                return 1 - np.asarray(image) / 65535
+            shade = darkness(image)
             pixels = np.asarray(image.convert("RGBA")) / 255
     except InputError:
         raise
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise InputError("the file is truncated or not a PNG.\nCopy or save it again.") from None
-    colours, opacity = pixels[..., :3], pixels[..., 3]
-    if (np.ptp(colours, axis=2) * opacity).max() > 0.25:
+    if (np.ptp(pixels[..., :3], axis=2) * pixels[..., 3]).max() > 0.25:
         raise InputError(
             "the picture has colours, as a plot does.\n"
             "Use a grey one with a pixel for each element and black for solid, or the .npy file."
         )
-    return (1 - colours.mean(axis=2)) * opacity
+    return shade
+
+
+def darkness(image: Image.Image) -> np.ndarray:
+    """From 0 for white or transparent to 1 for black."""
+    if image.mode.startswith("I"):
+        return 1 - np.asarray(image) / 65535
+    pixels = np.asarray(image.convert("RGBA"))
+    return (1 - pixels[..., :3].mean(axis=2) / 255) * (pixels[..., 3] / 255)
 
 
 def read_table(path: Path) -> np.ndarray:

@@ -11,6 +11,7 @@ from topogan.errors import InputError, naming
 from topogan.files import replacing, write_json
 from topogan.formats.density_files import READERS, as_density, grid_shape
 from topogan.mechanics.design import Design
+from topogan.mechanics.figures import PEAK_NOTE, real_size
 from topogan.mechanics.grid import size_text
 from topogan.mechanics.problem import Problem
 
@@ -38,6 +39,9 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
         "volume": float(design.density.mean()),
         "compliance": design.compliance,
         "delivered_compliance": design.delivered_compliance,
+        "thinnest_members": design.thinnest_members,
+        **({"mirror": list(problem.mirror)} if problem.mirror else {}),
+        **(_real_part(design) if problem.has_units else {}),
         "check": design.check and design.check._asdict(),
         "history": list(design.history),
         "warnings": list(design.warnings),
@@ -52,6 +56,11 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
     save(plot(design), folder / "design.png")
     write_json(folder / "summary.json", summary)
     return summary
+
+
+def _real_part(design: Design) -> dict[str, Any]:
+    size = {"element_size": design.problem.scale.side, "size": real_size(design.problem)}
+    return {**size, **design.figures, "note": PEAK_NOTE}
 
 
 def read_density(path: str | Path, shape: tuple[int, ...] | None = None) -> np.ndarray:

@@ -1,13 +1,17 @@
-"""The nodes and elements that an entry of a problem file names, as indices into arrays."""
+"""The nodes that an entry of a problem file names, and each one's share of a load."""
 
-from functools import reduce
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from topogan.errors import InputError, require_choice
-from topogan.formats.typed_values import as_mapping, as_number, as_range, as_whole, check_keys
+from topogan.formats.frame import Frame
+from topogan.formats.typed_shapes import FIGURES, ShapeReader
+from topogan.formats.typed_values import check_keys, refuse_3d_keys
+from topogan.mechanics.grid import nodes_touching, spread_evenly
+from topogan.mechanics.shapes import Shape
 
-Shape = tuple[int, ...]
 # The axis across each side of the grid, and whether the side is at its far end.
 SIDES = {
     "left": ("x", False),
@@ -19,115 +23,76 @@ SIDES = {
 }
 
 
-def only_in_3d(what: str, otherwise: str) -> InputError:
-    return InputError(
-        f"{what} is for 3D problems, but this one has no depth.\n"
-        f"Add depth beside width and height, or {otherwise}."
-    )
+@dataclass(frozen=True)
+class Places:
+    """Its methods give a nodal array that sums to 1, and is 0 away from the place."""
 
+    frame: Frame
+    reader: ShapeReader
+    empty: np.ndarray
 
-def place_keys(entry: dict, shape: Shape) -> tuple[str, ...]:
-    """The keys that name nodes, the one for a side last. Refuses those of the other dimension."""
-    if len(shape) == 3:
-        if "edge" in entry:
+    @property
+    def side_key(self) -> str:
+        return "face" if len(self.frame.shape) == 3 else "edge"
+
+    def named_by(
+        self, entry: dict, required: Collection[str], optional: Collection[str]
+    ) -> np.ndarray:
+        """`required` and `optional` are the entry's keys that are not about its place."""
+        if self.side_key == "edge":
+            refuse_3d_keys(entry, z="remove z", face="write edge")
+        elif "edge" in entry:
             raise InputError(
                 "edge is for 2D problems, but depth makes this one 3D.\n"
                 "Use a face, like {face: left}, or a line on one, like {face: left, y: 0}."
             )
-        return "x", "y", "z", "face"
-    _refuse_3d_keys(entry, z="remove z", face="write edge")
-    return "x", "y", "edge"
+        others = [self.side_key, *required, *optional]
+        shape = self.reader.read(entry, others) if entry.keys() & FIGURES else None
+        check_keys(
+            entry, required, [*self.frame.counts, *self.reader.figures, self.side_key, *optional]
+        )
+        side = self._side(entry)
+        if shape is None:
+            return self._in_ranges({**entry, **side})
+        spans = {axis: (at, at) for axis, at in side.items()}
+        return self.in_shape(replace(shape, spans={**shape.spans, **spans}))
 
+    def in_shape(self, shape: Shape) -> np.ndarray:
+        """The nodes that it covers; over an empty region, those of that region's wall."""
+        hollow = nodes_touching(self.frame.covered(shape) & self.empty)
+        nodes = (self.frame.covered(shape, nodes=True) | hollow) & nodes_touching(~self.empty)
+        if not nodes.any():
+            raise InputError(
+                f"this shape covers no node that material can reach.\nPut it on the grid "
+                f"({self.frame.spans_text()}) and in the domain, and make it wider or "
+                "element_size smaller."
+            )
+        shares = nodes * spread_evenly(*nodes.shape)
+        return shares / shares.sum()
 
-def nodes_at(entry: dict, shape: Shape) -> tuple[slice, ...]:
-    """The layers, if any, rows and columns of the nodes that an entry names."""
-    lengths, key = _lengths(shape), place_keys(entry, shape)[-1]
-    place = {axis: entry[axis] for axis in lengths if axis in entry}
-    if key in entry:
+    def _side(self, entry: dict) -> dict[str, float]:
+        """The coordinate that an edge or a face stands for."""
+        key, axes = self.side_key, self.frame.counts
+        if key not in entry:
+            return {}
         side = str(entry[key]).strip().lower()
-        require_choice(key, side, [name for name, (axis, _) in SIDES.items() if axis in lengths])
+        require_choice(key, side, [name for name, (axis, _) in SIDES.items() if axis in axes])
         axis, far = SIDES[side]
-        if axis in place:
-            raise InputError(f"{key}: {side} already sets {axis}.\nRemove one of the two.")
-        whole = {name: [0, last] for name, last in lengths.items()}
-        place = {**whole, **place, axis: lengths[axis] if far else 0}
-    spans = []
-    for axis, last in lengths.items():
-        if axis not in place:
-            ways = "x and y, or an edge" if key == "edge" else "x, y and z, or a face"
-            raise InputError(f"{axis} is missing.\nGive {ways} such as `{key}: left`.")
-        low, high = (as_whole(end, axis) for end in as_range(place[axis], axis))
-        if low < 0 or high > last:
-            raise InputError(f"{axis} is {place[axis]}, off the grid.\nUse nodes 0 to {last}.")
-        spans.append(slice(low, high + 1) if axis == "x" else slice(last - high, last - low + 1))
-    return tuple(spans[::-1])
-
-
-def elements_in(entry: dict, shape: Shape) -> np.ndarray:
-    """The elements whose centres lie in a region, as a mask that broadcasts to the grid."""
-    centres = _centres(shape)
-    if len(shape) == 2:
-        _refuse_3d_keys(entry, z="remove z", sphere="write circle")
-    if "sphere" in entry:
-        check_keys(entry, ["sphere"])
-        inside = _within_radius(as_mapping(entry["sphere"]), centres)
-    elif "circle" in entry:
-        inside = _in_circle(entry, centres)
-    else:
-        if len(shape) == 3 and entry.keys() == {"x", "y"}:
-            raise InputError(f"z is missing.\nAdd it; z: [0, {shape[0]}] goes all the way through.")
-        check_keys(entry, list(centres), ["circle", "sphere"][: len(shape) - 1])
-        inside = _in_ranges(entry, centres)
-    if not inside.any():
-        example = "x: [0, 10], y: [0, 2]" + ", z: [0, 2]" * (len(shape) == 3)
-        raise InputError(
-            "no element has its centre in this region.\n"
-            f"Put it on the grid and give it some size, like {{{example}}}."
-        )
-    return inside
-
-
-def _in_circle(entry: dict, centres: dict[str, np.ndarray]) -> np.ndarray:
-    """In 3D a cylinder along the axis that the circle leaves out, which a range may shorten."""
-    circle = as_mapping(entry["circle"])
-    across = centres
-    if len(centres) == 2:
-        _refuse_3d_keys(circle, z="remove z")
-    elif len(across := {axis: at for axis, at in centres.items() if axis in circle}) != 2:
-        raise InputError(
-            "a circle takes two of x, y and z, and runs along the third.\n"
-            "Write it like {circle: {x: 8, y: 4, radius: 2}}, or use a sphere with all three."
-        )
-    check_keys(entry, ["circle"], [axis for axis in centres if axis not in across])
-    return _within_radius(circle, across) & _in_ranges(entry, centres)
-
-
-def _within_radius(ball: dict, centres: dict[str, np.ndarray]) -> np.ndarray:
-    check_keys(ball, [*centres, "radius"])
-    offsets = [at - as_number(ball[axis], axis) for axis, at in centres.items()]
-    return reduce(np.hypot, offsets) <= as_number(ball["radius"], "radius")
-
-
-def _in_ranges(entry: dict, centres: dict[str, np.ndarray]) -> np.ndarray:
-    inside = np.array(True)
-    for axis, at in centres.items():
         if axis in entry:
-            low, high = as_range(entry[axis], axis)
-            inside = inside & (low <= at) & (at <= high)
-    return inside
+            raise InputError(f"{key}: {side} already sets {axis}.\nRemove one of the two.")
+        return {axis: self.frame.spans[axis][far]}
 
-
-def _lengths(shape: Shape) -> dict[str, int]:
-    return dict(zip("xyz", shape[::-1], strict=False))
-
-
-def _centres(shape: Shape) -> dict[str, np.ndarray]:
-    *falling, columns = np.indices(shape, sparse=True)
-    others = [side - index - 0.5 for side, index in zip(shape, falling, strict=False)]
-    return dict(zip("xyz", [columns + 0.5, *others[::-1]], strict=False))
-
-
-def _refuse_3d_keys(entry: dict, **remedies: str) -> None:
-    for key, remedy in remedies.items():
-        if key in entry:
-            raise only_in_3d(key, remedy)
+    def _in_ranges(self, entry: dict) -> np.ndarray:
+        key, spans = self.side_key, []
+        for axis, last in self.frame.counts.items():
+            if axis not in entry and key not in entry:
+                ways = "x and y, or an edge" if key == "edge" else "x, y and z, or a face"
+                raise InputError(f"{axis} is missing.\nGive {ways} such as `{key}: left`.")
+            low, high = self.frame.nodes_along(axis, entry[axis]) if axis in entry else (0, last)
+            spans.append(
+                slice(low, high + 1) if axis == "x" else slice(last - high, last - low + 1)
+            )
+        shares = np.zeros(np.add(self.frame.shape, 1))
+        block = shares[*spans[::-1]]
+        block += spread_evenly(*block.shape)
+        return shares

@@ -54,7 +54,7 @@ def read_document(path: Path, names: Collection[str] = ()) -> Any:
     """
     text = read_text(path, MAX_BYTES).expandtabs(4)
     text = re.sub(r"(?m)(^| )//", r"\1#", text)  # the comments that people put in JSON
-    text = re.sub(r"(?<=[A-Za-z]):(?=[^\s:])", ": ", text)  # {x:0}
+    text = re.sub(r"(?<=[A-Za-z])(?!(?<=\b\w):[\\/]):(?=[^\s:])", ": ", text)  # {x:0}, not C:/
     text = re.sub(r"(?m)^```\w*$", "", text)  # the fence of a block copied from Markdown
     text = _SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))

@@ -33,6 +33,19 @@ def check_keys(entry: dict, required: Collection[str], optional: Collection[str]
             raise InputError(f"{key} is missing.\nAdd it; {', '.join(required)} must be given.")
 
 
+def only_in_3d(what: str, otherwise: str) -> InputError:
+    return InputError(
+        f"{what} is for 3D problems, but this one has no depth.\n"
+        f"Add depth beside width and height, or {otherwise}."
+    )
+
+
+def refuse_3d_keys(entry: dict, **remedies: str) -> None:
+    for key, remedy in remedies.items():
+        if key in entry:
+            raise only_in_3d(key, remedy)
+
+
 def as_mapping(value: Any) -> dict:
     if not isinstance(value, dict):
         raise InputError(f"{value!r:.60} has no keys.\nWrite it like {{key: value, key: value}}.")

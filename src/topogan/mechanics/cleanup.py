@@ -3,12 +3,16 @@
 Pieces count as joined only along a whole side here, for a lesser contact carries nothing in a part.
 """
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 from scipy import ndimage
 
 from topogan.mechanics.bridging import joined_to_supports
 from topogan.mechanics.connectivity import densest, floating, hinges, is_hinge, unsupported_loads
 from topogan.mechanics.grid import elements_touching, marked, nodes_touching
+from topogan.mechanics.mirroring import array_axes, symmetric, with_images
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.thinning import with_count
 
@@ -24,7 +28,7 @@ def clean_up(
     Members that are only `faint` are thinned like all else, and cut only if the budget demands
     it: a thin tie that is drawn grey may be all that keeps a frame from folding.
     """
-    score = np.where(problem.empty, -np.inf, score)
+    score = np.where(problem.empty, -np.inf, symmetric(score, problem.mirror))
     best, attempts = densest(problem, score), []
     if faint is not None:
         attempts.append(_made_sound(problem, score, best | (faint & ~problem.empty), hollow=True))
@@ -36,22 +40,35 @@ def clean_up(
 def _made_sound(
     problem: Problem, score: np.ndarray, material: np.ndarray, *, hollow: bool
 ) -> tuple[np.ndarray, list[str]]:
-    """With `hollow`, thinning may open holes, so that a grey sheet becomes a web."""
-    anchors = problem.solid | _seats(problem, material, score)
-    material = _without_hinges(material | anchors, score)
+    anchors = anchors_of(problem, material, score)
+    material = without_hinges(material | anchors, score, problem.mirror)
     material, held = joined_to_supports(problem, material, anchors, score)
-    material = _without_hinges(material, score)
+    material = without_hinges(material, score, problem.mirror)
+    density = at_budget(problem, score, material, anchors, hollow=hollow)
+    return density, faults_of(problem, density, held)
 
+
+def anchors_of(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """The elements that must stay: the solid regions, and a seat for each load."""
+    return with_images(problem.solid | _seats(problem, material, score), problem.mirror)
+
+
+def at_budget(
+    problem: Problem, score: np.ndarray, material: np.ndarray, kept: np.ndarray, *, hollow: bool
+) -> np.ndarray:
+    """Thin or thicken a sound design. With `hollow`, thinning may open holes, so that a grey
+    sheet becomes a web."""
     budget = problem.volume_fraction * score.size
     # The last material at a support may go only if the budget cannot be met otherwise.
     footing = material & elements_touching(problem.supported_nodes, score.ndim)
-    order, count, locked = np.argsort(score, axis=None), round(budget), anchors | problem.empty
-    material = with_count(material, order, locked | footing, count, hollow=hollow)
-    if material.sum() != count:
-        material = with_count(material, order, locked | _ends(footing), count, hollow=hollow)
+    order, locked = np.argsort(score, axis=None), kept | problem.empty
+    count = budget if problem.mirror else round(budget)
+    resize = partial(with_count, order=order, count=count, hollow=hollow, mirror=problem.mirror)
+    material = resize(material, locked=locked | footing)
+    material = resize(material, locked=locked | _ends(footing))
     density = material.astype(float)
-    _settle_remainder(density, budget, score, anchors)
-    return density, _faults(problem, density, held)
+    _settle_remainder(density, budget, score, kept, problem.mirror)
+    return density
 
 
 def _seats(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndarray:
@@ -78,23 +95,29 @@ def _ends(footing: np.ndarray) -> np.ndarray:
     return footing & (neighbours <= 2)
 
 
-def _without_hinges(material: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """Fill the best gaps around each contact that is no whole side."""
-    material = material.copy()
+def without_hinges(material: np.ndarray, score: np.ndarray, mirror: Sequence[str]) -> np.ndarray:
+    """Fill the best gaps around each contact that is no whole side. The result is symmetric."""
+    material = with_images(material, mirror).copy()
     for node in zip(*marked(hinges(material)), strict=True):
         around = tuple(slice(at, at + 2) for at in node)
         block = material[around]
         while is_hinge(block) and (gaps := np.where(block, -np.inf, score[around])).max() > -np.inf:
             block.flat[np.argmax(gaps)] = True
+    if (with_images(material, mirror) != material).any():  # an image may make another hinge
+        return without_hinges(material, score, mirror)
     return material
 
 
 def _settle_remainder(
-    density: np.ndarray, budget: float, score: np.ndarray, anchors: np.ndarray
+    density: np.ndarray,
+    budget: float,
+    score: np.ndarray,
+    anchors: np.ndarray,
+    mirror: Sequence[str],
 ) -> None:
-    """On a small grid whole elements miss the budget, so one element takes the fraction."""
+    """On a small grid whole elements miss the budget, so one, with its images, takes the rest."""
     remainder = budget - density.sum()
-    if not VOLUME_TOLERANCE * budget / 2 < abs(remainder) <= 0.5:
+    if abs(remainder) <= VOLUME_TOLERANCE * budget / 2:
         return
     material = density > 0
     if remainder > 0:
@@ -102,11 +125,17 @@ def _settle_remainder(
         choice = np.where(rim, score, -np.inf)
     else:
         choice = np.where(material & ~anchors, -score, -np.inf)
-    if choice.max() > -np.inf:
-        density.flat[np.argmax(choice)] += remainder
+    for axis in array_axes(mirror):
+        if score.shape[axis] % 2:  # an element on the mirror has no image to share with
+            np.moveaxis(choice, axis, 0)[score.shape[axis] // 2] = -np.inf
+    chosen = np.zeros_like(material)
+    chosen.flat[np.argmax(choice)] = choice.max() > -np.inf
+    chosen = with_images(chosen, mirror)
+    if abs(remainder) <= chosen.sum() / 2:
+        density[chosen] += remainder / chosen.sum()
 
 
-def _faults(problem: Problem, density: np.ndarray, held: bool) -> list[str]:
+def faults_of(problem: Problem, density: np.ndarray, held: bool) -> list[str]:
     material, volume = density >= 0.5, density.mean()
     faults = {
         f"uses {volume:.4f} of the grid, not its budget of {problem.volume_fraction:.4f}": (

@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topogan.errors import InputError
 from topogan.mechanics.delivery import delivered_compliance, without_void
 from topogan.mechanics.display import as_png
+from topogan.mechanics.figures import amounts
+from topogan.mechanics.member_widths import thinnest
 from topogan.mechanics.problem import Problem, checked_density
-from topogan.mechanics.solver import compliance_of
+from topogan.mechanics.solver import compliance_of, solve
 
 
 class Check(NamedTuple):
@@ -52,6 +55,21 @@ class Design:
         if binary and without_void(self.problem) is self.problem:
             return self.compliance
         return delivered_compliance(self.problem, self.density)
+
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """`Solution.figures` of the design as delivered. If that is too loose to be solved, only
+        its volume and mass."""
+        material = self.density >= 0.5
+        try:
+            return solve(without_void(self.problem), material).figures
+        except InputError:
+            return amounts(self.problem, material)
+
+    @cached_property
+    def thinnest_members(self) -> float:
+        """Their width as delivered, in the problem's unit of length."""
+        return thinnest(self.density >= 0.5) * self.problem.scale.side
 
     def noting(self, **notes: Any) -> "Design":
         """The same density with other `warnings`, say. What has been solved stays solved."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,13 +11,21 @@ from topogan.mechanics.continuation import Stage
 from topogan.mechanics.design import Design
 from topogan.mechanics.optimality import iterate
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import compliance_of
+from topogan.mechanics.solver import ROUGH, compliance_of, solve_to
 from topogan.parallel import map_in_order
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Starts = Sequence[np.ndarray | None]  # None is the uniform plate
 Advanced = tuple[list[float], np.ndarray | None]  # the compliance before each step, and the end
+
+
+class Solved(NamedTuple):
+    """What a step of SIMP needs of a solve. The next one may start from its `state`."""
+
+    compliance: float
+    sensitivity: np.ndarray
+    state: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,19 @@ class Engine:
 
     def delivered(self, designs: Sequence[Design]) -> list[float]:
         return [design.delivered_compliance for design in designs]
+
+    def solved(
+        self,
+        problems: Sequence[Problem],
+        densities: Sequence[np.ndarray],
+        states: Starts,
+        *,
+        skip_void: bool = False,
+    ) -> list[Solved]:
+        """As exactly as SIMP needs, and in 3D from the earlier `states`."""
+        rows = zip(problems, densities, states, strict=True)
+        found = (solve_to(ROUGH, *row, skip_void=skip_void) for row in rows)
+        return [Solved(own.compliance, own.sensitivity, own.state) for own in found]
 
     def advance(self, stages: Sequence[Stage], starts: Starts) -> list[Advanced]:
         """Take each stage's steps of SIMP, or fewer if it settles."""

@@ -19,17 +19,17 @@ class ConeFilter:
 
     def __init__(self, shape: tuple[int, ...], radius: float) -> None:
         self._cone = cone(shape, radius)
-        self._totals = _correlate(np.ones(shape), self._cone)
+        self._totals = correlate(np.ones(shape), self._cone)
 
     def __call__(self, field: np.ndarray) -> np.ndarray:
-        return _correlate(field, self._cone) / self._totals
+        return correlate(field, self._cone) / self._totals
 
     def adjoint(self, gradient: np.ndarray) -> np.ndarray:
         """Carry a gradient with respect to the filtered field back to the unfiltered one."""
-        return _correlate(gradient / self._totals, self._cone)
+        return correlate(gradient / self._totals, self._cone)
 
 
-def _correlate(field: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+def correlate(field: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     layered = (array.reshape(-1, *array.shape[-2:]) for array in (field, kernel))
     return _correlate_layers(*layered).reshape(field.shape)
 

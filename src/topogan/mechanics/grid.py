@@ -42,15 +42,20 @@ def size_text(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape[::-1]))
 
 
-def node_text(node: Sequence[int], shape: Sequence[int]) -> str:
-    """A node's index as the coordinates that people type, which start at the bottom and back."""
-    place = [node[-1], *(side - at for side, at in zip(shape[-2::-1], node[-2::-1], strict=True))]
-    return ", ".join(f"{axis}={at}" for axis, at in zip("xyz", place, strict=False))
-
-
 def positions(indices: Sequence[np.ndarray]) -> list[np.ndarray]:
     """x, y and perhaps z of the nodes with these indices, from the first node."""
     return [1.0 * indices[-1], *(-1.0 * index for index in indices[-2::-1])]
+
+
+def lattice(shape: Sequence[int], *, nodes: bool) -> dict[str, np.ndarray]:
+    """The rising x, y and perhaps z of the nodes, or else of the elements' centres."""
+    lines = (np.arange(side + 1.0) if nodes else np.arange(side) + 0.5 for side in shape[::-1])
+    return dict(zip("xyz", lines, strict=False))
+
+
+def in_picture_order(values: np.ndarray) -> np.ndarray:
+    """A view of `[x, y, z]` that is indexed `[layer, row, column]`."""
+    return np.flip(values.T, tuple(range(values.ndim - 1)))
 
 
 def marked(mask: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -1,11 +1,13 @@
 """SIMP's steps for one problem, by optimality criteria."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from topogan.mechanics.compiled import compiled
 from topogan.mechanics.filters import ConeFilter
+from topogan.mechanics.mirroring import symmetric
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.solver import ROUGH, solve_to
 
@@ -24,17 +26,22 @@ def iterate(
 ) -> Iterator[tuple[float, np.ndarray]]:
     """Yield the compliance before each step and the density after it, until it settles."""
     cone = ConeFilter(problem.shape, radius)
-    smooth = cone if filter == "density" else np.asarray
-    free = ~(problem.solid | problem.empty)
+    free, mirrored = ~(problem.solid | problem.empty), partial(symmetric, mirror=problem.mirror)
+
+    def physical(variables: np.ndarray) -> np.ndarray:
+        return with_regions(
+            problem, mirrored(cone(variables)) if filter == "density" else variables
+        )
+
     # The physical volume is linear in the variables: their cost, and what solid regions take.
-    cost = cone.adjoint(free * 1.0) if filter == "density" else free * 1.0
+    cost = mirrored(cone.adjoint(free * 1.0)) if filter == "density" else free * 1.0
     budget = problem.volume_fraction * free.size - problem.solid.sum() - cost[problem.solid].sum()
 
     if start is None:
         variables, density = uniform(problem), uniform(problem)
     else:
-        variables = with_regions(problem, np.maximum(start, FLOOR))
-        density = with_regions(problem, smooth(variables))
+        variables = with_regions(problem, np.maximum(mirrored(start), FLOOR))
+        density = physical(variables)
     state = None
     while True:
         solution = solve_to(ROUGH, problem, density, state, skip_void=skip_void)
@@ -45,8 +52,9 @@ def iterate(
         else:
             benefit = cone(variables * benefit) / np.maximum(variables, FLOOR)
         old = variables[free]
-        variables[free] = new = _update(old, benefit[free], cost[free], budget, float(move))
-        density = with_regions(problem, smooth(variables))
+        new = updated(old, mirrored(benefit)[free], cost[free], budget, float(move))
+        variables[free] = new
+        density = physical(variables)
         yield solution.compliance, density
         # A step that only the move limit kept small is no sign of having settled.
         if np.abs(new - old).max(initial=0) < min(tolerance, 0.99 * move):
@@ -68,7 +76,7 @@ def uniform(problem: Problem) -> np.ndarray:
 
 
 @compiled
-def _update(
+def updated(
     variables: np.ndarray, benefit: np.ndarray, cost: np.ndarray, budget: float, move: float
 ) -> np.ndarray:
     """Scale each variable by the root of its benefit for its cost, and all to meet the budget."""

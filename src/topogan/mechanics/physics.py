@@ -15,6 +15,7 @@ from topogan import registry
 from topogan.errors import InputError, require_choice
 
 SHEARS = {2: [(0, 1)], 3: [(0, 1), (1, 2), (0, 2)]}  # after the normal stresses: xy, yz and xz
+OPTIONAL = ("density", "yield_stress")  # they change no design, and give its mass and its safety
 
 
 def shape_gradients(x: float, y: float, *z: float) -> np.ndarray:
@@ -81,13 +82,19 @@ class Physics(ABC):
     def to_dict(self) -> dict[str, Any]:
         constants = asdict(self)
         del constants["dimensions"]
-        return {"kind": self.kind, **constants}
+        given = {k: v for k, v in constants.items() if v is not None or k not in OPTIONAL}
+        return {"kind": self.kind, **given}
 
     def in_dimensions(self, dimensions: int) -> Self:
         """The same law for a grid with that many axes."""
         if dimensions == self.dimensions:
             return self
         return _in_dimensions(self, dimensions)
+
+    def _require_positive_if_given(self, *names: str) -> None:
+        for name in names:
+            if getattr(self, name) is not None:
+                self._require(name, 0, math.inf)
 
     def _require(self, name: str, low: float, high: float, *, closed: bool = False) -> None:
         value = getattr(self, name)
@@ -100,11 +107,16 @@ class Physics(ABC):
 @registry.register("physics", "elasticity")
 @dataclass(frozen=True, kw_only=True)
 class Elasticity(Physics):
-    """Small-strain isotropic elasticity: of a solid, or in plane stress or plane strain."""
+    """Small-strain isotropic elasticity: of a solid, or in plane stress or plane strain.
+
+    `density` is the material's mass for a unit of volume. With `yield_stress` it is optional.
+    """
 
     young: float = 1.0
     poisson: float = 0.3
     plane: str = "stress"
+    density: float | None = None
+    yield_stress: float | None = None
 
     components = ("x", "y")
     vector_valued = True
@@ -119,6 +131,7 @@ class Elasticity(Physics):
         super().__post_init__()
         self._require("young", 0, math.inf)
         self._require("poisson", -1, 0.5)
+        self._require_positive_if_given("density", "yield_stress")
         require_choice("plane", self.plane, ("stress", "strain"))
         if self.dimensions == 3:
             if self.plane != "stress":
@@ -179,6 +192,7 @@ class Conduction(Physics):
 
     conductivity: float = 1.0
     void: float = 1e-3  # the base material conducts a little, so heat may arise anywhere
+    density: float | None = None
 
     components = ("temperature",)
     vector_valued = False
@@ -191,6 +205,7 @@ class Conduction(Physics):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require("conductivity", 0, math.inf)
+        self._require_positive_if_given("density")
         if self.dimensions == 3:
             vars(self).update(support_remedy="Add a sink, for example {face: left}.")
 

@@ -2,28 +2,41 @@
 
 import copy
 import math
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topogan.errors import InputError
+from topogan.errors import InputError, require_choice
 from topogan.mechanics.display import as_png
+from topogan.mechanics.drawing import Drawing
 from topogan.mechanics.grid import (
     AXES,
     MAX_SOLID_ELEMENTS,
     check_shape,
     marked,
-    node_text,
     nodes_touching,
     positions,
     size_text,
 )
+from topogan.mechanics.mirroring import with_images
 from topogan.mechanics.physics import Elasticity, Physics
 
 MAX_LOAD_CASES = 64
+
+
+class Scale(NamedTuple):
+    """An element's real size. In 3D it is as thick as it is wide."""
+
+    side: float
+    thickness: float
+
+    @property
+    def volume(self) -> float:
+        return self.side**2 * self.thickness
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +49,11 @@ class Problem:
 
     In 3D every array has an axis of layers before its rows, with layer 0 in front and z pointing
     towards the viewer: `fixed` is `(components, depth + 1, height + 1, width + 1)`.
+
+    `element_size` and, in 2D, `thickness` give the part its real size; without them both are 1.
+    `origin` is the place of the grid's bottom left and back corner. `mirror` names the axes along
+    which every design is symmetric, and so the regions gain their mirror images. `drawing` has the
+    exact shapes of a problem file's regions, and is dropped if `solid` or `empty` is replaced.
     """
 
     fixed: np.ndarray
@@ -45,11 +63,18 @@ class Problem:
     solid: np.ndarray = None  # type: ignore[assignment]
     empty: np.ndarray = None  # type: ignore[assignment]
     physics: Physics = field(default_factory=Elasticity)
+    element_size: float | None = None
+    thickness: float | None = None
+    origin: Sequence[float] | None = None
+    mirror: Sequence[str] = ()
+    drawing: Drawing | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.physics, Physics):
             raise InputError(f"physics is {self.physics!r}.\nUse tg.Elasticity or tg.Conduction.")
         self._freeze_arrays()
+        self._check_units()
+        self._mirror_regions()
         self._check_budget()
         self._check_supports()
         self._check_loads()
@@ -76,6 +101,17 @@ class Problem:
         return self.shape[-1]
 
     @property
+    def scale(self) -> Scale:
+        side = self.element_size or 1.0
+        return Scale(side, side if self.dimensions == 3 else self.thickness or 1.0)
+
+    @property
+    def has_units(self) -> bool:
+        """Whether it is a real part: it has a size, or a material with a density or a strength."""
+        material = (getattr(self.physics, name, None) for name in ("density", "yield_stress"))
+        return any((self.element_size, self.thickness, *material))
+
+    @property
     def supported_nodes(self) -> np.ndarray:
         """The nodes that are fixed in any direction."""
         return np.logical_or.reduce(self.fixed)
@@ -85,10 +121,17 @@ class Problem:
         """The nodes where some load is not taken straight by a support."""
         return ((self.loads != 0) & ~self.fixed).any(axis=(0, 1))
 
+    def place_text(self, index: Sequence[float]) -> str:
+        """A node's index, or one between nodes, as the coordinates that people type."""
+        upward = (side - at for side, at in zip(self.shape[-2::-1], index[-2::-1], strict=True))
+        place = np.multiply([index[-1], *upward], self.scale.side) + (self.origin or 0)
+        return ", ".join(f"{axis}={at:g}" for axis, at in zip("xyz", place, strict=False))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Problem) and all(
             np.array_equal(getattr(self, part.name), getattr(other, part.name))
             for part in fields(self)
+            if part.compare
         )
 
     def __hash__(self) -> int:
@@ -128,6 +171,36 @@ class Problem:
         }
         _set(self, arrays)
 
+    def _check_units(self) -> None:
+        if self.thickness is not None and self.dimensions == 3:
+            raise InputError(
+                "thickness is for 2D problems, and this one is 3D.\n"
+                "Leave it out: depth takes its place."
+            )
+        for name in ("element_size", "thickness"):
+            if (length := getattr(self, name)) is not None:
+                _set(self, {name: checked_length(name, length)})
+        if self.origin is not None:
+            origin = _numbers("origin", self.origin).astype(float)
+            if origin.shape != (self.dimensions,) or not np.isfinite(origin).all():
+                raise InputError(f"origin is {self.origin!r}.\nGive a number for each axis.")
+            _set(self, {"origin": tuple(origin.tolist()) if origin.any() else None})
+
+    def _mirror_regions(self) -> None:
+        mirror = checked_mirror(self.mirror, self.dimensions)
+        solid, empty = (with_images(mask, mirror) for mask in (self.solid, self.empty))
+        if (self.solid & self.empty).any():
+            raise InputError("the solid and empty regions overlap.\nMove or shrink one of them.")
+        if (facing := self.solid & empty).any():
+            raise InputError(
+                f"mirror puts an empty region on the solid one at "
+                f"{self.place_text(np.argwhere(facing)[0] + 0.5)}.\n"
+                "Make the two sides agree, or leave mirror out."
+            )
+        current = self.drawing and self.drawing.stands_for(solid, empty)
+        drawing = self.drawing if current else None
+        _set(self, {"mirror": mirror, "solid": solid, "empty": empty, "drawing": drawing})
+
     def _check_budget(self) -> None:
         budget: Any = self.volume_fraction
         if not isinstance(budget, Real) or not 0 < float(budget) < 1:
@@ -135,8 +208,6 @@ class Problem:
                 f"volume_fraction is {budget!r}.\nUse a number between 0 and 1: 0.4 means 40%."
             )
         object.__setattr__(self, "volume_fraction", float(budget))
-        if (self.solid & self.empty).any():
-            raise InputError("the solid and empty regions overlap.\nMove or shrink one of them.")
         if self.solid.mean() > self.volume_fraction:
             raise InputError(
                 f"volume_fraction is {budget:g}, but the solid regions alone take "
@@ -172,11 +243,25 @@ class Problem:
             raise InputError("every load acts on a support.\nPut a load on a node that is free.")
         stranded = loaded & ~nodes_touching(~self.empty)
         if self.physics.loads_need_material and stranded.any():
-            place = node_text(np.argwhere(stranded)[0], self.shape)
+            place = self.place_text(np.argwhere(stranded)[0])
             raise InputError(
                 f"the load at {place} lies inside an empty region.\n"
                 "Move the load or shrink the region."
             )
+
+
+def checked_length(name: str, length: Any) -> float:
+    if isinstance(length, bool) or not isinstance(length, Real) or not 1e-12 < float(length) < 1e12:
+        raise InputError(f"{name} is {length!r:.60}.\nUse a positive length, like 2 or 1.25.")
+    return float(length)
+
+
+def checked_mirror(mirror: Any, dimensions: int) -> tuple[str, ...]:
+    """The axes in order, from "xy" or ["y", "x"]."""
+    axes = [] if mirror is None else mirror if isinstance(mirror, Sequence) else [mirror]
+    for axis in axes:
+        require_choice("mirror axis", axis, list("xyz"[:dimensions]))
+    return tuple(sorted(set(axes)))
 
 
 def check_load_cases(count: int, shape: tuple[int, ...]) -> None:

@@ -1,6 +1,7 @@
 """The same problem, or field, on another grid."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import ndimage
 
 from topogan.errors import InputError
 from topogan.mechanics.grid import elements_touching, marked, nodes_touching
+from topogan.mechanics.mirroring import with_images
 from topogan.mechanics.problem import Problem, restated
 
 
@@ -55,7 +57,7 @@ def doubled(problem: Problem) -> Problem:
         lines = fixed.swapaxes(0, axis + 1)
         lines[1::2] = lines[:-1:2] & lines[2::2]
         solid, empty = solid.repeat(2, axis), empty.repeat(2, axis)
-    return restated(problem, fixed=fixed, loads=loads, solid=solid, empty=empty)
+    return restated(problem, fixed=fixed, loads=loads, **_regridded(problem, solid, empty))
 
 
 def halved(problem: Problem) -> Problem | None:
@@ -82,14 +84,28 @@ def coarsened(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
     )
     if problem.empty.any():
         empty |= _slits(problem.empty, empty) & ~solid
+    empty = with_images(empty, problem.mirror)
     if problem.physics.loads_need_material and empty.any():
-        empty &= ~elements_touching(loads.any(axis=(0, 1)) & ~nodes_touching(~empty), len(shape))
+        stranded = loads.any(axis=(0, 1)) & ~nodes_touching(~empty)
+        empty &= ~with_images(elements_touching(stranded, len(shape)), problem.mirror)
+    solid = with_images(solid, problem.mirror) & ~empty
     try:
-        return Problem(
-            fixed, loads, problem.volume_fraction, solid=solid, empty=empty, physics=problem.physics
-        )
+        return replace(problem, fixed=fixed, loads=loads, **_regridded(problem, solid, empty))
     except InputError:  # two supports, or a load and a support, fell on one node
         return None
+
+
+def _regridded(problem: Problem, solid: np.ndarray, empty: np.ndarray) -> dict[str, Any]:
+    """The parts that follow from these regions on another grid. The part keeps its volume."""
+    factors = np.divide(solid.shape, problem.shape)[::-1].tolist()
+    move = {axis: (axis, factor, 0.0) for axis, factor in zip("xyz", factors, strict=False)}
+    finer = math.prod(factors) ** (1 / len(factors))
+    return {
+        "solid": solid,
+        "empty": empty,
+        "element_size": problem.scale.side / finer if problem.has_units else None,
+        "drawing": problem.drawing and problem.drawing.moved(move).standing_for(solid, empty),
+    }
 
 
 def _slits(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import numpy as np
 
 from topogan.mechanics.connectivity import floating, unsupported_loads
 from topogan.mechanics.design import Design
-from topogan.mechanics.grid import node_text
 from topogan.mechanics.problem import Problem
 
 OFF_BUDGET = 0.01
@@ -41,7 +40,7 @@ def walled_off(problem: Problem) -> list[str]:
         return []
     reachable = ~problem.empty & ~floating(problem, ~problem.empty)
     return [
-        f"An empty region cuts the load at {node_text(node, problem.shape)} off from every "
+        f"An empty region cuts the load at {problem.place_text(node)} off from every "
         "support, so only the void carries it. Shrink the region, or add a support."
         for node in np.argwhere(unsupported_loads(problem, reachable))[:1]
     ]

@@ -12,10 +12,12 @@ from topogan.mechanics.cleanup import FAINT, clean_up
 from topogan.mechanics.continuation import Stage, crisp_stages, penalised
 from topogan.mechanics.design import Design
 from topogan.mechanics.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.member_size import with_member_size
+from topogan.mechanics.mirroring import symmetric
 from topogan.mechanics.optimality import FLOOR as FLOOR  # both were released here
 from topogan.mechanics.optimality import iterate as iterate
 from topogan.mechanics.optimality import uniform, with_regions
-from topogan.mechanics.problem import Problem, checked_density
+from topogan.mechanics.problem import Problem, checked_density, checked_length
 from topogan.mechanics.resampling import halved, resized
 from topogan.mechanics.shortcomings import shortcomings
 
@@ -42,6 +44,7 @@ def optimize(
     coarse_steps: int = 0,
     skip_void: bool = False,
     crisp: bool = False,
+    member_size: float | None = None,
 ) -> Design:
     """Run SIMP for `steps` steps, or until no element changes by `tolerance`.
 
@@ -49,6 +52,8 @@ def optimize(
     `coarse_steps` come first, at half the resolution, and are not part of the history.
     `skip_void` leaves empty space out of the solves: faster, and within 0.01% in compliance.
     `crisp` spends the last steps, at most 40, on making the design black and white.
+    `member_size`, in the problem's unit of length, gives a black-and-white design with no member
+    thinner than that. It needs the density filter, and raises `radius` as far as it must.
     """
     return optimize_many(
         [problem],
@@ -56,6 +61,7 @@ def optimize(
         steps=steps,
         coarse_steps=coarse_steps,
         crisp=crisp,
+        member_size=member_size,
         filter=filter,
         radius=radius,
         move=move,
@@ -69,9 +75,13 @@ def optimize_many(
 ) -> list[Design]:
     """`optimize` for each, with its options and its defaults."""
     options = {**(optimize.__kwdefaults__ or {}), **options}
+    sized = options["member_size"] is not None
+    if sized and options["filter"] == "sensitivity":
+        raise InputError("member_size needs the density filter.\nLeave filter out.")
     designs = run_many(problems, engine, starts=[options.pop("start")] * len(problems), **options)
+    crisp = options["crisp"] or sized
     return [
-        design.noting(warnings=(*shortcomings(design, crisp=options["crisp"]), *design.warnings))
+        design.noting(warnings=(*shortcomings(design, crisp=crisp), *design.warnings))
         for design in designs
     ]
 
@@ -89,6 +99,7 @@ def run_many(
     starts: Sequence[Start] | None = None,
     coarse_steps: int = 0,
     crisp: bool = False,
+    member_size: float | None = None,
     **options: Any,
 ) -> list[Design]:
     """SIMP on each problem, stage by stage, so that `engine` can take them in batches."""
@@ -97,6 +108,10 @@ def run_many(
     require_flag("crisp", crisp)
     require_sound(**options)
     densities = list(map(_checked_start, problems, starts or repeat(None)))
+    if member_size is not None:
+        del options["filter"]
+        size = checked_length("member_size", member_size)
+        return with_member_size(problems, engine, densities, size, steps, coarse_steps, **options)
 
     coarse = {at: half for at, p in enumerate(problems) if coarse_steps and (half := halved(p))}
     if coarse:
@@ -125,7 +140,7 @@ def run_many(
 
     def finished(at: int) -> Design:
         problem, density, faults = problems[at], densities[at], list[str]()
-        density = uniform(problem) if density is None else density
+        density = uniform(problem) if density is None else symmetric(density, problem.mirror)
         if crisp:
             density, faults = clean_up(problem, density, faint=density > FAINT)
         return Design(problem, density, history=tuple(histories[at]), warnings=tuple(faults))

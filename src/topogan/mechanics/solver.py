@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from topogan.errors import InputError
 from topogan.mechanics.compiled import compiled
+from topogan.mechanics.figures import amounts, state_name
 from topogan.mechanics.grid import corners, nodes_touching
 from topogan.mechanics.physics import Physics, element_matrix, flux_matrix
 from topogan.mechanics.problem import Problem, checked_density
@@ -44,15 +45,35 @@ class Solution:
         zz, xy, yz and xz. The von Mises stress is that of the worst load case, and the energy
         density is summed over the cases.
         """
-        physics = self.problem.physics
+        physics, scale = self.problem.physics, self.problem.scale
         stiffness = physics.stiffness(self.density)
         unknowns = np.concatenate(corners(self.state, self.problem.dimensions), axis=1)
-        flux = stiffness * np.einsum("fu,cu...->cf...", flux_matrix(physics), unknowns)
+        flux = stiffness * np.einsum("fu,cu...->cf...", flux_matrix(physics) / scale.side, unknowns)
         return {
             physics.flux_name: flux,
             physics.intensity_name: physics.intensity(flux).max(axis=0),
-            "energy": stiffness * self.work_if_solid / 2,
+            "energy": stiffness * self.work_if_solid / (2 * scale.volume),
         }
+
+    @cached_property
+    def figures(self) -> dict[str, float]:
+        """In the problem's units: `material_volume`, `max_displacement` and `max_von_mises`, and
+        `mass` and `safety_factor` if the material has a density and a yield stress.
+
+        The peaks are those of the worst load case, in elements with a density of 0.5 or more.
+        """
+        problem, physics = self.problem, self.problem.physics
+        figures = amounts(problem, self.density)
+        material = self.density >= min(0.5, self.density.max())
+        moved = np.linalg.norm(self.state, axis=1).max(axis=0)
+        figures[f"max_{state_name(physics)}"] = float(
+            moved[nodes_touching(material) | problem.loaded_nodes].max()
+        )
+        peak = float(self.fields[physics.intensity_name][material].max())
+        figures[f"max_{physics.intensity_name}"] = peak
+        if peak and (strength := getattr(physics, "yield_stress", None)):
+            figures["safety_factor"] = strength / peak
+        return figures
 
     @property
     def sensitivity(self) -> np.ndarray:
@@ -61,7 +82,7 @@ class Solution:
 
     @cached_property
     def work_if_solid(self) -> np.ndarray:
-        element = element_matrix(self.problem.physics)
+        element = real_element(self.problem)
         if self.problem.dimensions == 2:
             return _element_work(self.state, element)
         views = corners(self.state, 3)  # only for a solution that was put together by hand
@@ -70,6 +91,11 @@ class Solution:
 
     def __repr__(self) -> str:
         return f"Solution({self.problem!r}, compliance={self.compliance:.6g})"
+
+
+def real_element(problem: Problem) -> np.ndarray:
+    """A solid element's stiffness. Its area cancels its gradients, which leaves its thickness."""
+    return element_matrix(problem.physics) * problem.scale.thickness
 
 
 def solve(problem: Problem, density: ArrayLike) -> Solution:
@@ -126,8 +152,7 @@ def solve_skipping_void(problem: Problem, density: np.ndarray) -> Solution:
 def _solve(
     problem: Problem, density: np.ndarray, stiffness: np.ndarray, fixed: np.ndarray
 ) -> Solution:
-    physics = problem.physics
-    state = solve_system(element_matrix(physics), stiffness, fixed, problem.loads)
+    state = solve_system(real_element(problem), stiffness, fixed, problem.loads)
     return _solution(problem, density, state)
 
 
@@ -137,7 +162,7 @@ def _solve_solid(
     from topogan.mechanics.solvers import multigrid  # which 2D work need not wait for
 
     physics = problem.physics
-    system = (element_matrix(physics), physics.stiffness(density), problem.fixed, problem.loads)
+    system = (real_element(problem), physics.stiffness(density), problem.fixed, problem.loads)
     result = multigrid.solve_iteratively(*system, start, tolerance)
     solution = _solution(problem, density, result.state)
     if tolerance <= CONVERGED and not result.error <= tolerance:  # a poor step is better than none

@@ -37,14 +37,29 @@ class Pose(NamedTuple):
         if not any(self):
             return problem
         fixed, loads = self.turn(problem.fixed), self.turn(problem.loads)
+        count = problem.dimensions
+        was = count - 1 - np.array(self.order(count))[::-1]  # components run against the axes
+        rising = np.array([1, -1, -1])[:count]  # y and z fall as their indices rise
+        signs = rising * rising[was] * np.where(self[1 : 1 + count], -1, 1)
         if problem.physics.vector_valued:
-            count = problem.dimensions
-            was = count - 1 - np.array(self.order(count))[::-1]  # components run against the axes
-            rising = np.array([1, -1, -1])[:count]  # y and z fall as their indices rise
-            signs = rising * rising[was] * np.where(self[1 : 1 + count], -1, 1)
             fixed, loads = fixed[was], loads[:, was] * signs.reshape(-1, *[1] * count)
         solid, empty = self.turn(problem.solid), self.turn(problem.empty)
-        return restated(problem, fixed=fixed, loads=loads, solid=solid, empty=empty)
+        move = {
+            "xyz"[old]: (new, sign, side * (sign < 0))
+            for old, new, sign, side in zip(
+                was, "xyz", signs.tolist(), solid.shape[::-1], strict=False
+            )
+        }
+        return restated(
+            problem,
+            fixed=fixed,
+            loads=loads,
+            solid=solid,
+            empty=empty,
+            origin=problem.origin and tuple(problem.origin[old] for old in was),
+            mirror=tuple(sorted(move[axis][0] for axis in problem.mirror)),
+            drawing=problem.drawing and problem.drawing.moved(move).standing_for(solid, empty),
+        )
 
     def _axes(self, field: np.ndarray) -> list[int]:
         kept = field.ndim - (3 if self.rolls else 2)

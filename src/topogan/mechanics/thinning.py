@@ -1,12 +1,14 @@
 """Removing or adding elements one by one, never parting a piece or making a hinge."""
 
 import heapq
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topogan.mechanics.compiled import compiled
+from topogan.mechanics.compiled import compiled, inner
+from topogan.mechanics.mirroring import array_axes, with_images
 
 
 def _bits(mask: ArrayLike) -> int:
@@ -24,44 +26,76 @@ _AT_CORNERS = tuple(
 
 
 def with_count(
-    material: np.ndarray, order: np.ndarray, locked: np.ndarray, count: int, *, hollow: bool
+    material: np.ndarray,
+    order: np.ndarray,
+    locked: np.ndarray,
+    count: float,
+    *,
+    hollow: bool,
+    mirror: Sequence[str] = (),
 ) -> np.ndarray:
     """Remove the worst or add the best elements, as far as that is possible, until there are
-    `count`. `order` has their flat indices, worst first. With `hollow` a plate may get holes."""
-    framed, inner = np.pad(material, 1), (np.s_[1:-1],) * material.ndim
-    index = np.arange(framed.size).reshape(framed.shape)
-    near = index[(np.s_[:3],) * material.ndim].ravel()
-    queue = index[inner].ravel()[order[~locked.ravel()[order]]]
-    _flip(framed.ravel(), queue, near - near[len(near) // 2], count, hollow)
-    return framed[inner]
+    `count`. `order` has their flat indices, worst first. With `hollow` a plate may get holes.
+
+    Mirror images change together, so the count may be missed by half of their number.
+    """
+    framed, within = np.pad(material, 1), (np.s_[1:-1],) * material.ndim
+    index = np.arange(framed.size, dtype=np.int32).reshape(framed.shape)
+    near = index[(np.s_[:3],) * material.ndim].ravel().astype(int)
+    queue = index[within].ravel()[order[~with_images(locked, mirror).ravel()[order]]].astype(int)
+    images = [index]
+    for axis in array_axes(mirror):
+        images += [np.flip(image, axis) for image in images]
+    twins = np.stack(images, axis=-1).reshape(framed.size, -1)
+    _flip(framed.ravel(), queue, near - near[len(near) // 2], twins, float(count), hollow)
+    return framed[within]
 
 
 @compiled
 def _flip(
-    framed: np.ndarray, order: np.ndarray, near: np.ndarray, count: int, hollow: bool
+    framed: np.ndarray,
+    order: np.ndarray,
+    near: np.ndarray,
+    twins: np.ndarray,
+    count: float,
+    hollow: bool,
 ) -> None:
-    surplus = framed.sum() - count
-    shrinking = surplus > 0
+    left, shrinking = abs(framed.sum() - count), framed.sum() > count
     queue = order if shrinking else order[::-1].copy()
     places, patch = np.full(len(framed), len(queue)), np.empty(len(near), np.bool_)
     places[queue] = np.arange(len(queue))
     freed, turn = [0][:0], 0  # a heap of the places passed over, whose surroundings have changed
-    while surplus and (freed or turn < len(queue)):
+    while 2 * left > twins.shape[1] and (freed or turn < len(queue)):
         if freed:
             element = queue[heapq.heappop(freed)]
         else:
             element, turn = queue[turn], turn + 1
         if framed[element] != shrinking:
             continue
+        flipped = _flip_all(framed, twins[element], near, patch, hollow)
+        left -= flipped
+        for offset in near if flipped else near[:0]:
+            if places[element + offset] < turn and framed[element + offset] == shrinking:
+                heapq.heappush(freed, places[element + offset])
+
+
+@inner
+def _flip_all(
+    framed: np.ndarray, elements: np.ndarray, near: np.ndarray, patch: np.ndarray, hollow: bool
+) -> int:
+    """Flip them all or none, and say how many. One on a mirror is listed more than once."""
+    was, flipped = framed[elements[0]], 0
+    for element in elements:
+        if framed[element] != was:
+            continue
         for at, offset in enumerate(near):
             patch[at] = framed[element + offset]
         if not (_may_flip_square(patch, hollow) if len(near) == 9 else _may_flip_cube(patch)):
-            continue
-        framed[element] = not shrinking
-        surplus += -1 if shrinking else 1
-        for offset in near:
-            if places[element + offset] < turn and framed[element + offset] == shrinking:
-                heapq.heappush(freed, places[element + offset])
+            for undone in elements:
+                framed[undone] = was
+            return 0
+        framed[element], flipped = not was, flipped + 1
+    return flipped
 
 
 @compiled

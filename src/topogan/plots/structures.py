@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from topogan.errors import InputError
 from topogan.files import replacing
 from topogan.mechanics.design import Design
+from topogan.mechanics.figures import PEAK_NOTE, figures_text, real_size_text
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.solver import Solution
 from topogan.plots import solids
@@ -49,12 +50,15 @@ def plot(
     ):
         return _gallery(subject)
     if isinstance(subject, Problem):
-        return _alone(subject, None, f"volume fraction {subject.volume_fraction:g}")
+        size = f"{real_size_text(subject)}, " * subject.has_units
+        return _alone(subject, None, f"{size}volume fraction {subject.volume_fraction:g}")
     if not isinstance(subject, Design | Solution):
         raise InputError(
             f"cannot plot {subject!r:.60}.\nGive a Problem, a Solution, a Design or several."
         )
     title = f"compliance {subject.compliance:.5g}, volume {subject.density.mean():.3f}"
+    if subject.problem.has_units:
+        title = "\n".join([title, *figures_text(subject.problem, subject.figures)])
     if isinstance(subject, Design):
         return _alone(subject.problem, subject.density, title)
     field = field or subject.problem.physics.intensity_name
@@ -132,7 +136,11 @@ def _aspect(problem: Problem) -> float:
 def _alone(problem: Problem, density: np.ndarray | None, title: str) -> Picture:
     if problem.dimensions == 3:
         return _from_three_sides(problem, density, title)
-    return sheet([[(problem, density, title)]], size=6)
+    figure = sheet([[(problem, density, title)]], size=6)
+    if problem.has_units and density is not None:
+        figure.set_figheight(figure.get_figheight() + 0.5)
+        figure.supxlabel(PEAK_NOTE, fontsize=7, color="0.4")
+    return figure
 
 
 def _gallery(designs: Sequence[Design]) -> Picture:
@@ -163,7 +171,10 @@ def _from_three_sides(
     """Laid out by hand, in inches, since a layout engine would take as long as all the rest."""
     side, tall = 3.4, 3.4 * float(np.clip(_aspect(problem) + 0.1, 0.4, 1.3))
     width, height = len(solids.VIEWS) * (side + 0.1) + (1.1 if field else 0.1), tall + 1.15
+    height += 0.2 * title.count("\n")
     figure = Picture(figsize=(width, height))
+    if problem.has_units and density is not None:
+        figure.supxlabel(PEAK_NOTE, fontsize=7, color="0.4")
     figure.suptitle(title, fontsize=11, y=1 - 0.1 / height)
 
     def panel(left: float, wide: float) -> Axes:

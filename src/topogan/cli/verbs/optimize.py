@@ -11,7 +11,8 @@ from topogan.mechanics.simp import optimize_many
 
 def run(job: Job) -> None:
     keys = ("radius", "filter", "steps", "move", "tolerance", "coarse_steps", "crisp")
-    options, engine = {key: job.config[key] for key in keys}, engine_of(job.config)
+    options = {key: job.config[key] for key in (*keys, "member_size")}
+    engine = engine_of(job.config)
 
     def design(problem: Problem) -> Design:
         start = job.config["start"] and read_density(str(job.config["start"]), problem.shape)

@@ -50,7 +50,8 @@ def export(
 ) -> Export:
     """Write `design.<format>` files into `folder`, by default all that suit the design.
 
-    Lengths are in millimetres. `thickness` is for 2D designs, and is 1 by default.
+    Lengths are in millimetres, and by default the problem's own. `thickness` is for 2D designs.
+    The problem's domain, regions and holes are kept exactly.
     """
     if not isinstance(design, Design) and np.ndim(design) not in (2, 3):
         raise InputError(
@@ -63,14 +64,25 @@ def export(
         raise InputError(f"level is {level!r}.\nUse a density between 0 and 1, such as 0.5.")
     if level is not None and density.ndim == 3 and "stl" not in formats:
         raise InputError("level shapes the STL file alone.\nLeave it out, or add stl to formats.")
-    done = Export(Plate.of(density.shape, width, thickness))
+    problem = design.problem if isinstance(design, Design) else None
+    if problem is None:
+        done = Export(Plate.of(density.shape, width, thickness))
+    else:
+        done = Export(Plate.for_problem(problem, width, thickness))
+        if problem.element_size and not np.isclose(
+            times := done.plate.scale / problem.element_size, 1
+        ):
+            done.warnings.append(
+                f"width makes the part, holes and all, {times:.4g} times its size."
+            )
 
     pieces = 1
     if density.ndim == 3 and "stl" in formats:
+        from topogan.formats.exporters.exact_surface import surface_of
         from topogan.formats.exporters.surface import VOLUME_TOLERANCE, wrap
         from topogan.formats.exporters.surface_file import write_surface
 
-        done.surface = wrap(density, level)
+        done.surface = surface_of(problem, density, level) if problem else wrap(density, level)
         pieces, share = done.surface.pieces, done.surface.volume / density.sum()
         if level is None and abs(share - 1) > VOLUME_TOLERANCE:
             done.warnings.append(
@@ -78,9 +90,10 @@ def export(
             )
     elif formats != ["vtk"]:
         from topogan.formats.exporters import geometry
+        from topogan.formats.exporters.exact_outline import outline_of
         from topogan.formats.exporters.outline import trace
 
-        done.outline = trace(density, level)
+        done.outline = outline_of(problem, density, level) if problem else trace(density, level)
         pieces = len(done.outline.pieces.geoms)
     if pieces > 1:
         done.warnings.append(f"the part is in {pieces} separate pieces.")
@@ -90,7 +103,7 @@ def export(
             if name == "vtk":
                 from topogan.formats.exporters.fields import write_vtk
 
-                solution = solve(design.problem, density) if isinstance(design, Design) else None
+                solution = solve(problem, density) if problem else None
                 write_vtk(draft, density, solution, done.plate)
             elif done.surface is not None:
                 write_surface(draft, done.surface, done.plate)

@@ -6,6 +6,7 @@ import meshio
 import numpy as np
 
 from topogan.formats.exporters.plate import Plate
+from topogan.mechanics.figures import state_name
 from topogan.mechanics.grid import corners
 from topogan.mechanics.solver import Solution
 
@@ -19,7 +20,7 @@ def write_vtk(path: Path, density: np.ndarray, solution: Solution | None, plate:
     count, nodes = density.ndim, np.add(density.shape, 1)
     *others, columns = np.indices(tuple(nodes))
     places = [columns, *(index.max() - index for index in others[::-1])]
-    points = _listed(np.array(places) * float(plate.scale), count)
+    points = _listed(np.array(places) * float(plate.scale), count) + plate.origin
     kind, order = _CELLS[count]
     numbers = corners(np.arange(nodes.prod()).reshape(nodes), count)
     cells = np.stack([numbers[at] for at in order], axis=-1).reshape(-1, len(order))
@@ -36,19 +37,19 @@ def write_vtk(path: Path, density: np.ndarray, solution: Solution | None, plate:
 
 
 def _fields(solution: Solution, plate: Plate) -> tuple[Fields, Fields]:
-    """Those of the real part: the solver's elements are 1 × 1 and 1 thick."""
+    """Those of a part of the plate's size, which need not be the problem's."""
     problem, physics = solution.problem, solution.problem.physics
     thickness = plate.scale if problem.dimensions == 3 else plate.thickness  # of an element
+    wider, thicker = plate.scale / problem.scale.side, thickness / problem.scale.thickness
     parts = _TENSOR_PARTS[problem.dimensions]
-    state_name = "displacement" if physics.vector_valued else "_".join(physics.components)
     nodal = {
-        **_by_case(state_name, solution.state / thickness),
+        **_by_case(state_name(physics), solution.state / thicker),
         **_by_case("load", problem.loads),
         "fixed": problem.fixed.astype(float),
     }
     elemental = {}
     for name, values in solution.fields.items():
-        values = values / (plate.scale * thickness) ** (2 if name == "energy" else 1)
+        values = values / (wider * thicker) ** (2 if name == "energy" else 1)
         if values.ndim == problem.dimensions:
             elemental[name] = values
         elif values.shape[1] == len(parts):  # a viewer would take three for a vector

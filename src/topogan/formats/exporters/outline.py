@@ -1,7 +1,7 @@
 """The smooth boundary of a density field, in the problem's own coordinates."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -18,12 +18,27 @@ SPECK = 0.02  # the area of the smallest piece or hole that is kept
 VOLUME_TOLERANCE = 0.02
 
 
+class Circle(NamedTuple):
+    x: float
+    y: float
+    radius: float
+
+    def is_traced_by(self, ring: np.ndarray) -> bool:
+        """Whether the ring's corners, and the middles of its sides, all lie on it."""
+        points = np.concatenate([ring, (ring + np.roll(ring, 1, axis=0)) / 2]) - self[:2]
+        return bool(np.abs(np.hypot(*points.T) - self.radius).max() < 1e-3 + 1e-4 * self.radius)
+
+
 @dataclass(frozen=True)
 class Outline:
-    """Pieces whose outer rings run anticlockwise and whose holes run clockwise."""
+    """Pieces whose outer rings run anticlockwise and whose holes run clockwise.
+
+    `circles` are those of the problem's drawing, for which some rings may stand.
+    """
 
     pieces: shapely.MultiPolygon
     level: float
+    circles: tuple[Circle, ...] = ()
 
     @property
     def volume(self) -> float:
@@ -34,6 +49,14 @@ class Outline:
         """Each closed line's points, without the first repeated at the end."""
         rings = shapely.get_rings(shapely.get_parts(self.pieces))
         return [shapely.get_coordinates(ring)[:-1] * scale for ring in rings]
+
+    def curves(self, scale: float) -> list[np.ndarray | Circle]:
+        """The rings, with a true circle in place of each that traces one."""
+        curves: list[np.ndarray | Circle] = []
+        for ring in self.rings(1):
+            circle = next((own for own in self.circles if own.is_traced_by(ring)), None)
+            curves.append(Circle(*(scale * x for x in circle)) if circle else ring * scale)
+        return curves
 
 
 def trace(density: np.ndarray, level: float | None = None) -> Outline:

@@ -1,10 +1,11 @@
 """The real size of a design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 from topogan.errors import InputError
+from topogan.mechanics.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Plate:
     height: float
     thickness: float
     scale: float
+    origin: tuple[float, ...] = (0.0, 0.0, 0.0)
 
     @classmethod
     def of(cls, shape: tuple[int, ...], width: Any, thickness: Any) -> "Plate":
@@ -32,3 +34,12 @@ class Plate:
                 raise InputError(f"{key} is {value!r}.\nUse a positive number of millimetres.")
         thickness = width * layers[0] / columns if layers else thickness
         return cls(width, width * rows / columns, thickness, width / columns)
+
+    @classmethod
+    def for_problem(cls, problem: Problem, width: Any, thickness: Any) -> "Plate":
+        """The problem's own size and place, unless another size is given."""
+        side = problem.scale.side
+        width = problem.width * side if width is None else width
+        plate = cls.of(problem.shape, width, problem.thickness if thickness is None else thickness)
+        origin = (*(problem.origin or ()), 0.0, 0.0, 0.0)[:3]
+        return replace(plate, origin=tuple(at * plate.scale / side for at in origin))

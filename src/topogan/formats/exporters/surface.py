@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -16,6 +17,7 @@ BLUR = 0.75  # in elements
 FIRM = 0.06  # how far from the level a sample stays that must not change sides
 CLEAR = 0.004  # and any other, so that no two vertices coincide in single precision
 VOLUME_TOLERANCE = 0.02
+STEEPNESS = 0.5  # of a region's depth: less than the density's, so that the region's wall decides
 _CENTRES = (np.s_[1::2],) * 3
 
 
@@ -34,8 +36,20 @@ class Surface:
         return float(np.einsum("ij,ij", a, np.cross(b, c)) / 6)
 
 
-def wrap(density: np.ndarray, level: float | None = None) -> Surface:
-    """The surface at `level`; by default at the one that encloses the design's own volume."""
+class Limits(NamedTuple):
+    """At each sample, how deep it lies in the solid regions and in the empty ones, in elements."""
+
+    solid: np.ndarray
+    empty: np.ndarray
+
+
+def wrap(density: np.ndarray, level: float | None = None, limits: Limits | None = None) -> Surface:
+    """The surface at `level`; by default at the one that encloses the design's own volume.
+
+    Whatever the level, it keeps to the `limits`.
+    """
+    if limits is not None and limits.solid.max() > 0 and density.max() <= (level or 0):
+        return _contour(STEEPNESS * np.minimum(limits.solid, -limits.empty), level or 0.5)
     if not density.any():
         raise InputError("the design holds no material.\nUse 1 for solid.")
     if level is not None and density.max() < level:
@@ -43,24 +57,27 @@ def wrap(density: np.ndarray, level: float | None = None) -> Surface:
     density = np.ascontiguousarray(upright(density), dtype=np.float32)
     solid = density >= (level or 0.5)
     field, necks = _smoothed(density, solid), _necks(solid)
-    inside = (_sampled(solid) == 1) | necks
-    outside = (_sampled((density < 0.1) & ~solid) == 1) & ~necks
+    inside = (sampled(solid) == 1) | necks
+    outside = (sampled((density < 0.1) & ~solid) == 1) & ~necks
 
-    def surface_at(level: float) -> Surface:
+    def surface_at(level: float, limits: Limits | None = None) -> Surface:
         excess = field - np.float32(level)
         np.maximum(excess, FIRM, out=excess, where=inside)
         np.minimum(excess, -FIRM, out=excess, where=outside)
+        if limits is not None:
+            excess = np.maximum(excess, STEEPNESS * limits.solid)
+            excess = np.minimum(excess, -STEEPNESS * limits.empty)
         return _contour(excess, level)
 
     if level is not None:
-        return surface_at(level)
+        return surface_at(level, limits)
     target, tried = density.sum(dtype=float), []
     low, level, high = 0.0, 0.5, 1.0
     for _ in range(10):
         surface = surface_at(level)
         tried.append((level, error := surface.volume / target - 1))
         if abs(error) < 2e-3:
-            return surface
+            return surface if limits is None else surface_at(level, limits)
         low, high = (level, high) if error > 0 else (low, level)
         before, earlier = tried[-2] if tried[1:] else (level - 1, error + 1)
         level -= error * (level - before) / (error - earlier or np.inf)
@@ -71,10 +88,10 @@ def wrap(density: np.ndarray, level: float | None = None) -> Surface:
             "the design is too evenly grey for any surface to keep its volume.\n"
             "Optimise it further, or choose the density at the surface, such as level=0.3."
         )
-    return surface_at(best)
+    return surface_at(best, limits)
 
 
-def _sampled(elements: np.ndarray) -> np.ndarray:
+def sampled(elements: np.ndarray) -> np.ndarray:
     """At each sample, the mean of the elements that it touches."""
     values = elements.astype(np.float32)
     for axis, side in enumerate(elements.shape):
@@ -85,13 +102,13 @@ def _sampled(elements: np.ndarray) -> np.ndarray:
 
 
 def _smoothed(density: np.ndarray, solid: np.ndarray) -> np.ndarray:
-    once = ndimage.gaussian_filter(_sampled(density), 2 * BLUR, mode="mirror")
+    once = ndimage.gaussian_filter(sampled(density), 2 * BLUR, mode="mirror")
     # Adding back what a second blur would take keeps struts from shrinking.
     field = 2 * once - ndimage.gaussian_filter(once, 2 * BLUR, mode="mirror")
     # Members too thin to outlast the blur are put back. This power keeps a bar's cross-section.
     thin, power = one_element_wide(solid), 0.7
     thin = ndimage.binary_dilation(thin & (field[_CENTRES] < 0.5 * density), None, 2, mask=thin)
-    return np.maximum(field, _sampled(thin * density ** (1 / power)) ** power)
+    return np.maximum(field, sampled(thin * density ** (1 / power)) ** power)
 
 
 def _necks(solid: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A 3D design's surface as STL, in millimetres with the origin at the bottom left and back."""
+"""A 3D design's surface as STL, in millimetres."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from topogan.formats.exporters.surface import Surface
 
 
 def write_surface(path: Path, surface: Surface, plate: Plate) -> None:
-    solid = Trimesh(surface.points * plate.scale, surface.triangles, process=False)
+    solid = Trimesh(surface.points * plate.scale + plate.origin, surface.triangles, process=False)
     if not (solid.is_watertight and solid.is_winding_consistent):
         raise TopoganError("this surface is not watertight.\nTry another level=.")
     solid.export(path, file_type="stl")

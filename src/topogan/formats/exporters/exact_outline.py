@@ -1,0 +1,93 @@
+"""A 2D design's outline, with its problem's domain, regions and holes as they were drawn."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import shapely
+
+from topogan.errors import InputError
+from topogan.formats.exporters.margins import continued
+from topogan.formats.exporters.outline import Circle, Outline, trace
+from topogan.formats.squares import squares
+from topogan.mechanics.problem import Problem
+from topogan.mechanics.shapes import Ball, Polygon, Shape
+
+# All in elements.
+QUARTER_CHORDS = 64  # which miss a circle by under 0.01% of its radius
+PRECISION = 2e-4  # nearer points would coincide in an STL file
+SLIVER = 0.2  # the area of what may be left between a smooth outline and an exact one
+
+
+def outline_of(problem: Problem, density: np.ndarray, level: float | None) -> Outline:
+    if not (problem.solid | problem.empty).any() and problem.drawing is None:
+        return trace(density, level)
+    free = continued(density, problem)
+    if problem.solid.any() and free.max() <= (level or 0):
+        drawn = Outline(shapely.MultiPolygon(), level or 0.5)
+    else:
+        drawn = trace(free, level)
+    solid, empty = _regions(problem)
+    filled = [
+        shapely.Polygon(piece.exterior, [r for r in piece.interiors if _area(r) > SLIVER])
+        for piece in _polygons(drawn.pieces | solid)
+    ]
+    cut = shapely.set_precision(shapely.union_all(filled) - empty, PRECISION)
+    pieces = [piece for piece in _polygons(cut) if piece.area > SLIVER]
+    if not pieces:
+        raise InputError("the design has no material outside its empty regions.\nCheck problem=.")
+    whole = shapely.orient_polygons(shapely.MultiPolygon(pieces))
+    return Outline(whole, drawn.level, tuple(_circles(problem)))
+
+
+def _regions(problem: Problem) -> tuple[Any, Any]:
+    """What is solid and what is empty. Without a drawing, those are whole elements."""
+    drawing, size = problem.drawing, np.array(problem.shape[::-1])
+    if drawing is None:
+        return squares(problem.solid), squares(problem.empty)
+    grid = shapely.box(0, 0, *size)
+    solid, empty = (_union(shapes, size) & grid for shapes in (drawing.solid, drawing.empty))
+    if drawing.domain:
+        empty |= grid - _union(drawing.domain, size)
+    for axis in problem.mirror:
+        across = np.array([axis == "x", axis == "y"])
+        images = shapely.transform([solid, empty], lambda at, a=across: np.where(a, size - at, at))
+        solid, empty = shapely.union([solid, empty], images)
+    return solid, empty
+
+
+def _union(shapes: Iterable[Shape], size: np.ndarray) -> Any:
+    figures = []
+    for shape in shapes:
+        if isinstance(shape, Ball):
+            figures.append(shapely.Point(_centre(shape)).buffer(shape.radius, QUARTER_CHORDS))
+        elif isinstance(shape, Polygon):
+            figures.append(shape.figure("xy"))
+        else:
+            corners = np.transpose([shape.bounds(axis) for axis in "xy"]).clip(-1, size + 1)
+            figures.append(shapely.box(*corners.ravel()))
+    return shapely.union_all(figures)
+
+
+def _circles(problem: Problem) -> Iterator[Circle]:
+    if (drawing := problem.drawing) is None:
+        return
+    for shape in (*drawing.empty, *drawing.solid, *drawing.domain):
+        if isinstance(shape, Ball):
+            x, y = _centre(shape)
+            xs = [x, problem.width - x][: 1 + ("x" in problem.mirror)]
+            ys = [y, problem.height - y][: 1 + ("y" in problem.mirror)]
+            yield from (Circle(x, y, shape.radius) for x in xs for y in ys)
+
+
+def _centre(ball: Ball) -> list[float]:
+    return [float(ball.points[0, ball.axes.index(axis)]) for axis in "xy"]
+
+
+def _polygons(figure: Any) -> list[shapely.Polygon]:
+    parts = shapely.get_parts(shapely.get_parts(figure))
+    return [part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty]
+
+
+def _area(ring: Any) -> float:
+    return shapely.Polygon(ring).area

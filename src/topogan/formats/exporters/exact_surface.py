@@ -1,0 +1,44 @@
+"""A 3D design's surface, with its problem's domain, regions and holes as they were drawn."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from topogan.formats.exporters.margins import continued
+from topogan.formats.exporters.surface import Limits, Surface, sampled, wrap
+from topogan.mechanics.problem import Problem
+from topogan.mechanics.shapes import Lattice, Shape
+from topogan.plots.meshes import upright
+
+HAIR = 1e-3  # in elements: it puts a sample that lies on a boundary into the region
+
+
+def surface_of(problem: Problem, density: np.ndarray, level: float | None) -> Surface:
+    if not (problem.solid | problem.empty).any() and problem.drawing is None:
+        return wrap(density, level)
+    return wrap(continued(density, problem), level, _limits(problem))
+
+
+def _limits(problem: Problem) -> Limits:
+    """Without a drawing, the regions are whole elements."""
+    if (drawing := problem.drawing) is None:
+        shares = (sampled(upright(mask)) for mask in (problem.solid, problem.empty))
+        return Limits(*(np.where(s > 0, (s == 1) / 2 + HAIR, -0.5).astype("f4") for s in shares))
+    # Samples on the rim lie just within, so that a domain which reaches it ends there.
+    lattice = {
+        axis: (np.arange(2 * side + 1) / 2).clip(2 * HAIR, side - 2 * HAIR)
+        for axis, side in zip("xyz", problem.shape[::-1], strict=True)
+    }
+    solid, empty = _depth(drawing.solid, lattice), _depth(drawing.empty, lattice)
+    if drawing.domain:
+        empty = np.maximum(empty, -_depth(drawing.domain, lattice))
+    for axis in map("xyz".index, problem.mirror):
+        solid, empty = (np.maximum(depth, np.flip(depth, axis)) for depth in (solid, empty))
+    return Limits(solid + HAIR, empty + HAIR)
+
+
+def _depth(shapes: Iterable[Shape], lattice: Lattice) -> np.ndarray:
+    deepest = np.full([len(line) for line in lattice.values()], -1, np.float32)
+    for shape in shapes:
+        np.maximum(deepest, shape.depth(lattice), out=deepest)
+    return np.minimum(deepest, 1)
