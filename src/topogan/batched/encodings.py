@@ -18,6 +18,7 @@ from topogan.errors import require_choice
 from topogan.mechanics.grid import corners, elements_touching
 from topogan.mechanics.physics import Physics
 from topogan.mechanics.problem import Problem
+from topogan.mechanics.symmetry import with_mirrored_loads
 
 Planes = dict[str, Tensor]  # each broadcasts to `(batch, *grid)`
 
@@ -83,6 +84,9 @@ def encode(spec: Mapping[str, Any], problems: Problems) -> tuple[Planes, Planes]
     """The inputs and the critic's conditions, by name."""
     options = dict(spec)
     require_choice("batched encoding", name := options.pop("name"), BATCHED)
+    if problems.mirror is not None:
+        singles = problems.to(torch.device("cpu")).unstacked()
+        problems = Problems.of(list(map(with_mirrored_loads, singles)), problems.device)
     return BATCHED[name](problems, **options)
 
 

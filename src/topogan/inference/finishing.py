@@ -1,6 +1,7 @@
 """From a generator's logits to the design that a user gets: cleaned up, polished and checked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from topogan.inference.training_range import SLACK, novelties
 from topogan.mechanics.cleanup import FAINT, VOLUME_TOLERANCE, clean_up
 from topogan.mechanics.design import Check, Design
 from topogan.mechanics.engine import Engine
+from topogan.mechanics.mirroring import symmetric
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import resized
 from topogan.mechanics.shortcomings import walled_off
@@ -34,11 +36,17 @@ def enlarged(logits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """
     if len(shape) == 2 or logits.shape == shape:
         return resized(logits, shape)
-    solid, void = (resized(expit(side * logits.clip(-200, 200)), shape) for side in (1, -1))
+    return _as_densities(partial(resized, shape=shape), logits)
+
+
+def _as_densities(average: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:
+    solid, void = (average(expit(side * logits.clip(-200, 200))) for side in (1, -1))
     return np.log(solid / void)
 
 
 def cleaned(problem: Problem, logits: np.ndarray) -> Design:
+    if problem.mirror:  # a mean of logits would lose each member that only one side has
+        logits = _as_densities(partial(symmetric, mirror=problem.mirror), logits)
     raw = with_regions(problem, expit(logits))
     density, faults = clean_up(problem, logits, faint=raw > FAINT)
     return Design(problem, density, raw=raw, warnings=(*walled_off(problem), *faults))

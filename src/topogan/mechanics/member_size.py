@@ -11,7 +11,7 @@ from topogan.mechanics.design import Design
 from topogan.mechanics.engine import Engine, Starts
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.resampling import halved, resized
-from topogan.mechanics.robust import SHARPNESS, RobustSimp, filter_radius, run_robust
+from topogan.mechanics.robust import STAGES, RobustSimp, filter_radius, run_robust
 from topogan.mechanics.thickening import Brush, thickened
 
 UNSURE = 0.5  # of an element: how exactly the width of a slanting member can be told
@@ -31,16 +31,16 @@ def with_member_size(
     brushes = [Brush(problem, size) for problem in problems]
     seated = [penalised(brush.seated(), 3) for brush in brushes]
     radii = [max(filter_radius(brush.width), radius) for brush in brushes]
-    stages: Sequence[int] = SHARPNESS
+    stages: Sequence[tuple[float, float]] = STAGES
     if coarse_steps:
         coarse = []
         for problem, start, own in zip(seated, starts, radii, strict=True):
             half = halved(problem) or problem
             start = None if start is None else resized(start, half.shape)
             coarse.append(RobustSimp(half, start, max(own * half.width / problem.width, NARROW)))
-        run_robust(coarse, engine, SHARPNESS[:3], coarse_steps, **options)
+        run_robust(coarse, engine, STAGES[:3], coarse_steps, **options)
         starts = [resized(run.variables, p.shape) for run, p in zip(coarse, seated, strict=True)]
-        stages = SHARPNESS[2:]
+        stages = STAGES[2:]
     runs = [RobustSimp(*row) for row in zip(seated, starts, radii, strict=True)]
     run_robust(runs, engine, stages, steps, **options)
     return engine.each(lambda pair: _finished(*pair), list(zip(brushes, runs, strict=True)))

@@ -1,10 +1,11 @@
 """The symmetries of a grid, 8 in 2D and 48 in 3D, applied to whole problems."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from topogan.mechanics.problem import Problem, restated
 
@@ -78,6 +79,25 @@ def poses(dimensions: int) -> tuple[Pose, ...]:
 
 
 POSES = poses(2)
+
+
+def with_mirrored_loads(problem: Problem) -> Problem:
+    """With the mirror image of each load case, which a symmetric design bears just as well.
+
+    It is how a network is told of `mirror`. An image that is nearly a case already is left out.
+    """
+
+    def is_new(image: np.ndarray, cases: np.ndarray) -> bool:
+        # Blurred, since a coarser grid moves a load on the mirror to one side of it.
+        blur = partial(ndimage.uniform_filter, size=3, axes=range(-problem.dimensions, 0))
+        gaps = (np.abs(blur(image + sign * case)).sum() for case in cases for sign in (1, -1))
+        return min(gaps) > 0.7 * np.abs(image).sum()
+
+    for axis in problem.mirror:
+        flip = Pose(flip_x=axis == "x", flip_y=axis == "y", flip_z=axis == "z")
+        new = [image for image in flip.turn_problem(problem).loads if is_new(image, problem.loads)]
+        problem = restated(problem, loads=np.array([*problem.loads, *new]))
+    return problem
 
 
 def canonical_pose(problem: Problem) -> Pose:

@@ -24,7 +24,7 @@ class Brush:
     def __init__(self, problem: Problem, size: float) -> None:
         """`size` is in the problem's unit of length."""
         self.problem, self.size, least = problem, size, size / problem.scale.side
-        for self.width in (least + SPARE, least - 1e-9):  # noqa: B020
+        for self.width in (least + SPARE, least - 1e-9):
             if (count := math.ceil(self.width)) > min(problem.shape):
                 continue
             self._even = count % 2 == 0
@@ -48,7 +48,9 @@ class Brush:
         """What it paints along these elements, as near to them as it has room."""
         if not spine.any():
             return spine
-        nearest = ndimage.distance_transform_edt(~self._room, return_distances=False, return_indices=True)
+        nearest = ndimage.distance_transform_edt(
+            ~self._room, return_distances=False, return_indices=True
+        )
         places = np.argwhere(spine).T
         if self._even:  # of an element's corners, the one that scores best
             fit = np.where(self._room, ndimage.uniform_filter(score, 2, origin=-1), -np.inf)

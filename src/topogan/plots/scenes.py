@@ -43,7 +43,10 @@ def body(problem: Problem, material: np.ndarray) -> tuple[Part, np.ndarray]:
 def marks(problem: Problem) -> list[Part]:
     """Supports, loads and empty regions, the opaque ones first."""
     parts = [*_loads(problem), *_supports(problem)]
-    parts.append(_part(walls(upright(problem.empty)), EMPTY, 0.3))
+    if problem.drawing and problem.drawing.domain:  # whose outside would veil the whole part
+        parts.append(_part(walls(upright(~problem.empty)), EMPTY, 0.15))
+    else:
+        parts.append(_part(walls(upright(problem.empty)), EMPTY, 0.3))
     return sorted((part for part in parts if len(part.mesh.quads)), key=lambda part: -part.opacity)
 
 

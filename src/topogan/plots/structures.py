@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
+from scipy import ndimage
 
 from topogan.errors import InputError
 from topogan.files import replacing
@@ -136,10 +137,11 @@ def _aspect(problem: Problem) -> float:
 def _alone(problem: Problem, density: np.ndarray | None, title: str) -> Picture:
     if problem.dimensions == 3:
         return _from_three_sides(problem, density, title)
-    figure = sheet([[(problem, density, title)]], size=6)
-    if problem.has_units and density is not None:
-        figure.set_figheight(figure.get_figheight() + 0.5)
-        figure.supxlabel(PEAK_NOTE, fontsize=7, color="0.4")
+    heading, *lines = title.split("\n")
+    figure = sheet([[(problem, density, heading)]], size=6)
+    if lines:
+        figure.set_figheight(figure.get_figheight() + 0.8)
+        figure.supxlabel("\n".join([*lines, PEAK_NOTE.replace(": ", ":\n")]), fontsize=8)
     return figure
 
 
@@ -197,9 +199,7 @@ def _draw_loads(axes: Axes, problem: Problem, loads: np.ndarray, reach: float) -
     if not problem.physics.vector_valued:
         axes.scatter(columns, problem.height - rows, 8, LOAD, linewidths=0, alpha=0.7, zorder=4)
         return
-    shown = np.s_[:: -(-len(rows) // MAX_ARROWS)]
-    rows, columns = rows[shown], columns[shown]
-    forces = loads[:, rows, columns]
+    rows, columns, forces = _arrow_places(loads, reach)
     sizes = np.hypot(*forces)
     arrows = forces / sizes * reach * np.maximum(sizes / sizes.max(), 0.4)
     axes.quiver(
@@ -214,6 +214,23 @@ def _draw_loads(axes: Axes, problem: Problem, loads: np.ndarray, reach: float) -
         width=0.022,
         zorder=4,
     )
+
+
+def _arrow_places(loads: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns and forces. A ring or a patch that is smaller than an arrow gets just one."""
+    groups, _ = ndimage.label(loads.any(axis=0), np.ones((3, 3)))
+    places, forces = [], []
+    for number, box in enumerate(ndimage.find_objects(groups), start=1):
+        nodes = np.argwhere(groups[box] == number) + [side.start for side in box]
+        own, extent = loads[:, *nodes.T].T, np.ptp(nodes, axis=0)
+        aligned = np.linalg.norm(own.sum(axis=0)) > 0.99 * np.linalg.norm(own, axis=1).sum()
+        if aligned and extent.min() > 0 and extent.max() < reach:
+            nodes, own = nodes.mean(axis=0, keepdims=True), own.sum(axis=0, keepdims=True)
+        places += list(nodes)
+        forces += list(own)
+    shown = np.s_[:: -(-len(places) // MAX_ARROWS)]
+    rows, columns = np.transpose(places[shown])
+    return rows, columns, np.transpose(forces[shown])
 
 
 def _scalar_field(solution: Solution, field: str) -> np.ndarray:

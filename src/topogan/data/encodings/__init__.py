@@ -9,6 +9,7 @@ from topogan import registry
 from topogan.mechanics.physics import physics_from_dict
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.solver import Solution, solve
+from topogan.mechanics.symmetry import with_mirrored_loads
 
 
 class Channels(NamedTuple):
@@ -20,7 +21,7 @@ class Channels(NamedTuple):
 
 def encode(spec: Mapping[str, Any], problem: Problem) -> Channels:
     """Apply the registered encoding that `spec` names."""
-    return Channels(*registry.build("encoding", spec, problem))
+    return Channels(*registry.build("encoding", spec, with_mirrored_loads(problem)))
 
 
 def channel_names(

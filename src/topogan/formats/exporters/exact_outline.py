@@ -1,6 +1,7 @@
 """A 2D design's outline, with its problem's domain, regions and holes as they were drawn."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -8,25 +9,44 @@ import shapely
 
 from topogan.errors import InputError
 from topogan.formats.exporters.margins import continued
-from topogan.formats.exporters.outline import Circle, Outline, trace
+from topogan.formats.exporters.outline import BLUR, Circle, Outline, trace
 from topogan.formats.squares import squares
+from topogan.mechanics.member_widths import thinnest
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.shapes import Ball, Polygon, Shape
 
 # All in elements.
 QUARTER_CHORDS = 64  # which miss a circle by under 0.01% of its radius
 PRECISION = 2e-4  # nearer points would coincide in an STL file
+MOST_BLUR = 1.2  # it irons out the elements' steps along a slanting member
 SLIVER = 0.2  # the area of what may be left between a smooth outline and an exact one
 
 
 def outline_of(problem: Problem, density: np.ndarray, level: float | None) -> Outline:
+    """A real part with stout members is smoothed more, if that closes no gap and cuts nothing."""
+    outline = _with_regions(problem, density, level, BLUR)
+    if problem.has_units and (blur := min(thinnest(density >= 0.5) / 3.3, MOST_BLUR)) > BLUR:
+        with suppress(InputError):
+            smoother = _with_regions(problem, density, level, blur)
+            if _holes_by_piece(smoother) == _holes_by_piece(outline):
+                return smoother
+    return outline
+
+
+def _holes_by_piece(outline: Outline) -> list[int]:
+    return sorted(len(piece.interiors) for piece in outline.pieces.geoms)
+
+
+def _with_regions(
+    problem: Problem, density: np.ndarray, level: float | None, blur: float
+) -> Outline:
     if not (problem.solid | problem.empty).any() and problem.drawing is None:
-        return trace(density, level)
+        return trace(density, level, blur)
     free = continued(density, problem)
     if problem.solid.any() and free.max() <= (level or 0):
         drawn = Outline(shapely.MultiPolygon(), level or 0.5)
     else:
-        drawn = trace(free, level)
+        drawn = trace(free, level, blur)
     solid, empty = _regions(problem)
     filled = [
         shapely.Polygon(piece.exterior, [r for r in piece.interiors if _area(r) > SLIVER])

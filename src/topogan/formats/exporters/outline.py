@@ -59,11 +59,11 @@ class Outline:
         return curves
 
 
-def trace(density: np.ndarray, level: float | None = None) -> Outline:
+def trace(density: np.ndarray, level: float | None = None, blur: float = BLUR) -> Outline:
     """The contour at `level`; by default at the one that encloses the design's own volume."""
     if not density.any():
         raise InputError("the design holds no material.\nUse 1, or black, for solid.")
-    contours: Any = contour_generator(*_smoothed(density), fill_type="OuterOffset")
+    contours: Any = contour_generator(*_smoothed(density, blur), fill_type="OuterOffset")
 
     def rings_at(level: float) -> list[list[np.ndarray]]:
         # The odd addend keeps the contour off the grid's points, where it could touch itself.
@@ -95,7 +95,7 @@ def trace(density: np.ndarray, level: float | None = None) -> Outline:
     return Outline(shapely.MultiPolygon(list(shapely.get_parts(simple))), chosen)
 
 
-def _smoothed(density: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _smoothed(density: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """x, y and a blurred density on a finer grid that reaches the rim. Row 0 is the bottom."""
     density = density[::-1]
     zoom = 4 if density.size <= 512 * 512 else 2
@@ -106,7 +106,7 @@ def _smoothed(density: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             *(slice(at * zoom + zoom // 2, (at + 2) * zoom - zoom // 2) for at in (row, column))
         ]
         neck[:] = np.sort(density[row : row + 2, column : column + 2], axis=None)[2]
-    fine = np.pad(gaussian_filter(fine, BLUR * zoom, mode="nearest"), 1, mode="edge")
+    fine = np.pad(gaussian_filter(fine, blur * zoom, mode="nearest"), 1, mode="edge")
     y, x = (((np.arange(side * zoom + 2) - 0.5) / zoom).clip(0, side) for side in density.shape)
     return x, y, fine
 
