@@ -32,7 +32,7 @@ markdown_extensions:
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}} # as GitHub's
 nav:
   - Start: [index.md, tutorial.md]
-  - Designs: [problems.md, model.md, variety.md, solids.md, solid_model.md, exporting.md]
+  - Designs: [problems.md, parts.md, model.md, variety.md, solids.md, solid_model.md, exporting.md]
   - Data: [data.md, importing.md]
   - Research: [training.md, lightning.md, extending.md, recipes.md, trial.md, evaluation.md, gpu.md, clusters.md, tables.md]
   - Reference: [api.md, architecture.md, formats.md, benchmarks.md]

@@ -111,6 +111,33 @@ def train_tiny(tiny_data, tmp_path_factory):
     return run
 
 
+@pytest.fixture
+def typed(tmp_path):
+    """Reads a problem from the text of its file, which lies in `tmp_path`."""
+
+    def read(text):
+        (tmp_path / "part.yaml").write_text(text)
+        return tg.load_problem(tmp_path / "part.yaml")
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def lug():
+    """A small real part without any symmetry: 60 × 30 × 4, with two holes and a cut corner."""
+    from topogan.formats.problem_file import problem_from_dict
+
+    holes = [
+        {"x": 12, "y": 11, "diameter": 8.5, "boss": 17, "fix": "xy"},
+        {"x": 50, "y": 19, "diameter": 6, "boss": 14, "force": [100, -300]},
+    ]
+    sizes = {"width": 60, "height": 30, "thickness": 4, "element_size": 1.25}
+    corner = {"polygon": [[40, 0], [60, 0], [60, 7]]}
+    physics = {"young": 70000, "density": 2.7e-6, "yield_stress": 240}
+    rest = {"volume_fraction": 0.45, "physics": physics, "holes": holes, "empty": corner}
+    return problem_from_dict(sizes | rest)
+
+
 @pytest.fixture(scope="session")
 def deck():
     """A loaded deck above two pins, at so low a budget that plain SIMP leaves the deck grey."""

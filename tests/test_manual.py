@@ -56,6 +56,22 @@ def test_the_page_on_three_dimensions(cli, tmp_path):
     assert {"stress.png", "design.stl", "design.vtk"} <= {file.name for file in tmp_path.rglob("*")}
 
 
+@pytest.mark.slow
+def test_the_page_on_real_parts(python, tmp_path):
+    import trimesh
+
+    plate = trimesh.creation.box(bounds=[[-20, 0, 5], [22, 15, 17]])
+    plate.export(tmp_path / "space.stl")
+    trimesh.creation.box(bounds=[[-20, 0, 5], [-17, 15, 17]]).export(tmp_path / "bolts.stl")
+    trimesh.creation.box(bounds=[[19, 6, 8], [22, 9, 14]]).export(tmp_path / "pin.stl")
+    follow("parts.md", python, tmp_path)
+    python("-c", re.search(r"```python\n(.*?)```", (DOCS / "parts.md").read_text(), re.DOTALL)[1])
+    assert tg.load_problem(tmp_path / "bracket.yaml") == tg.load_problem("bolted_bracket")
+    assert (tmp_path / "bracket/design.dxf").read_text().count("\nCIRCLE\n") == 3
+    assert trimesh.load_mesh(tmp_path / "mount/design.stl").is_volume
+    assert (tmp_path / "runs/brackets/model.safetensors").exists()
+
+
 def test_the_page_on_variety(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = re.search(r"```python\n(.*?)```", (DOCS / "variety.md").read_text(), re.DOTALL)[1]

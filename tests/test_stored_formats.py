@@ -44,6 +44,20 @@ def test_a_data_set_of_solids():
     assert (sink.problem.physics.kind, sink.density, sink.split) == ("conduction", None, "test")
 
 
+def test_a_data_set_of_real_parts():
+    part, plain = (sample.problem for sample in tg.load_dataset(V1.with_name("v4") / "dataset.h5"))
+    assert (part.scale, part.origin, part.mirror) == ((2, 3), (-4, 10), ("y",))
+    assert part.physics == tg.Elasticity(young=70000, density=2.7e-6, yield_stress=240)
+    (domain,), (box, boss), (hole,) = part.drawing.domain, part.drawing.solid, part.drawing.empty
+    assert (hole.points.tolist(), hole.radius, boss.radius) == ([[3, 4]], 1.25, 2.5)
+    assert (domain.figure("xy").area, box.bounds("x")) == (72, (11, 12))
+    assert (plain.has_units, plain.mirror, plain.drawing) == (False, (), None)
+
+    (solid,) = (sample.problem for sample in tg.load_dataset(V1.with_name("v4") / "solids.h5"))
+    (mesh,) = solid.drawing.domain
+    assert (solid.shape, mesh.triangles.shape, mesh.bounds("z")) == ((2, 3, 4), (12, 3), (0, 2))
+
+
 @pytest.mark.parametrize(
     ("model", "expected"),
     [

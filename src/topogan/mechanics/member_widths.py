@@ -8,7 +8,7 @@ from scipy import ndimage
 from topogan.mechanics.resampling import resized
 
 NEGLIGIBLE = 0.005  # the share of the material that may be thinner, as tips and slivers are
-MOST_SAMPLES = 2**21
+ZOOMS = {4: 2**19, 2: 2**23, 1: math.inf}  # samples along an element, and the most in all for each
 
 
 def thinnest(material: np.ndarray) -> float:
@@ -20,7 +20,7 @@ def thinnest(material: np.ndarray) -> float:
     if not material.any():
         return 0.0
     material = material[ndimage.find_objects(material.astype(np.uint8))[0]]
-    zoom = next((n for n in (4, 2) if material.size * n**material.ndim <= MOST_SAMPLES), 1)
+    zoom = next(n for n, most in ZOOMS.items() if material.size * n**material.ndim <= most)
     fine = resized(material.astype(np.float32), tuple(zoom * side for side in material.shape))
     fine = np.pad(fine >= 0.5, 1)
     room = ndimage.distance_transform_edt(fine)

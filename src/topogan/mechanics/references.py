@@ -30,6 +30,7 @@ def reference_designs(
     designs = run_many(problems, engine, starts=starts or [start] * len(problems), **simp)
     # Fewer steps or thicker members are asked for on purpose, and heat flows through any void.
     usual = simp["steps"] >= REFERENCE["steps"] and simp["radius"] <= REFERENCE["radius"]
+    usual = usual and simp.get("member_size") is None
     doubtful = [
         design for design in designs if usual and design.problem.physics.loads_need_material
     ]

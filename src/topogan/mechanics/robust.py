@@ -53,11 +53,8 @@ class RobustSimp:
     def step(self, solved: Solved, move: float, tolerance: float) -> None:
         """`solved` is for the eroded copy."""
         problem, free, old = self.problem, self.free, self.variables[self.free]
-        density, slope = self._projected(0.5)
-        benefit = self._adjoint(
-            solved.sensitivity / -solved.compliance * self._projected(self.threshold)[1]
-        )
-        cost = self._adjoint(slope) + 1e-12
+        benefit = self.gradient(solved.sensitivity / -solved.compliance, self.threshold)
+        density, cost = self._projected(0.5)[0], self.gradient(1.0, 0.5) + 1e-12
         spare = problem.volume_fraction * free.size - problem.solid.sum() - density[free].sum()
         move = min(move, 1.5 / self.sharpness)  # the sharper, the less far its slope holds
         self.variables[free] = new = updated(old, benefit, cost, cost @ old + spare, float(move))
@@ -65,6 +62,11 @@ class RobustSimp:
         self.history.append(solved.compliance)
         self.state = solved.state
         self.settled = np.abs(new - old).max(initial=0) < min(tolerance, 0.99 * move)
+
+    def gradient(self, slopes: np.ndarray | float, threshold: float) -> np.ndarray:
+        """By the free variables, of what has these slopes by the copy with that threshold."""
+        by_filtered = slopes * self._projected(threshold)[1] * self.free
+        return self._summed(by_filtered / self._totals)[self.free]
 
     def _keep(self, variables: np.ndarray) -> None:
         self.variables, self.filtered = variables, self._summed(variables) / self._totals
@@ -75,9 +77,6 @@ class RobustSimp:
         below, above = math.tanh(sharpness * threshold), math.tanh(sharpness * (1 - threshold))
         step = np.tanh(sharpness * (self.filtered - threshold))
         return (below + step) / (below + above), sharpness * (1 - step**2) / (below + above)
-
-    def _adjoint(self, gradient: np.ndarray) -> np.ndarray:
-        return self._summed(gradient * self.free / self._totals)[self.free]
 
     def _summed(self, field: np.ndarray) -> np.ndarray:
         return symmetric(correlate(field, self._cone), self.problem.mirror)

@@ -141,4 +141,5 @@ KINDS: dict[str, type[Shape]] = {"box": Shape, "ball": Ball, "polygon": Polygon,
 
 def shape_from_dict(spec: Mapping[str, Any]) -> Shape:
     parts: dict[str, Any] = {k: np.array(v) if isinstance(v, list) else v for k, v in spec.items()}
+    parts["spans"] = {axis: tuple(ends) for axis, ends in spec["spans"].items()}
     return KINDS[parts.pop("kind")](**parts)

@@ -78,7 +78,8 @@ class Brush:
         if solid.mean() > problem.volume_fraction:
             raise InputError(
                 f"member_size is {self.size:g}, and at that width the loaded places and the solid "
-                f"regions alone take {solid.mean():.3g} of the grid.\nLower member_size or raise the budget."
+                f"regions alone take {solid.mean():.3g} of the grid.\n"
+                "Lower member_size or raise the budget."
             )
         return restated(problem, solid=solid)
 

@@ -19,7 +19,7 @@ from topogan.mechanics.shapes import Ball, Polygon, Shape
 QUARTER_CHORDS = 64  # which miss a circle by under 0.01% of its radius
 PRECISION = 2e-4  # nearer points would coincide in an STL file
 MOST_BLUR = 1.2  # it irons out the elements' steps along a slanting member
-SLIVER = 0.2  # the area of what may be left between a smooth outline and an exact one
+SLIVER = 0.2  # the area of a gap, or half the width of a piece, that two outlines may leave
 
 
 def outline_of(problem: Problem, density: np.ndarray, level: float | None) -> Outline:
@@ -53,7 +53,7 @@ def _with_regions(
         for piece in _polygons(drawn.pieces | solid)
     ]
     cut = shapely.set_precision(shapely.union_all(filled) - empty, PRECISION)
-    pieces = [piece for piece in _polygons(cut) if piece.area > SLIVER]
+    pieces = [piece for piece in _polygons(cut) if not piece.buffer(-SLIVER).is_empty]
     if not pieces:
         raise InputError("the design has no material outside its empty regions.\nCheck problem=.")
     whole = shapely.orient_polygons(shapely.MultiPolygon(pieces))

@@ -13,9 +13,24 @@ def continued(density: np.ndarray, problem: Problem) -> np.ndarray:
 
     Smoothing then leaves a region's boundary alone, and its exact shape can be added or cut out.
     """
-    known = ~(problem.solid | problem.empty)
-    values, sides = density * known, ndimage.generate_binary_structure(density.ndim, 1)
+    free = ~(problem.solid | problem.empty)
+    # Beside a wall a solid region stays, and so fills any sliver between the two shapes.
+    lining = problem.solid & ndimage.binary_dilation(problem.empty)
+    inside = np.where(lining, 1, _spread(density, free))
+    return np.where(problem.empty, _spread(inside, free | lining), inside)
+
+
+def _spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Layer by layer, each takes the mean of its known neighbours along the axis where that is
+    greatest. So a member goes straight on, but does not reach across a slit."""
+    values = values * known
     for _ in range(REACH):
-        values = np.where(known, values, ndimage.grey_dilation(values, footprint=sides))
-        known = ndimage.binary_dilation(known, sides)
+        grown, reached = np.zeros(values.shape), known.copy()
+        for axis in range(values.ndim):
+            total, count = (
+                ndimage.correlate1d(field, [1, 0, 1], axis, mode="constant")
+                for field in (1.0 * values, 1.0 * known)
+            )
+            grown, reached = np.maximum(grown, total / np.maximum(count, 1)), reached | (count > 0)
+        values, known = np.where(known, values, grown), reached
     return values

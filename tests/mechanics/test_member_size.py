@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import topogan as tg
+from topogan.errors import InputError
+from topogan.mechanics.engine import ONE_BY_ONE
+from topogan.mechanics.member_widths import thinnest
+from topogan.mechanics.robust import RobustSimp
+
+
+def thin_share(material, width):
+    """What an opening with a disc or a ball removes, but for the steps of the outline."""
+    offsets = np.indices([width] * material.ndim) - (width - 1) / 2
+    opened = ndimage.binary_opening(material, (offsets**2).sum(axis=0) <= width**2 / 4)
+    return (
+        material & ~ndimage.binary_dilation(opened, np.ones([3] * opened.ndim))
+    ).sum() / material.sum()
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 6, 9])
+def test_the_measure_finds_a_tie_between_two_blocks(width):
+    plate = np.zeros((30, 70), bool)
+    plate[:, :20] = plate[:, 50:] = plate[8 : 8 + width] = True
+    assert thinnest(plate) == pytest.approx(width, abs=0.25)
+    solid = np.zeros((12, 12, 50), bool)
+    solid[..., :12] = solid[..., 38:] = solid[1 : 1 + width, 1 : 1 + width] = True
+    assert thinnest(solid) == pytest.approx(width, abs=0.5)
+
+
+@pytest.mark.parametrize("slope", [0.3, np.pi / 4])
+def test_the_measure_of_a_slanting_bar(slope):
+    places = ([1, 1j] @ (np.indices((80, 80)).reshape(2, -1) - 40.2)) * np.exp(1j * slope)
+    bar = ((np.abs(places.real) <= 2.5) & (np.abs(places.imag) < 35)).reshape(80, 80)
+    assert thinnest(bar) == pytest.approx(5, abs=0.5)
+
+
+def test_the_gradients_match_finite_differences(cantilever):
+    problem, rng = cantilever(), np.random.default_rng(0)
+    start, change = rng.uniform(0.3, 0.9, problem.shape), 1e-6 * rng.normal(size=problem.shape)
+
+    def at(variables):
+        run = RobustSimp(problem, variables, 2.5)
+        run.begin(4, 0.7)
+        return run, ONE_BY_ONE.solved([problem], [run.eroded()], [None])[0]
+
+    (run, solved), (_, ahead), (_, behind) = at(start), at(start + change), at(start - change)
+    predicted = run.gradient(solved.sensitivity, 0.7) @ change.ravel()
+    assert predicted == pytest.approx((ahead.compliance - behind.compliance) / 2, rel=1e-4)
+
+
+@pytest.mark.parametrize("coarse_steps", [0, 30])
+def test_members_are_as_wide_as_asked_and_cost_little(cantilever, coarse_steps):
+    problem = cantilever(32, 64, element_size=0.5)
+    free = tg.optimize(problem, steps=40, crisp=True)
+    design = tg.optimize(problem, steps=50, coarse_steps=coarse_steps, member_size=1.9)
+    assert set(np.unique(design.density)) == {0, 1}
+    assert design.density.mean() == pytest.approx(0.4, rel=1e-3)
+    assert thin_share(design.density == 1, 4) == 0 < thin_share(free.density == 1, 4)
+    assert design.thinnest_members >= 1.9 > free.thinnest_members
+    assert design.compliance < 1.1 * free.compliance
+    assert design.problem is problem
+    assert not design.warnings
+
+
+def test_a_loaded_edge_and_a_thin_solid_region_are_widened(typed):
+    text = """{width: 60, height: 24, volume_fraction: 0.5, supports: {edge: bottom, fix: xy},
+    loads: {edge: top, force: [0, -1]}, solid: {x: [29, 30], y: [0, 24]}}"""
+    design = tg.optimize(typed(text), steps=30, member_size=3.5)
+    assert design.density[:4, 1:-1].all()
+    assert thin_share(design.density >= 0.5, 4) == 0
+    assert not design.warnings
+
+
+def test_in_three_dimensions(block):
+    design = tg.optimize(block(8, 10, 20, 0.35), steps=20, member_size=2.8)
+    assert thin_share(design.density >= 0.5, 3) < 0.01  # the grid's own corners
+    assert design.thinnest_members >= 2.8
+    assert not design.warnings
+
+
+def test_a_domain_that_is_too_narrow_gets_a_warning(typed):
+    text = """{width: 40, height: 12, volume_fraction: 0.4, supports: {edge: left, fix: xy},
+    loads: {x: 40, y: 6, force: [1, 0]},
+    empty: [{x: [12, 28], y: [0, 5]}, {x: [12, 28], y: [7, 12]}]}"""
+    (warning,) = tg.optimize(typed(text), steps=10, member_size=4).warnings
+    assert "not 4. Widen the domain" in warning
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"member_size": 0}, "member_size is 0"),
+        ({"member_size": "4mm"}, "member_size is '4mm'"),
+        ({"member_size": 1e9}, "fits nowhere"),
+        ({"member_size": 20}, "Lower member_size or raise the budget"),
+        ({"member_size": 2, "filter": "sensitivity"}, "Leave filter out"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(deck, options, words):
+    with pytest.raises(InputError, match=words):
+        tg.optimize(deck, **options)
