@@ -86,6 +86,15 @@ def test_a_polygon_and_a_picture_say_what_boxes_do(typed, tmp_path):
     np.testing.assert_allclose(*loaded)
 
 
+def test_an_edge_is_that_of_the_domain(typed):
+    text = PLATE.replace("x: 40, y: 0", "edge: right").replace("left", "top")
+    problem = typed(
+        text + "domain: {polygon: [[0, 0], [36, 0], [36, 6], [8, 6], [8, 16], [0, 16]]}"
+    )
+    assert np.argwhere(problem.supported_nodes).tolist() == [[2, column] for column in range(5)]
+    np.testing.assert_allclose(problem.loads[0, 1, 7:, 18], [-1 / 6, -1 / 3, -1 / 3, -1 / 6])
+
+
 def test_the_budget_as_a_share_of_the_domain(typed):
     problem = typed(PLATE.replace("volume_", "domain_") + "empty: {x: [20, 40], y: [10, 20]}")
     assert problem.volume_fraction == pytest.approx(0.3 * 0.75)
@@ -159,6 +168,7 @@ def test_a_drawing_is_dropped_with_the_regions_it_stood_for(lug):
         (PLATE + "thickness: 6 mm", "thickness is '6 mm'"),
         (PLATE + "domain_fraction: 0.3", "both budgets"),
         (PLATE + "mirror: z", "mirror axis 'z'.*x, y"),
+        (PLATE + "mirror: true", r"mirror is True.*\[y\]"),
         (PLATE + "member_size: 4", "topogan optimize member_size=4"),
         (PLATE + "physics: {density: -1}", "density is -1"),
         (PLATE + "holes: {x: 8, y: 8, diameter: 1}", "holes, entry 1: no element.*element_size"),

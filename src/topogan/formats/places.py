@@ -9,7 +9,7 @@ from topogan.errors import InputError, require_choice
 from topogan.formats.frame import Frame
 from topogan.formats.typed_shapes import FIGURES, ShapeReader
 from topogan.formats.typed_values import check_keys, refuse_3d_keys
-from topogan.mechanics.grid import nodes_touching, spread_evenly
+from topogan.mechanics.grid import corners, marked, nodes_touching, spread_evenly
 from topogan.mechanics.shapes import Shape
 
 # The axis across each side of the grid, and whether the side is at its far end.
@@ -25,11 +25,15 @@ SIDES = {
 
 @dataclass(frozen=True)
 class Places:
-    """Its methods give a nodal array that sums to 1, and is 0 away from the place."""
+    """Its methods give a nodal array that sums to 1, and is 0 away from the place.
+
+    If the file `has_domain`, its sides and ranges end where the domain does.
+    """
 
     frame: Frame
     reader: ShapeReader
     empty: np.ndarray
+    has_domain: bool
 
     @property
     def side_key(self) -> str:
@@ -61,14 +65,7 @@ class Places:
         """The nodes that it covers; over an empty region, those of that region's wall."""
         hollow = nodes_touching(self.frame.covered(shape) & self.empty)
         nodes = (self.frame.covered(shape, nodes=True) | hollow) & nodes_touching(~self.empty)
-        if not nodes.any():
-            raise InputError(
-                f"this shape covers no node that material can reach.\nPut it on the grid "
-                f"({self.frame.spans_text()}) and in the domain, and make it wider or "
-                "element_size smaller."
-            )
-        shares = nodes * spread_evenly(*nodes.shape)
-        return shares / shares.sum()
+        return self._summing_to_one(nodes * spread_evenly(*nodes.shape))
 
     def _side(self, entry: dict) -> dict[str, float]:
         """The coordinate that an edge or a face stands for."""
@@ -80,7 +77,12 @@ class Places:
         axis, far = SIDES[side]
         if axis in entry:
             raise InputError(f"{key}: {side} already sets {axis}.\nRemove one of the two.")
-        return {axis: self.frame.spans[axis][far]}
+        if not self.has_domain:
+            return {axis: self.frame.spans[axis][far]}
+        reached = marked(nodes_touching(~self.empty))[-1 - "xyz".index(axis)]
+        nodes = reached if axis == "x" else axes[axis] - reached
+        outermost = int(nodes.max() if far else nodes.min())
+        return {axis: self.frame.origin[axis] + outermost * self.frame.side}
 
     def _in_ranges(self, entry: dict) -> np.ndarray:
         key, spans = self.side_key, []
@@ -95,4 +97,16 @@ class Places:
         shares = np.zeros(np.add(self.frame.shape, 1))
         block = shares[*spans[::-1]]
         block += spread_evenly(*block.shape)
-        return shares
+        if not self.has_domain:
+            return shares
+        around = corners(np.pad(~self.empty, 1, mode="edge"), self.empty.ndim)
+        return self._summing_to_one(shares * np.mean(around, axis=0))
+
+    def _summing_to_one(self, shares: np.ndarray) -> np.ndarray:
+        if not shares.any():
+            raise InputError(
+                f"this place covers no node that material can reach.\nPut it on the grid "
+                f"({self.frame.spans_text()}) and in the domain, and make it wider or "
+                "element_size smaller."
+            )
+        return shares / shares.sum()

@@ -1,6 +1,7 @@
 """The values in a document that somebody typed, each checked as it is taken."""
 
 import math
+import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -50,6 +51,12 @@ def as_mapping(value: Any) -> dict:
     if not isinstance(value, dict):
         raise InputError(f"{value!r:.60} has no keys.\nWrite it like {{key: value, key: value}}.")
     return value
+
+
+def as_letters(typed: Any) -> str:
+    """Of axes, however they are listed."""
+    joined = "".join(map(str, typed if isinstance(typed, list) else [typed]))
+    return re.sub(r"[\s,]", "", joined).lower()
 
 
 def as_range(value: Any, key: str) -> list[float]:

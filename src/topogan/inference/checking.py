@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from topogan.mechanics.continuation import NARROW, NARROWEST, penalised
 from topogan.mechanics.design import Check, Design
 from topogan.mechanics.engine import ONE_BY_ONE, Engine
-from topogan.mechanics.problem import Problem
+from topogan.mechanics.problem import Problem, restated
 from topogan.mechanics.resampling import halved
 from topogan.mechanics.shortcomings import walled_off
 from topogan.mechanics.simp import REFERENCE, refined, run_many
@@ -45,6 +45,8 @@ def coarse_simp_compliances(problems: Sequence[Problem], engine: Engine) -> list
     """An estimate of what SIMP ends on, for the price of about ten solves."""
     fine = [penalised(problem, 3) for problem in problems]
     coarse = [(min(p.shape) >= SHORTEST_HALVED[p.dimensions] and halved(p)) or p for p in fine]
+    # A coarse solid of the true size is too stiff under a point load to be a fair mark.
+    coarse = [restated(c, element_size=p.element_size) for c, p in zip(coarse, fine, strict=True)]
     # The narrowest filter and the last few steps win back the members that are too thin for it.
     stages = ((coarse, 12, NARROW), (coarse, 8, NARROWEST), (fine, 4, NARROWEST))
     designs, least = list[Design](), [math.inf] * len(problems)

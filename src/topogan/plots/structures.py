@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
-from scipy import ndimage
 
 from topogan.errors import InputError
 from topogan.files import replacing
@@ -20,9 +19,9 @@ from topogan.mechanics.figures import PEAK_NOTE, figures_text, real_size_text
 from topogan.mechanics.problem import Problem
 from topogan.mechanics.solver import Solution
 from topogan.plots import solids
-from topogan.plots.colours import LOAD, SUPPORT
+from topogan.plots.arrows import draw_loads
+from topogan.plots.colours import SUPPORT
 
-MAX_ARROWS = 24
 GALLERY_INCHES = 60  # the greatest width, beyond which the panels shrink
 Panel = tuple[Problem, np.ndarray | None, str]
 
@@ -115,7 +114,7 @@ def draw(axes: Axes, problem: Problem, density: np.ndarray | None) -> None:
 
     reach = 0.14 * max(height, width)
     for loads in problem.loads:
-        _draw_loads(axes, problem, loads, reach)
+        draw_loads(axes, problem, loads, reach)
     axes.set(xlim=(-reach, width + reach), ylim=(-reach, height + reach))
 
 
@@ -190,47 +189,6 @@ def _from_three_sides(
     if field:
         figure.colorbar(field[1], cax=panel(width - 0.95, 0.13), label=label)
     return figure
-
-
-def _draw_loads(axes: Axes, problem: Problem, loads: np.ndarray, reach: float) -> None:
-    rows, columns = np.nonzero(loads.any(axis=0))
-    if not len(rows):
-        return
-    if not problem.physics.vector_valued:
-        axes.scatter(columns, problem.height - rows, 8, LOAD, linewidths=0, alpha=0.7, zorder=4)
-        return
-    rows, columns, forces = _arrow_places(loads, reach)
-    sizes = np.hypot(*forces)
-    arrows = forces / sizes * reach * np.maximum(sizes / sizes.max(), 0.4)
-    axes.quiver(
-        columns,
-        problem.height - rows,
-        *arrows,
-        color=LOAD,
-        angles="xy",
-        scale_units="xy",
-        scale=1,
-        units="inches",
-        width=0.022,
-        zorder=4,
-    )
-
-
-def _arrow_places(loads: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows, columns and forces. A ring or a patch that is smaller than an arrow gets just one."""
-    groups, _ = ndimage.label(loads.any(axis=0), np.ones((3, 3)))
-    places, forces = [], []
-    for number, box in enumerate(ndimage.find_objects(groups), start=1):
-        nodes = np.argwhere(groups[box] == number) + [side.start for side in box]
-        own, extent = loads[:, *nodes.T].T, np.ptp(nodes, axis=0)
-        aligned = np.linalg.norm(own.sum(axis=0)) > 0.99 * np.linalg.norm(own, axis=1).sum()
-        if aligned and extent.min() > 0 and extent.max() < reach:
-            nodes, own = nodes.mean(axis=0, keepdims=True), own.sum(axis=0, keepdims=True)
-        places += list(nodes)
-        forces += list(own)
-    shown = np.s_[:: -(-len(places) // MAX_ARROWS)]
-    rows, columns = np.transpose(places[shown])
-    return rows, columns, np.transpose(forces[shown])
 
 
 def _scalar_field(solution: Solution, field: str) -> np.ndarray:
