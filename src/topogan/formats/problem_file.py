@@ -17,7 +17,7 @@ from topogan.formats.regions import (
 from topogan.formats.supports_and_loads import USUAL_WORDS as USUAL_WORDS  # both were released here
 from topogan.formats.supports_and_loads import VOCABULARY as VOCABULARY
 from topogan.formats.supports_and_loads import read_loads, read_supports, section_names, words_of
-from topogan.formats.typed_shapes import ShapeReader
+from topogan.formats.typed_shapes import IN_FILES, ShapeReader, path_of
 from topogan.formats.typed_text import read_document
 from topogan.formats.typed_values import (
     as_letters,
@@ -51,8 +51,19 @@ def load_problem(source: str | Path) -> Problem:
             raise InputError(
                 f"no such file.\nGive a problem file or one of: {', '.join(CLASSICS)}."
             )
-        document = read_document(Path(path), names=["case", "picture", "mesh"])
+        document = read_document(Path(path), names=["case", *IN_FILES])
         return problem_from_dict(document, Path(path).parent)
+
+
+def shape_files_of(path: Path) -> list[Path]:
+    """The pictures and meshes that a problem file names. Its faults are left for `load_problem`."""
+    try:
+        sections = as_mapping(read_document(path, names=IN_FILES)).values()
+    except InputError:
+        return []
+    entries = [entry for own in sections for entry in (own if isinstance(own, list) else [own])]
+    names = [entry.get(key) for entry in entries if isinstance(entry, dict) for key in IN_FILES]
+    return [path_of(name, path.parent) for name in names if isinstance(name, str)]
 
 
 def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:

@@ -21,6 +21,7 @@ from topogan.formats.typed_values import (
 from topogan.mechanics.shapes import Ball, Polygon, Shape
 
 FIGURES = ("circle", "polygon", "picture", "sphere", "mesh")  # the last two are for 3D
+IN_FILES = ("picture", "mesh")
 FARTHEST = 1e15  # beyond this, the arithmetic on a coordinate could overflow
 Spans = dict[str, tuple[float, float]]
 
@@ -135,12 +136,16 @@ class ShapeReader:
     def _path(self, name: Any, key: str, example: str) -> Path:
         if not isinstance(name, str):
             raise InputError(f"{key} is {name!r:.60}.\nGive a file, like {key}: {example}.")
-        path = self.folder / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
+        path = path_of(name, self.folder)
         if not os.path.isfile(path):  # noqa: PTH113 (pathlib's could raise)
             raise InputError(
                 f"{name}: no such file.\nCheck the path, which starts in the problem file's folder."
             )
         return path
+
+
+def path_of(name: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
 
 
 def _ball(ball: dict, axes: str, spans: Spans) -> Ball:

@@ -134,6 +134,25 @@ def test_an_interrupted_import_carries_on_and_notices_an_edit(source, fill, conv
     assert reads == [0, 1, 2, 3, 8, 9]
 
 
+def test_a_picture_that_a_problem_names_is_part_of_that_problem(source, convert):
+    def draw(name, rows):
+        picture = Image.new("L", (18, 8), "white")
+        picture.paste("black", (8, 0, 10, rows))
+        picture.save(source / name)
+
+    (source / "more").mkdir()
+    (source / "a.yaml").write_text(PROBLEM % 1 + "empty: {picture: a.png}")
+    (source / "more/b.yaml").write_text(PROBLEM % 2 + "solid: [{picture: ../rib.png}]")
+    draw("a.png", 2)
+    draw("rib.png", 3)
+    notched, ribbed = convert()
+    assert (notched.problem.empty.sum(), ribbed.problem.solid.sum()) == (4, 6)
+    assert notched.density is ribbed.density is None
+    draw("rib.png", 4)
+    with pytest.raises(InputError, match="made from other files"):
+        convert()
+
+
 def test_references_are_made_on_request(source, fill, convert, design):
     fill(2, design.round())
     (source / "2.npy").unlink()

@@ -145,7 +145,7 @@ def fill(
 def _stamp(file: Path) -> tuple[int, int] | None:
     try:
         status = file.stat()
-    except OSError:
+    except (OSError, ValueError):  # a problem file may name a path that cannot exist
         return None
     return status.st_size, status.st_mtime_ns
 

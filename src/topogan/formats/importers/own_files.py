@@ -1,5 +1,6 @@
 """topogan's own formats as sources: folders of problem files with designs, and data sets."""
 
+import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -11,7 +12,7 @@ from topogan.formats.design_files import read_density, require_fit
 from topogan.formats.importers.hdf5_files import hdf5_kind
 from topogan.formats.importers.listing import files_under, natural_order
 from topogan.formats.importers.reader import Entry, Reader, split_by_folder
-from topogan.formats.problem_file import load_problem
+from topogan.formats.problem_file import load_problem, shape_files_of
 
 PROBLEM_SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -24,9 +25,12 @@ class ProblemFolder(Reader):
     def __init__(self, path: Path, source: Path) -> None:
         super().__init__(path, source)
         self._folder = path.parent if path.is_file() else path
+        files = [path] if path.is_file() else list(files_under(path))
+        self._shapes = {file: shape_files_of(file) for file in files if _is_problem(file)}
+        drawn = {os.path.normpath(shape) for own in self._shapes.values() for shape in own}
         groups = defaultdict(list)
-        for file in [path] if path.is_file() else files_under(path):
-            if _is_problem(file) or _is_design(file):
+        for file in files:
+            if _is_problem(file) or (_is_design(file) and os.path.normpath(file) not in drawn):
                 name = file.relative_to(self._folder)
                 stem = name.with_suffix("")
                 if _is_design(file) and file.with_name("design.h5").is_file():
@@ -43,14 +47,15 @@ class ProblemFolder(Reader):
         return [source] if any(map(_is_problem, files)) else []
 
     def name(self, index: int) -> str:
-        return str(min(self.files(index), key=_is_design))
+        return str(min(self._pair(index), key=_is_design))
 
     def files(self, index: int) -> list[Path]:
-        return [self._folder / name for name in sorted(self._groups[index])]
+        pair = self._pair(index)
+        return pair + [shape for file in pair for shape in self._shapes.get(file, ())]
 
     def read(self, index: int) -> Entry:
-        problems = [file for file in self.files(index) if _is_problem(file)]
-        designs = [file for file in self.files(index) if _is_design(file)]
+        problems = [file for file in self._pair(index) if _is_problem(file)]
+        designs = [file for file in self._pair(index) if _is_design(file)]
         if len(problems) != 1:
             raise InputError(
                 f"{len(problems) or 'no'} problem files have this name.\n"
@@ -63,6 +68,9 @@ class ProblemFolder(Reader):
             with naming(design):
                 require_fit(problem, density)
         return Entry(Sample(problem, density, split_by_folder(problems[0], self.path)))
+
+    def _pair(self, index: int) -> list[Path]:
+        return [self._folder / name for name in sorted(self._groups[index])]
 
 
 class Stored(Reader):
