@@ -7,6 +7,7 @@ from topogan.errors import InputError
 from topogan.mechanics.engine import ONE_BY_ONE
 from topogan.mechanics.member_widths import thinnest
 from topogan.mechanics.robust import RobustSimp
+from topogan.mechanics.thickening import Brush
 
 
 def thin_share(material, width):
@@ -72,11 +73,34 @@ def test_a_loaded_edge_and_a_thin_solid_region_are_widened(typed):
     assert not design.warnings
 
 
-def test_in_three_dimensions(block):
-    design = tg.optimize(block(8, 10, 20, 0.35), steps=20, member_size=2.8)
-    assert thin_share(design.density >= 0.5, 3) < 0.01  # the grid's own corners
-    assert design.thinnest_members >= 2.8
+@pytest.mark.parametrize("size", [2.5, 3, 4, 5, 6])
+@pytest.mark.parametrize("heading", [(0, 0, 1), (0, 1, 1), (0.3, 0.6, 1)])
+def test_a_ball_draws_a_rod_of_its_size_in_any_direction(block, size, heading):
+    spine = np.zeros((20, 20, 20), bool)
+    spine[*np.rint(5 + np.outer(heading, np.arange(10))).astype(int)] = True
+    rod = Brush(block(20, 20, 20), size).over(spine, np.ones(spine.shape))
+    assert size - 0.5 <= thinnest(rod) <= size + 1.1
+
+
+def test_in_three_dimensions_no_fin_is_left_at_the_wall(block):
+    design = tg.optimize(block(8, 10, 20, 0.35), steps=20, member_size=3)
+    assert thin_share(design.density >= 0.5, 3) < 0.005
+    assert design.thinnest_members >= 3
     assert not design.warnings
+
+
+def test_the_width_wins_over_the_budget(block):
+    design = tg.optimize(block(8, 10, 20, 0.35), steps=20, member_size=4)
+    assert design.thinnest_members >= 4
+    assert design.density.mean() > 0.35
+    assert "Members of 4 need more than the budget" in design.warnings[-1]
+
+
+def test_pads_that_use_up_the_budget_get_a_warning(typed):
+    text = """{width: 40, height: 20, volume_fraction: 0.25, supports: {edge: bottom, fix: xy},
+    loads: {edge: top, force: [0, -1]}}"""
+    warnings = tg.optimize(typed(text), steps=5, member_size=3.5).warnings
+    assert "79% of the free budget" in warnings[-1]  # 4 rows less two corners, of 5
 
 
 def test_a_domain_that_is_too_narrow_gets_a_warning(typed):

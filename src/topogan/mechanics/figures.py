@@ -27,7 +27,8 @@ def amounts(problem: Problem, density: np.ndarray) -> dict[str, float]:
 def real_size(problem: Problem) -> list[float]:
     """Width, height, and thickness or depth."""
     side, thickness = problem.scale
-    return [problem.width * side, problem.height * side, (problem.depth or 1) * thickness]
+    sides = problem.width * side, problem.height * side, (problem.depth or 1) * thickness
+    return [float(f"{length:.12g}") for length in sides]  # 121 × 0.1 is 12.1
 
 
 def real_size_text(problem: Problem) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from topogan.mechanics.cleanup import clean_up
+from topogan.mechanics.cleanup import VOLUME_TOLERANCE, clean_up
 from topogan.mechanics.continuation import NARROW, penalised
 from topogan.mechanics.design import Design
 from topogan.mechanics.engine import Engine, Starts
@@ -15,6 +15,7 @@ from topogan.mechanics.robust import STAGES, RobustSimp, filter_radius, run_robu
 from topogan.mechanics.thickening import Brush, thickened
 
 UNSURE = 0.5  # of an element: how exactly the width of a slanting member can be told
+CROWDED = 2 / 3
 
 
 def with_member_size(
@@ -55,5 +56,15 @@ def _finished(brush: Brush, run: RobustSimp) -> Design:
         faults.append(
             f"The design has members of {design.thinnest_members:.3g}, not {brush.size:g}. "
             "Widen the domain where it is narrower than that, or lower member_size."
+        )
+    if density.mean() > (1 + VOLUME_TOLERANCE) * run.problem.volume_fraction:
+        faults.append(
+            f"Members of {brush.size:g} need more than the budget. Raise it, or lower member_size."
+        )
+    own, seated = brush.problem.solid.mean(), run.problem.solid.mean()
+    if (taken := (seated - own) / max(run.problem.volume_fraction - own, 1e-9)) > CROWDED:
+        faults.append(
+            f"Widening the solid regions and the loaded places took {taken:.0%} of the free "
+            "budget, which leaves little for members. Lower member_size or raise the budget."
         )
     return design.noting(warnings=tuple(faults))

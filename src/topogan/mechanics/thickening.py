@@ -13,6 +13,7 @@ from topogan.mechanics.problem import Problem, restated
 from topogan.mechanics.thinning import with_count
 
 SPARE = 0.1  # of an element, for what the smoothing of an exported outline takes
+TRIMMINGS = 4  # rounds of cutting off fins, whose material may grow new ones
 
 
 class Brush:
@@ -28,8 +29,10 @@ class Brush:
             if (count := math.ceil(self.width)) > min(problem.shape):
                 continue
             self._even = count % 2 == 0
-            # The ends of its longest row must belong to it.
-            ends = math.sqrt((count - 1) ** 2 + self._even * (problem.dimensions - 1))
+            # The ends of its longest row must belong to it. A ball needs the next rows too, or
+            # the member that it draws is only that wide at four ridges.
+            aside = problem.dimensions - 1 if self._even else 4 * (problem.dimensions == 3)
+            ends = math.sqrt((count - 1) ** 2 + aside * (count > 1))
             # A line of corners may step diagonally, which narrows a slanting stroke.
             self._radius = max(self.width + 0.2 * self._even, ends) / 2 + 1e-9
             self._room = self.centres_within(~problem.empty)
@@ -43,6 +46,13 @@ class Brush:
     def centres_within(self, mask: np.ndarray) -> np.ndarray:
         inner = (np.s_[1:-1],) * mask.ndim
         return ~self._near(np.pad(~mask, 1, constant_values=True), -1)[inner]
+
+    def beyond_reach(self, mask: np.ndarray) -> np.ndarray:
+        """The parts of a mask that are too thin for it. A square's corner is not."""
+        if not (centres := self.centres_within(mask)).any():
+            return mask
+        corner = math.sqrt(mask.ndim) * self.width / 2 + 0.5
+        return mask & (ndimage.distance_transform_edt(~centres) > corner)
 
     def over(self, spine: np.ndarray, score: np.ndarray) -> np.ndarray:
         """What it paints along these elements, as near to them as it has room."""
@@ -67,10 +77,7 @@ class Brush:
     def seated(self) -> Problem:
         """The problem with solid pads under its loads, and its thin solid regions widened."""
         problem, solid = self.problem, self.problem.solid
-        spine = solid
-        if (centres := self.centres_within(solid)).any():
-            corner = math.sqrt(solid.ndim) * self.width / 2 + 0.5
-            spine = solid & (ndimage.distance_transform_edt(~centres) > corner)
+        spine = self.beyond_reach(solid)
         if problem.physics.loads_need_material:
             bare = problem.loaded_nodes & ~nodes_touching(solid)
             spine = spine | elements_touching(bare, solid.ndim) & ~problem.empty
@@ -113,4 +120,11 @@ def thickened(
     score = np.where(problem.empty, -np.inf, score)
     material = without_hinges(material | kept, score, problem.mirror)
     density = at_budget(problem, score, material, kept, hollow=False)
+    for _ in range(TRIMMINGS):
+        material = density >= 0.5
+        if not (fins := with_images(brush.beyond_reach(material), problem.mirror) & ~kept).any():
+            break
+        score = score - fins
+        material = with_count(material, order, ~fins, 0, hollow=False, mirror=problem.mirror)
+        density = at_budget(problem, score, material, kept, hollow=False)
     return density, faults_of(problem, density, True)
