@@ -17,6 +17,7 @@ from topogan.errors import InputError
 from topogan.inference.checkpoint_file import read_checkpoint
 from topogan.models.base import DesignModel
 
+pytestmark = pytest.mark.slow
 KINDS = ("loss", "adversarial", "suite", "physics", "model")
 FEW = ("data.suite=mine", "data.width=12", "data.height=8", "data.train=4", "data.validation=2")
 QUIET = ("debug=fast", "tiny=false", "logger=csv", "callbacks=none", "evaluate=false")

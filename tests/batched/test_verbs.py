@@ -19,6 +19,7 @@ from topogan.inference.predictor import Predictor
 from topogan.mechanics.references import reference_designs
 from topogan.mechanics.simp import REFERENCE
 
+pytestmark = pytest.mark.slow
 SMALL = ("data.width=12", "data.height=8", "data.train=3", "data.validation=1", "data.test=1")
 
 

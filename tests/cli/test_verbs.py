@@ -39,7 +39,10 @@ def test_both_designers_print_the_compliance_in_black_and_white(cli):
     assert "checked" not in cli("predict", "problem=mbb", "out=result", "check=false")[1]
 
 
-@pytest.mark.parametrize(("experiment", "problem"), [("null", "mbb"), ("heat_sink", "heat_sink")])
+@pytest.mark.parametrize(
+    ("experiment", "problem"),
+    [("null", "mbb"), pytest.param("heat_sink", "heat_sink", marks=pytest.mark.slow)],
+)
 def test_the_whole_path_from_nothing_to_a_design(cli, experiment, problem):
     chosen = [] if experiment == "null" else [f"experiment={experiment}"]
     status, printed, _ = cli("train", *chosen, "debug=fast", "logger=csv", "hydra.run.dir=run")

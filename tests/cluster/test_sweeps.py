@@ -15,6 +15,7 @@ from topogan.data.generation import generate, generate_shard
 from topogan.data.recipe import Recipe
 from topogan.inference.checkpoint_file import read_checkpoint
 
+pytestmark = pytest.mark.slow
 SMALL_DATA = ("data.width=12", "data.height=8", "data.train=2", "data.validation=1", "data.test=0")
 PARALLEL = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
 
@@ -23,7 +24,6 @@ def stored(path):
     return yaml.safe_load(Path(path).read_text())
 
 
-@pytest.mark.slow
 def test_each_job_has_a_folder_a_seed_and_a_wandb_run(cli, tiny, probes):
     sweep = ("logger=wandb", "seed=1,2", "-m", "hydra.sweep.dir=études (1)")
     status, printed, said = cli("train", *tiny, *sweep)
@@ -42,7 +42,6 @@ def test_each_job_has_a_folder_a_seed_and_a_wandb_run(cli, tiny, probes):
     assert table.strip() in printed
 
 
-@pytest.mark.slow
 def test_a_stopped_sweep_starts_no_more_jobs_and_can_be_repeated(cli, tiny, probes):
     sweep = ("train", "-m", *tiny, "seed=0,1", "hydra.sweep.dir=s", probes.probe("Witness"))
     stopping = (*sweep, probes.probe("Signal", step=3, cause="SIGINT"))
@@ -64,7 +63,6 @@ def test_a_diverged_job_fails_the_sweep_but_not_the_next_job(cli, tiny):
     assert "Run 0: diverged" in cli("evaluate", "model=s")[1]
 
 
-@pytest.mark.slow
 def test_a_search_outlives_a_diverged_trial(cli, tiny):
     search = ("search=optuna", "hydra.sweeper.n_trials=4", "hydra.sweep.dir=s")
     rates, study = (
@@ -90,7 +88,6 @@ def test_a_search_outlives_a_diverged_trial(cli, tiny):
     assert math.isfinite(tg.train(f"resume={best}", "trainer.max_steps=5").metrics["val/mse"])
 
 
-@pytest.mark.slow
 def test_a_stored_search_is_carried_on_and_extended(cli, tiny, probes):
     import optuna
 
@@ -131,7 +128,6 @@ def test_a_sweep_in_nested_folders_is_one_sweep(cli, tiny):
     assert len(list(Path("again").rglob("report.json"))) == 2
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("override", "complaint"),
     [
@@ -145,7 +141,6 @@ def test_a_search_that_cannot_work_fails(cli, tiny, override, complaint):
     assert complaint in f"{said}{status}"
 
 
-@pytest.mark.slow
 def test_parallel_jobs_save_at_ctrl_c_and_carry_on(started, until, probes, tmp_path):
     quiet = ("debug=fast", "logger=csv", "callbacks=none", "evaluate=false", "loader.workers=1")
     sweep = ("-m", "seed=0,1", *PARALLEL, "hydra.sweep.dir=s", probes.probe("Wait", step=3))
@@ -160,7 +155,6 @@ def test_parallel_jobs_save_at_ctrl_c_and_carry_on(started, until, probes, tmp_p
         assert read_checkpoint(folder)["global_step"] == 3
 
 
-@pytest.mark.slow
 def test_a_parallel_job_that_fails_is_explained(started, tmp_path):
     sweep = ("-m", "problem=cantilever,absent.yaml", "steps=1", "out=designs", *PARALLEL)
     launcher = started("optimize", *sweep)
@@ -170,7 +164,6 @@ def test_a_parallel_job_that_fails_is_explained(started, tmp_path):
     assert (tmp_path / "designs" / "0" / "design.npy").exists()
 
 
-@pytest.mark.slow
 def test_every_other_verb_sweeps(cli, train_tiny, tiny_data):
     model = train_tiny().folder
     Path("table.csv").write_text(

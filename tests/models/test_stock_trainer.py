@@ -21,7 +21,10 @@ from topogan.training.diagnostics import Diagnostics
 from topogan.training.previews import Previews
 from topogan.training.progress import Progress
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(many workers|LeafSpec|logging interval)")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*(many workers|LeafSpec|logging interval)"),
+]
 SMALL = {"generator": {"width": 4}, "critic": {"width": 4}}
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 
@@ -359,7 +362,6 @@ if __name__ == "__main__":
 """
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["ddp", "ddp_spawn"])
 def test_stock_ddp(python, tiny_data, strategy):
     Path("script.py").write_text(DDP)

@@ -13,6 +13,7 @@ import topogan as tg
 from topogan.errors import Diverged, InputError, TopoganError
 from topogan.inference.checkpoint_file import read_checkpoint
 
+pytestmark = pytest.mark.slow
 CLUSTER = Path(__file__).parents[1] / "cluster"
 
 
@@ -108,7 +109,6 @@ def test_settings_that_cannot_work_are_explained(train_tiny, override, advice):
         train_tiny(override)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs a second file system")
 def test_thirty_kills_leave_a_checkpoint_every_time(probes, python, tiny_data, tmp_path):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as elsewhere:
@@ -125,7 +125,6 @@ def test_thirty_kills_leave_a_checkpoint_every_time(probes, python, tiny_data, t
     assert not list(killed.rglob("*.draft.*"))
 
 
-@pytest.mark.slow
 def test_a_full_disk_is_explained_and_keeps_the_checkpoint(train_tiny, tmp_path):
     if not shutil.which("unshare") or subprocess.run(["unshare", "--mount", "true"]).returncode:
         pytest.skip("a small disk of its own needs root and a mount namespace")

@@ -17,6 +17,7 @@ import topogan as tg
 from topogan.errors import InputError
 from topogan.inference.checkpoint_file import read_checkpoint
 
+pytestmark = pytest.mark.slow
 CALLBACKS, LOGGERS = "lightning.pytorch.callbacks", "lightning.pytorch.loggers"
 SCHEDULERS = "torch.optim.lr_scheduler"
 PATIENT = f"+callbacks.early={{_target_:{CALLBACKS}.EarlyStopping,monitor:val/mse,patience:2}}"
@@ -159,7 +160,6 @@ def test_a_model_checkpoint_and_a_progress_bar_work_instead_of_ours(train_tiny, 
     assert run.predictor
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "strategy", ["ddp_spawn", "{_target_:lightning.pytorch.strategies.DDPStrategy}"]
 )
@@ -301,7 +301,6 @@ def test_more_patience_resumes_a_run_that_stopped_early(train_tiny):
         )
 
 
-@pytest.mark.slow
 def test_the_sweep_file_runs_as_wandbs_agent_starts_it(tiny_data, probes, tmp_path):
     from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 

@@ -11,6 +11,7 @@ import topogan as tg
 from topogan.errors import InputError
 from topogan.runs import wandb_run
 
+pytestmark = pytest.mark.slow
 PICTURES = "+callbacks.previews={_target_:topogan.training.previews.Previews,count:1}"
 
 
@@ -57,7 +58,6 @@ def test_a_step_is_a_generator_update_and_logs_the_mean_of_its_critic_updates(tr
         assert row["generator/loss"] == pytest.approx(losses[first + 5][1], rel=1e-5)
 
 
-@pytest.mark.slow
 def test_an_offline_run_holds_losses_pictures_and_configuration(
     train_tiny, probes, capfd, monkeypatch, tmp_path
 ):
@@ -90,7 +90,6 @@ def test_an_offline_run_holds_losses_pictures_and_configuration(
     assert wandb.run is None
 
 
-@pytest.mark.slow
 def test_a_resumed_offline_run_is_one_run_with_each_step_once(train_tiny, probes, tmp_path):
     same = ("logger=wandb", "trainer.max_steps=8", "trainer.val_check_interval=3", PICTURES)
     with pytest.raises(ZeroDivisionError):  # step 4 is logged, but comes after the checkpoint

@@ -10,6 +10,7 @@ import pytest
 import topogan as tg
 from topogan.errors import InputError
 
+pytestmark = pytest.mark.slow
 V1 = Path(__file__).parents[1] / "fixtures" / "v1"
 QUIET = ("debug=fast", "logger=csv", "callbacks=none", "evaluate=false", "trainer.max_steps=1")
 IMPUTE = ("impute", "table=t.csv", "trainer.max_steps=2")

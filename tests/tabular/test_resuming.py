@@ -5,6 +5,7 @@ import pytest
 
 from topogan.tabular.task import TableTask
 
+pytestmark = pytest.mark.slow
 STEPS = "trainer.max_steps=12", "trainer.val_check_interval=4", "logger=csv", "table=t.csv"
 
 
@@ -63,7 +64,6 @@ def test_a_resumed_job_of_a_sweep_keeps_its_own_file(cli, killed):
     assert [path.name for path in Path().glob("f*.csv")] == ["f_0.csv"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "task", [["experiment=imputer"], ["experiment=penalized_regression", "target=c"]]
 )
