@@ -89,6 +89,13 @@ def test_in_three_dimensions_no_fin_is_left_at_the_wall(block):
     assert not design.warnings
 
 
+def test_a_ball_with_nothing_to_spare_is_within_half_an_element(block):
+    design = tg.optimize(block(8, 10, 20, 0.35), steps=20, member_size=2.8)
+    assert thin_share(design.density >= 0.5, 3) < 0.01  # the grid's own corners
+    assert design.thinnest_members >= 2.8 - 0.5
+    assert not design.warnings
+
+
 def test_the_width_wins_over_the_budget(block):
     design = tg.optimize(block(8, 10, 20, 0.35), steps=20, member_size=4)
     assert design.thinnest_members >= 4

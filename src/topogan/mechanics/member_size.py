@@ -15,7 +15,7 @@ from topogan.mechanics.robust import STAGES, RobustSimp, filter_radius, run_robu
 from topogan.mechanics.thickening import Brush, thickened
 
 UNSURE = 0.5  # of an element: how exactly the width of a slanting member can be told
-CROWDED = 2 / 3
+CROWDED = 2 / 3  # of the free budget: if pads take more, the members starve
 
 
 def with_member_size(
