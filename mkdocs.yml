@@ -5,7 +5,8 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections]
-hooks: [scripts/site_hooks.py]
+hooks: [docs/scripts/site_hooks.py]
+exclude_docs: scripts/
 validation:
   omitted_files: warn
   anchors: warn

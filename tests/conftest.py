@@ -125,7 +125,7 @@ def typed(tmp_path):
 @pytest.fixture(scope="session")
 def lug():
     """A small real part without any symmetry: 60 × 30 × 4, with two holes and a cut corner."""
-    from topogan.formats.problem_file import problem_from_dict
+    from topogan.formats.problems.problem_file import problem_from_dict
 
     holes = [
         {"x": 12, "y": 11, "diameter": 8.5, "boss": 17, "fix": "xy"},
@@ -141,7 +141,7 @@ def lug():
 @pytest.fixture(scope="session")
 def deck():
     """A loaded deck above two pins, at so low a budget that plain SIMP leaves the deck grey."""
-    from topogan.formats.problem_file import problem_from_dict
+    from topogan.formats.problems.problem_file import problem_from_dict
 
     supports = [{"x": 0, "y": 0, "fix": "xy"}, {"x": 56, "y": 0, "fix": "y"}]
     sizes = {"width": 56, "height": 24, "volume_fraction": 0.25}

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import topogan as tg
+from topogan.compat.old_names import MOVED
 from topogan.data.generation import is_outdated
 from topogan.data.recipe import Recipe
 from topogan.formats.run_folder import RunFolder
-from topogan.moved import MOVED
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
 

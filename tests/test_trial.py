@@ -12,7 +12,7 @@ from topogan.cli.job import Job
 
 @pytest.fixture
 def estimate(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
     return import_module("trial_table").estimate
 
 

@@ -4,23 +4,23 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from topogan.moved import MovedModules
+from topogan.compat.old_names import OldNames
 
 if TYPE_CHECKING:
     from topogan.cli.verbs.train import train as train
     from topogan.data.own_arrays import save_dataset as save_dataset
     from topogan.data.store import load_dataset as load_dataset
     from topogan.evaluation.judging import evaluate as evaluate
-    from topogan.formats.problem_file import load_problem as load_problem
+    from topogan.formats.problems.problem_file import load_problem as load_problem
     from topogan.inference.predictor import load_predictor as load_predictor
     from topogan.mechanics.design import Design as Design
-    from topogan.mechanics.physics import Conduction as Conduction
-    from topogan.mechanics.physics import Elasticity as Elasticity
+    from topogan.mechanics.fem.physics import Conduction as Conduction
+    from topogan.mechanics.fem.physics import Elasticity as Elasticity
+    from topogan.mechanics.fem.solver import Solution as Solution
+    from topogan.mechanics.fem.solver import solve as solve
+    from topogan.mechanics.fem.solver import solve_many as solve_many
+    from topogan.mechanics.optimize.simp import optimize as optimize
     from topogan.mechanics.problem import Problem as Problem
-    from topogan.mechanics.simp import optimize as optimize
-    from topogan.mechanics.solver import Solution as Solution
-    from topogan.mechanics.solver import solve as solve
-    from topogan.mechanics.solver import solve_many as solve_many
     from topogan.models.flow import DesignFlow as DesignFlow
     from topogan.models.gan import DesignGAN as DesignGAN
     from topogan.plots.structures import plot as plot
@@ -29,28 +29,28 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 
-sys.meta_path.insert(0, MovedModules())
+sys.meta_path.insert(0, OldNames())
 
 # Imported on first use, so that solving a problem never pays for loading torch.
 _HOMES = {
-    "Conduction": "mechanics.physics",
+    "Conduction": "mechanics.fem.physics",
     "Design": "mechanics.design",
     "DesignData": "training.data_module",
     "DesignFlow": "models.flow",
     "DesignGAN": "models.gan",
-    "Elasticity": "mechanics.physics",
+    "Elasticity": "mechanics.fem.physics",
     "Problem": "mechanics.problem",
-    "Solution": "mechanics.solver",
+    "Solution": "mechanics.fem.solver",
     "evaluate": "evaluation.judging",
     "load_dataset": "data.store",
     "load_predictor": "inference.predictor",
-    "load_problem": "formats.problem_file",
-    "optimize": "mechanics.simp",
+    "load_problem": "formats.problems.problem_file",
+    "optimize": "mechanics.optimize.simp",
     "plot": "plots.structures",
     "register": "registry",
     "save_dataset": "data.own_arrays",
-    "solve": "mechanics.solver",
-    "solve_many": "mechanics.solver",
+    "solve": "mechanics.fem.solver",
+    "solve_many": "mechanics.fem.solver",
     "train": "cli.verbs.train",
 }
 __all__ = list(_HOMES)

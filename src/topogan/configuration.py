@@ -28,7 +28,7 @@ def preset(group: str, option: str) -> dict[str, Any] | None:
     return merged(inherited, own)
 
 
-def chosen(group: str, choice: Choice, default: str) -> dict[str, Any]:
+def resolve_config(group: str, choice: Choice, default: str) -> dict[str, Any]:
     """A part's settings, from an option's name, from changes to the default, or given whole."""
     if isinstance(choice, str):
         return preset(group, choice) or {"name": choice}

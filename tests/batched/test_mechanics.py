@@ -14,9 +14,9 @@ from topogan.data import encodings as on_host
 from topogan.data.recipe import Recipe
 from topogan.errors import InputError
 from topogan.evaluation.scoring import judged_compliance
-from topogan.mechanics import connectivity
+from topogan.mechanics.geometry.resampling import doubled
+from topogan.mechanics.postprocess import connectivity
 from topogan.mechanics.problem import with_physics
-from topogan.mechanics.resampling import doubled
 
 CPU = torch.device("cpu")
 

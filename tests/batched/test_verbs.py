@@ -16,8 +16,8 @@ from topogan.data.generation import generate, generate_shard
 from topogan.data.recipe import Recipe
 from topogan.formats.run_folder import RunFolder
 from topogan.inference.predictor import Predictor
-from topogan.mechanics.references import reference_designs
-from topogan.mechanics.simp import REFERENCE
+from topogan.mechanics.optimize.references import reference_designs
+from topogan.mechanics.optimize.simp import REFERENCE
 
 pytestmark = pytest.mark.slow
 SMALL = ("data.width=12", "data.height=8", "data.train=3", "data.validation=1", "data.test=1")

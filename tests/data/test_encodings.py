@@ -8,7 +8,7 @@ from topogan.data import examples as module
 from topogan.data.encodings import encode, stacked
 from topogan.data.examples import Examples, make_example
 from topogan.data.recipe import Recipe
-from topogan.mechanics.symmetry import POSES
+from topogan.mechanics.geometry.symmetry import POSES
 
 RICH = {"name": "rich"}
 

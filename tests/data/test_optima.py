@@ -11,9 +11,9 @@ from topogan.data import generation
 from topogan.data.generation import generate, generate_shard
 from topogan.data.recipe import Recipe
 from topogan.errors import InputError
-from topogan.mechanics import references
-from topogan.mechanics.random_starts import random_start
-from topogan.mechanics.resampling import doubled, resized
+from topogan.mechanics.geometry.resampling import doubled, resized
+from topogan.mechanics.optimize import references
+from topogan.mechanics.optimize.random_starts import random_start
 from topogan.runs.datasets import data_of_run, recipe_of
 
 ONE = Recipe(width=14, height=10, train=3, validation=1, test=1, simp={"steps": 12})

@@ -10,7 +10,7 @@ from topogan.evaluation.baselines import NearestDesign
 from topogan.evaluation.explaining import shuffling_costs
 from topogan.evaluation.scoring import compliance_as_delivered, judged_compliance, soundness
 from topogan.evaluation.statistics import seconds_to_reach, summarise
-from topogan.mechanics.symmetry import POSES
+from topogan.mechanics.geometry.symmetry import POSES
 
 
 def early(problem):

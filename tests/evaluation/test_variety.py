@@ -15,9 +15,9 @@ from topogan.evaluation.baselines import simp_from_random_starts
 from topogan.evaluation.metrics import DesignVariety
 from topogan.evaluation.scoring import judged_compliance
 from topogan.evaluation.variety import DRAWS, dpp, mmd, variety, variety_of_solved
-from topogan.mechanics.engine import ONE_BY_ONE
-from topogan.mechanics.random_starts import random_start
-from topogan.mechanics.simp import REFERENCE
+from topogan.mechanics.optimize.engine import ONE_BY_ONE
+from topogan.mechanics.optimize.random_starts import random_start
+from topogan.mechanics.optimize.simp import REFERENCE
 
 
 class Starts:

@@ -4,7 +4,7 @@ from PIL import Image
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.formats.design_files import read_density, read_problem_of, write_design
+from topogan.formats.designs.design_files import read_density, read_problem_of, write_design
 
 DESIGN = np.array([[1, 0.2, 0, 0], [0.6, 1, 1, 0], [0, 0, 0.4, 1]])
 TABLE = "1,0.2,0,0\n0.6,1,1,0\n0,0,0.4,1\n"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.formats.problem_file import CLASSICS
+from topogan.formats.problems.problem_file import CLASSICS
 
 CLEAN = """\
 width: 30

@@ -8,8 +8,8 @@ from PIL import Image
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.mechanics.grid import in_picture_order, lattice, nodes_touching
-from topogan.mechanics.symmetry import poses
+from topogan.mechanics.fem.grid import in_picture_order, lattice, nodes_touching
+from topogan.mechanics.geometry.symmetry import poses
 
 trimesh = pytest.importorskip("trimesh", reason="the extra `cad` is not installed")
 

@@ -9,9 +9,14 @@ import yaml
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.formats.design_files import read_density, read_problem_of, require_fit, write_design
-from topogan.formats.numbered_designs import numbered_designs
-from topogan.formats.problem_file import problem_from_dict
+from topogan.formats.designs.design_files import (
+    read_density,
+    read_problem_of,
+    require_fit,
+    write_design,
+)
+from topogan.formats.designs.numbered_designs import numbered_designs
+from topogan.formats.problems.problem_file import problem_from_dict
 
 PLATE = """\
 width: 9

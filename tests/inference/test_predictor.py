@@ -9,7 +9,7 @@ import topogan as tg
 from topogan.data.recipe import Recipe
 from topogan.evaluation.scoring import judged_compliance, soundness
 from topogan.inference.predictor import SHIPPED
-from topogan.mechanics.symmetry import POSES
+from topogan.mechanics.geometry.symmetry import POSES
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,7 @@ from topogan.data.recipe import Recipe
 from topogan.errors import TopoganError
 from topogan.evaluation.scoring import judged_compliance
 from topogan.evaluation.variety import variety
-from topogan.formats import sample_folders
+from topogan.formats.designs import sample_folders
 from topogan.inference import checking, predictor, shipped
 from topogan.inference.model_file import read_description, save_model
 from topogan.inference.predictor import KIND, Predictor

@@ -6,8 +6,8 @@ from scipy import ndimage
 
 import topogan as tg
 from topogan.data.recipe import Recipe
-from topogan.mechanics.cleanup import clean_up
-from topogan.mechanics.connectivity import densest, floating, hinges, unsupported_loads
+from topogan.mechanics.postprocess.cleanup import clean_up
+from topogan.mechanics.postprocess.connectivity import densest, floating, hinges, unsupported_loads
 
 
 @given(st.integers(0, 10_000), st.integers(20, 40), st.sampled_from([1.5, 4]))

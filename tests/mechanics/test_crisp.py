@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import topogan as tg
-from topogan.mechanics.references import are_broken, reference_designs
-from topogan.mechanics.resampling import coarsened
-from topogan.mechanics.simp import REFERENCE
+from topogan.mechanics.geometry.resampling import coarsened
+from topogan.mechanics.optimize.references import are_broken, reference_designs
+from topogan.mechanics.optimize.simp import REFERENCE
 
 
 @pytest.fixture(scope="module")

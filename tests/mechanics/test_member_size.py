@@ -4,10 +4,10 @@ from scipy import ndimage
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.mechanics.engine import ONE_BY_ONE
-from topogan.mechanics.member_widths import thinnest
-from topogan.mechanics.robust import RobustSimp
-from topogan.mechanics.thickening import Brush
+from topogan.mechanics.optimize.engine import ONE_BY_ONE
+from topogan.mechanics.optimize.robust import RobustSimp
+from topogan.mechanics.postprocess.member_widths import thinnest
+from topogan.mechanics.postprocess.thickening import Brush
 
 
 def thin_share(material, width):

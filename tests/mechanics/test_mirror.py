@@ -8,10 +8,10 @@ import topogan as tg
 from topogan import batched
 from topogan.data.encodings import encode
 from topogan.errors import InputError
-from topogan.mechanics.cleanup import clean_up
-from topogan.mechanics.connectivity import hinges
-from topogan.mechanics.resampling import halved
-from topogan.mechanics.symmetry import poses, with_mirrored_loads
+from topogan.mechanics.geometry.resampling import halved
+from topogan.mechanics.geometry.symmetry import poses, with_mirrored_loads
+from topogan.mechanics.postprocess.cleanup import clean_up
+from topogan.mechanics.postprocess.connectivity import hinges
 
 
 def assert_symmetric(problem, field):

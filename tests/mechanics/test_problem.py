@@ -5,8 +5,8 @@ import pytest
 
 import topogan as tg
 from topogan.data.recipe import Recipe
-from topogan.mechanics.resampling import halved, resized
-from topogan.mechanics.symmetry import POSES, canonical_pose
+from topogan.mechanics.geometry.resampling import halved, resized
+from topogan.mechanics.geometry.symmetry import POSES, canonical_pose
 
 
 def parts(*held):

@@ -7,9 +7,9 @@ import pytest
 from scipy import ndimage
 
 import topogan as tg
-from topogan.formats.problem_file import problem_from_dict
-from topogan.mechanics.connectivity import floating, unsupported_loads
-from topogan.mechanics.filters import ConeFilter
+from topogan.formats.problems.problem_file import problem_from_dict
+from topogan.mechanics.optimize.filters import ConeFilter
+from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
 
 both_filters = pytest.mark.parametrize("filter", ["density", "sensitivity"])
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import topogan as tg
-from topogan.mechanics.resampling import at_most, doubled, halved
+from topogan.mechanics.geometry.resampling import at_most, doubled, halved
 
 
 def test_a_shrunk_problem_keeps_its_proportions_loads_supports_and_regions():

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import topogan as tg
-from topogan.formats.problem_file import problem_from_dict
-from topogan.mechanics.filters import ConeFilter
+from topogan.formats.problems.problem_file import problem_from_dict
+from topogan.mechanics.optimize.filters import ConeFilter
 
 FILTERS = ["density", "sensitivity"]
 

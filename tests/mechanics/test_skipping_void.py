@@ -3,7 +3,7 @@ import pytest
 
 import topogan as tg
 from topogan.data.recipe import Recipe
-from topogan.mechanics.solver import solve_skipping_void
+from topogan.mechanics.fem.solver import solve_skipping_void
 
 
 @pytest.mark.parametrize("number", range(4))

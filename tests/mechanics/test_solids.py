@@ -12,14 +12,14 @@ from skfem.models.poisson import laplace
 import topogan as tg
 from topogan import parallel
 from topogan.errors import InputError
-from topogan.mechanics.cleanup import clean_up
-from topogan.mechanics.connectivity import hinges
-from topogan.mechanics.filters import ConeFilter, cone
-from topogan.mechanics.grid import spread_evenly
-from topogan.mechanics.physics import element_matrix
-from topogan.mechanics.resampling import doubled, halved, shrunk
+from topogan.mechanics.fem.grid import spread_evenly
+from topogan.mechanics.fem.physics import element_matrix
+from topogan.mechanics.geometry.resampling import doubled, halved, shrunk
+from topogan.mechanics.geometry.symmetry import canonical_pose, poses
+from topogan.mechanics.optimize.filters import ConeFilter, cone
+from topogan.mechanics.postprocess.cleanup import clean_up
+from topogan.mechanics.postprocess.connectivity import hinges
 from topogan.mechanics.solvers import multigrid
-from topogan.mechanics.symmetry import canonical_pose, poses
 
 
 def random_density(problem, low=0.1):

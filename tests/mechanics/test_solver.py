@@ -13,9 +13,9 @@ from skfem.models.elasticity import lame_parameters, linear_elasticity
 from skfem.models.poisson import laplace
 
 import topogan as tg
-from topogan.formats.problem_file import problem_from_dict
-from topogan.mechanics.grid import corners
-from topogan.mechanics.physics import element_matrix
+from topogan.formats.problems.problem_file import problem_from_dict
+from topogan.mechanics.fem.grid import corners
+from topogan.mechanics.fem.physics import element_matrix
 
 
 def scipy_state(problem, density):

@@ -11,8 +11,8 @@ import torch
 import topogan as tg
 from topogan import batched
 from topogan.errors import InputError
-from topogan.mechanics.resampling import doubled, halved
-from topogan.mechanics.symmetry import poses
+from topogan.mechanics.geometry.resampling import doubled, halved
+from topogan.mechanics.geometry.symmetry import poses
 
 STEEL = "volume_fraction: 0.5\nphysics: {young: 210000, density: 7.85e-6, yield_stress: 250}\n"
 PLATE_BAR = """width: 100

@@ -16,7 +16,7 @@ from omegaconf import OmegaConf
 import topogan as tg
 from topogan.cli.job import Job
 from topogan.errors import InputError
-from topogan.mechanics.symmetry import canonical_pose
+from topogan.mechanics.geometry.symmetry import canonical_pose
 from topogan.training.diagnostics import Diagnostics
 from topogan.training.previews import Previews
 from topogan.training.progress import Progress

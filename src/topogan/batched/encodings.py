@@ -15,10 +15,10 @@ from topogan.batched.problems import Problems
 from topogan.batched.solver import Solutions, solve
 from topogan.data import encodings as on_host
 from topogan.errors import require_choice
-from topogan.mechanics.grid import corners, elements_touching
-from topogan.mechanics.physics import Physics
+from topogan.mechanics.fem.grid import corners, elements_touching
+from topogan.mechanics.fem.physics import Physics
+from topogan.mechanics.geometry.symmetry import with_mirrored_loads
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.symmetry import with_mirrored_loads
 
 Planes = dict[str, Tensor]  # each broadcasts to `(batch, *grid)`
 

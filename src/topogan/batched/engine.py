@@ -17,13 +17,21 @@ from topogan.batched.problems import Problems
 from topogan.batched.simp import Simp
 from topogan.batched.solver import require_solved, solve
 from topogan.errors import require_flag
-from topogan.mechanics import simp
-from topogan.mechanics.continuation import Stage
-from topogan.mechanics.delivery import without_void
 from topogan.mechanics.design import Design
-from topogan.mechanics.engine import ONE_BY_ONE, Advanced, Engine, Item, Result, Solved, Starts
+from topogan.mechanics.fem.solver import RTOL_SIMP
+from topogan.mechanics.optimize import simp
+from topogan.mechanics.optimize.continuation import Stage
+from topogan.mechanics.optimize.engine import (
+    ONE_BY_ONE,
+    Advanced,
+    Engine,
+    Item,
+    Result,
+    Solved,
+    Starts,
+)
+from topogan.mechanics.postprocess.delivery import without_void
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import ROUGH
 from topogan.registry import check_options
 
 BYTES_AN_ELEMENT = 12_000  # of a solve's factors and fronts
@@ -71,7 +79,7 @@ class BatchedEngine(Engine):
         for batch, stack in self._batches(problems, kinds):
             start = None if kinds[batch[0]] is None else self._uploaded([states[i] for i in batch])
             density = self._uploaded([densities[at] for at in batch])
-            own = solve(stack, density, tolerance=ROUGH, start=start)
+            own = solve(stack, density, tolerance=RTOL_SIMP, start=start)
             parts = (part.cpu().numpy() for part in (own.sensitivity, own.state))
             for at, compliance, slope, state in zip(
                 batch, own.compliance.tolist(), *parts, strict=True

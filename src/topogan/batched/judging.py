@@ -6,13 +6,13 @@ from torch import Tensor
 from topogan.batched.devices import in_float64
 from topogan.batched.problems import Problems
 from topogan.batched.solver import solve
-from topogan.mechanics.references import LENIENT_VOID
+from topogan.mechanics.optimize.references import EMIN_JUDGED
 
 
 def judged_compliance(problems: Problems, density: Tensor) -> Tensor:
     """Once the designs are black and white at their budgets, with void 1e-3. NaN if one fails."""
     material = densest(problems, in_float64(density.detach()).to(problems.device))
-    return solve(problems.with_physics(void=LENIENT_VOID), material, check=False).compliance
+    return solve(problems.with_physics(void=EMIN_JUDGED), material, check=False).compliance
 
 
 def densest(problems: Problems, score: Tensor) -> Tensor:

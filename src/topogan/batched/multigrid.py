@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from topogan.mechanics.grid import corners
+from topogan.mechanics.fem.grid import corners
 
 COARSEST = 500  # unknowns that are solved directly
 LOOK_EVERY, MOST_ITERATIONS = 4, 2000  # a look at the error waits for the device

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from topogan.batched.devices import device_named, float64_device
 from topogan.errors import InputError
-from topogan.mechanics.physics import Physics, flux_matrix
+from topogan.mechanics.fem.physics import Physics, flux_matrix
+from topogan.mechanics.fem.solver import real_element
 from topogan.mechanics.problem import Problem, unchecked
-from topogan.mechanics.solver import real_element
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -1,4 +1,4 @@
-"""SIMP's steps for a batch, as `mechanics.optimality` takes them for one problem."""
+"""SIMP's steps for a batch, as `mechanics.optimize.optimality` takes them for one problem."""
 
 import math
 from functools import lru_cache
@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from topogan.batched.problems import Problems
 from topogan.batched.solver import Solutions, solve
-from topogan.mechanics.filters import cone
-from topogan.mechanics.optimality import FLOOR
-from topogan.mechanics.solver import ROUGH
+from topogan.mechanics.fem.solver import RTOL_SIMP
+from topogan.mechanics.optimize.filters import cone
+from topogan.mechanics.optimize.optimality import FLOOR
 
 HALVINGS, LEAST_SCALE, MOST_SCALE = 40, 1e-10, 1e26  # of the search for the budget
 
@@ -31,7 +31,7 @@ class Simp:
         radius: float,
         move: float,
         tolerance: float,
-        accuracy: float = ROUGH,
+        accuracy: float = RTOL_SIMP,
     ) -> None:
         self.problems, self.move, self.filters_density = problems, move, filter == "density"
         # A step that only the move limit kept small is no sign of having settled.

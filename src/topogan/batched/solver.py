@@ -13,9 +13,9 @@ from topogan.batched.devices import in_float64
 from topogan.batched.multigrid import solve_iteratively
 from topogan.batched.problems import Problems, as_tensors
 from topogan.errors import InputError
-from topogan.mechanics.grid import corners
+from topogan.mechanics.fem.grid import corners
+from topogan.mechanics.fem.solver import RTOL_EXACT, solve_to, unsolvable
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import CONVERGED, solve_to, unsolvable
 from topogan.parallel import map_in_order
 
 
@@ -56,7 +56,7 @@ def solve(
     density: Tensor,
     *,
     check: bool = True,
-    tolerance: float = CONVERGED,
+    tolerance: float = RTOL_EXACT,
     start: Tensor | None = None,
 ) -> Solutions:
     """Solve every problem with its density; together they are `(batch, *grid)`.
@@ -102,7 +102,7 @@ def _together(
     else:
         state, converged = solve_iteratively(*system, start, tolerance)
     compliance = (problems.loads * state).flatten(1).sum(dim=1)
-    sound = (compliance > 0) & (compliance < torch.inf) & (tolerance > CONVERGED or converged)
+    sound = (compliance > 0) & (compliance < torch.inf) & (tolerance > RTOL_EXACT or converged)
     state = torch.where(problems.spread(sound)[:, None, None], state, torch.nan)
     unknowns = _strained(problems, state)
     return state, (unknowns * _applied(problems.element, unknowns)).sum(dim=(1, 2)).clamp(min=0)

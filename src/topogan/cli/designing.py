@@ -8,11 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from topogan.cli.job import Job
-from topogan.formats.design_files import sample_folder, write_design
-from topogan.formats.problem_file import load_problem
-from topogan.formats.sample_folders import PICTURE, remove_samples, require_room, write_samples
+from topogan.formats.designs.design_files import sample_folder, write_design
+from topogan.formats.designs.sample_folders import (
+    PICTURE,
+    remove_samples,
+    require_room,
+    write_samples,
+)
+from topogan.formats.problems.problem_file import load_problem
 from topogan.mechanics.design import Design
-from topogan.mechanics.figures import PEAK_NOTE, figures_text, label
+from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, label
 from topogan.mechanics.problem import Problem
 from topogan.plots.structures import above
 

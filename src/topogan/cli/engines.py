@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from topogan.mechanics.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 
 
 def engine_of(config: Mapping[str, Any]) -> Engine:

@@ -16,8 +16,8 @@ from topogan.data.encodings import encode, stacked
 from topogan.data.record_cache import RecordCache
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_choice
+from topogan.mechanics.geometry.symmetry import Pose, canonical_pose, poses
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.symmetry import Pose, canonical_pose, poses
 
 POSING = ("canonical", "augment", "none")
 CACHE_GB = 4.0

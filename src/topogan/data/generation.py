@@ -15,7 +15,7 @@ from topogan.data.recipe import Recipe
 from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError, TopoganError, require_count
 from topogan.locks import holding
-from topogan.mechanics.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 
 PART_SIZE = 32  # problems, each with all its designs
 

@@ -12,11 +12,11 @@ from topogan.data.store import SPLITS, Dataset
 from topogan.data.suites import suite_named
 from topogan.errors import InputError, naming, require_choice, require_count
 from topogan.mechanics.design import Design
-from topogan.mechanics.engine import Engine
-from topogan.mechanics.grid import AXES, check_shape
+from topogan.mechanics.fem.grid import AXES, check_shape
+from topogan.mechanics.optimize.engine import Engine
+from topogan.mechanics.optimize.references import other_optima, reference_designs
+from topogan.mechanics.optimize.simp import REFERENCE, optimize
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.references import other_optima, reference_designs
-from topogan.mechanics.simp import REFERENCE, optimize
 from topogan.registry import check_options
 
 _STREAMS = (*SPLITS, "fresh")

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from topogan.data.structures import stretch
 from topogan.errors import InputError
-from topogan.mechanics.grid import elements_touching, nodes_touching
+from topogan.mechanics.fem.grid import elements_touching, nodes_touching
 from topogan.mechanics.problem import Problem
 
 Shape = tuple[int, ...]

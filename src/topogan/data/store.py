@@ -29,9 +29,9 @@ import numpy as np
 from topogan.data.unchecked_files import require_every_chunk, require_sound_heaps
 from topogan.errors import Damaged, InputError, naming, require_choice
 from topogan.files import replacing
-from topogan.mechanics.drawing import Drawing
-from topogan.mechanics.grid import AXES
-from topogan.mechanics.physics import physics_from_dict
+from topogan.mechanics.fem.grid import AXES
+from topogan.mechanics.fem.physics import physics_from_dict
+from topogan.mechanics.geometry.drawing import Drawing
 from topogan.mechanics.problem import MAX_LOAD_CASES, Problem
 
 FORMAT = "topogan data set"

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from topogan.errors import InputError
-from topogan.mechanics.grid import elements_touching, nodes_touching
+from topogan.mechanics.fem.grid import elements_touching, nodes_touching
 from topogan.mechanics.problem import Problem
 
 Shape = tuple[int, ...]

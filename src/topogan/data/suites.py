@@ -13,11 +13,11 @@ from topogan import registry
 from topogan.data.solids import block_grid, draw_solid
 from topogan.data.structures import draw_structure
 from topogan.errors import InputError
-from topogan.mechanics.grid import nodes_touching, size_text, spread_evenly
-from topogan.mechanics.physics import Conduction, Elasticity
+from topogan.mechanics.fem.grid import nodes_touching, size_text, spread_evenly
+from topogan.mechanics.fem.physics import Conduction, Elasticity
+from topogan.mechanics.geometry.resampling import coarsened, shrunk
+from topogan.mechanics.geometry.symmetry import POSES
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.resampling import coarsened, shrunk
-from topogan.mechanics.symmetry import POSES
 
 Shape = tuple[int, ...]
 CLEARANCE = 10  # nodes between a load and any support; in proportion on grids under 32 a side

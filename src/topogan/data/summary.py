@@ -10,8 +10,8 @@ from tqdm.auto import tqdm
 
 from topogan.data.store import SPLITS, Dataset, Sample
 from topogan.errors import require_choice
-from topogan.mechanics.connectivity import floating, unsupported_loads
-from topogan.mechanics.grid import size_text
+from topogan.mechanics.fem.grid import size_text
+from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
 
 if TYPE_CHECKING:
     from topogan.plots.structures import Picture

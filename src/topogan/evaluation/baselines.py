@@ -10,12 +10,12 @@ import numpy as np
 
 from topogan.data.encodings import uniform_plate
 from topogan.data.store import Dataset
-from topogan.mechanics.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.geometry.resampling import halved, resized
+from topogan.mechanics.geometry.symmetry import canonical_pose
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.random_starts import random_start
+from topogan.mechanics.optimize.simp import coarse_radius, refined, with_regions
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.random_starts import random_start
-from topogan.mechanics.resampling import halved, resized
-from topogan.mechanics.simp import coarse_radius, refined, with_regions
-from topogan.mechanics.symmetry import canonical_pose
 from topogan.parallel import map_in_order
 
 EQUAL_TIME = "at the model's time"

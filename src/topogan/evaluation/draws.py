@@ -13,7 +13,7 @@ from topogan.evaluation.baselines import Attempt, simp_from_random_starts
 from topogan.evaluation.variety import DRAWS, variety
 from topogan.evaluation.variety_section import SHOWN, VarietySection
 from topogan.mechanics.design import Design
-from topogan.mechanics.engine import Engine
+from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.problem import Problem
 
 # Draws cost up to 24 solves and 8 runs of SIMP a problem, so by default only the first problems

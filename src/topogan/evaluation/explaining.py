@@ -8,8 +8,8 @@ from topogan.data.store import Dataset
 from topogan.evaluation.report import Report
 from topogan.evaluation.scoring import judged_compliance
 from topogan.inference.predictor import Predictor, enlarged
+from topogan.mechanics.geometry.resampling import resized
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.resampling import resized
 from topogan.plots.curves import bars
 from topogan.plots.structures import Picture, draw
 

@@ -25,12 +25,12 @@ from topogan.evaluation.scoring import (
     soundness,
 )
 from topogan.evaluation.variety import COMPARED, IDLE_SHARE, idle_share, set_measures
-from topogan.formats.design_files import read_density
-from topogan.formats.numbered_designs import numbered_designs
+from topogan.formats.designs.design_files import read_density
+from topogan.formats.designs.numbered_designs import numbered_designs
 from topogan.mechanics.design import Design
-from topogan.mechanics.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.simp import REFERENCE
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.simp import REFERENCE
 
 Designer = Callable[[Problem], Design]
 Attempts = dict[Entry, list[Attempt]]  # at a batch of problems

@@ -15,7 +15,7 @@ from topogan.batched.judging import densest, judged_compliance
 from topogan.batched.problems import Problems, as_tensors
 from topogan.batched.solver import solve
 from topogan.errors import InputError
-from topogan.evaluation.scoring import FAILURE, VOID
+from topogan.evaluation.scoring import EMIN_JUDGED, FAILURE
 from topogan.evaluation.variety import COMPARED, DRAWS, set_measures, variety_of_solved
 from topogan.mechanics.problem import Problem
 
@@ -124,7 +124,7 @@ class DesignVariety(Metric):
 
 def _varieties(problems: Problems, draws: Tensor, reference: Tensor) -> list[dict[str, Any]]:
     """Solved where the problems are, a draw of each at a time; the rule itself runs on the host."""
-    lenient, best = problems.with_physics(void=VOID), judged_compliance(problems, reference)
+    lenient, best = problems.with_physics(void=EMIN_JUDGED), judged_compliance(problems, reference)
 
     def solved(draw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         material = densest(problems, draw)

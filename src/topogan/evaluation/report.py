@@ -18,7 +18,7 @@ from topogan.evaluation.variety import COMPARED
 from topogan.evaluation.variety_section import CANNOT_VARY, VarietySection
 from topogan.files import write_json, write_text
 from topogan.formats.tables import as_text
-from topogan.mechanics.engine import ONE_BY_ONE
+from topogan.mechanics.optimize.engine import ONE_BY_ONE
 from topogan.mechanics.problem import Problem
 from topogan.plots.curves import error_against_time
 from topogan.plots.structures import sheet

@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from topogan.mechanics.connectivity import densest, floating, hinges, unsupported_loads
-from topogan.mechanics.delivery import delivered_compliance
 from topogan.mechanics.design import Design
+from topogan.mechanics.fem.solver import Solution, solve
+from topogan.mechanics.optimize.references import EMIN_JUDGED, are_broken, mended
+from topogan.mechanics.optimize.simp import with_regions
+from topogan.mechanics.postprocess.connectivity import densest, floating, hinges, unsupported_loads
+from topogan.mechanics.postprocess.delivery import delivered_compliance
 from topogan.mechanics.problem import Problem, with_physics
-from topogan.mechanics.references import LENIENT_VOID, are_broken, mended
-from topogan.mechanics.simp import with_regions
-from topogan.mechanics.solver import Solution, solve
 
-VOID = LENIENT_VOID
 OVERDRAWN = 1.05  # times the budget
 FAILURE = 0.3  # a compliance error above this
 
 
 def judged_solution(problem: Problem, density: np.ndarray) -> Solution:
     """The design made black and white at its budget, and solved with void 1e-3."""
-    return solve(with_physics(problem, void=VOID), densest(problem, density))
+    return solve(with_physics(problem, void=EMIN_JUDGED), densest(problem, density))
 
 
 def judged_compliance(problem: Problem, density: np.ndarray) -> float:

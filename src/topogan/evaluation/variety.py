@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from topogan.errors import InputError
 from topogan.evaluation.scoring import judged_solution
-from topogan.mechanics.connectivity import overlap
+from topogan.mechanics.postprocess.connectivity import overlap
 from topogan.mechanics.problem import Problem, checked_density
 
 DRAWS = 8

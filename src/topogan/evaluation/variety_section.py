@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 
 from topogan.evaluation.statistics import mean_interval
 from topogan.evaluation.variety import DRAWS, GOOD_ERROR, IDLE_SHARE
-from topogan.mechanics.connectivity import densest
+from topogan.mechanics.postprocess.connectivity import densest
 from topogan.mechanics.problem import Problem
 from topogan.plots.structures import sheet
 

@@ -4,13 +4,13 @@ import math
 import time
 from collections.abc import Sequence
 
-from topogan.mechanics.continuation import NARROW, NARROWEST, penalised
 from topogan.mechanics.design import Check, Design
-from topogan.mechanics.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.geometry.resampling import halved
+from topogan.mechanics.optimize.continuation import NARROW, NARROWEST, penalised
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.simp import REFERENCE, refined, run_many
+from topogan.mechanics.postprocess.shortcomings import walled_off
 from topogan.mechanics.problem import Problem, restated
-from topogan.mechanics.resampling import halved
-from topogan.mechanics.shortcomings import walled_off
-from topogan.mechanics.simp import REFERENCE, refined, run_many
 
 FAR_SOFTER = 1.25
 SHORTEST_HALVED = {2: 24, 3: 12}  # elements; on fewer, rounding a side would change the problem

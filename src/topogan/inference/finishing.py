@@ -9,14 +9,14 @@ from scipy.special import expit
 
 from topogan.inference.checking import checked
 from topogan.inference.training_range import SLACK, novelties
-from topogan.mechanics.cleanup import FAINT, VOLUME_TOLERANCE, clean_up
 from topogan.mechanics.design import Check, Design
-from topogan.mechanics.engine import Engine
-from topogan.mechanics.mirroring import symmetric
+from topogan.mechanics.geometry.mirroring import symmetric
+from topogan.mechanics.geometry.resampling import resized
+from topogan.mechanics.optimize.engine import Engine
+from topogan.mechanics.optimize.simp import run_many, with_regions
+from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, VOLUME_TOLERANCE, clean_up
+from topogan.mechanics.postprocess.shortcomings import walled_off
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.resampling import resized
-from topogan.mechanics.shortcomings import walled_off
-from topogan.mechanics.simp import run_many, with_regions
 
 GREYING = 0.4  # the uniform plate's share in the start of a polish, so that new members can grow
 
@@ -48,7 +48,7 @@ def cleaned(problem: Problem, logits: np.ndarray) -> Design:
     if problem.mirror:  # a mean of logits would lose each member that only one side has
         logits = _as_densities(partial(symmetric, mirror=problem.mirror), logits)
     raw = with_regions(problem, expit(logits))
-    density, faults = clean_up(problem, logits, faint=raw > FAINT)
+    density, faults = clean_up(problem, logits, faint=raw > MEMBER_THRESHOLD)
     return Design(problem, density, raw=raw, warnings=(*walled_off(problem), *faults))
 
 

@@ -27,10 +27,10 @@ from topogan.inference.sampling import Samples, cannot_vary, ranked, seeds_of
 from topogan.inference.shipped import FILES, model_path, shipped_name
 from topogan.inference.training_range import dimensions_of
 from topogan.mechanics.design import Design
-from topogan.mechanics.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.geometry.resampling import at_most
+from topogan.mechanics.geometry.symmetry import Pose, canonical_pose, poses
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.resampling import at_most
-from topogan.mechanics.symmetry import Pose, canonical_pose, poses
 from topogan.networks.blocks import channels_last
 from topogan.networks.generator import Generator, regions_of
 

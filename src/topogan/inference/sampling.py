@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from topogan.errors import InputError
-from topogan.mechanics.connectivity import overlap
 from topogan.mechanics.design import Design
 from topogan.mechanics.display import as_png
+from topogan.mechanics.postprocess.connectivity import overlap
 from topogan.mechanics.problem import Problem
 
 ALIKE = 0.9  # the intersection over union from which two designs look like one

@@ -14,9 +14,9 @@ from topogan.batched.solver import Solutions, solve
 from topogan.errors import InputError
 from topogan.losses.sharpening import sharpened
 from topogan.losses.step import Step
+from topogan.mechanics.fem.solver import RTOL_LOSS
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import LOOSE
-from topogan.networks.generator import admissible
+from topogan.networks.generator import project_to_constraints
 from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
@@ -88,7 +88,9 @@ def log_compliance(
     # Twice the logits keep an edge as sharp, in elements, as it was.
     linear = "bilinear" if problems.dimensions == 2 else "trilinear"
     logits = 2 * F.interpolate(step.logits, scale_factor=2, mode=linear)
-    logits = admissible(logits, problems.regions[:, None].to(logits), step.volume_fraction)
+    logits = project_to_constraints(
+        logits, problems.regions[:, None].to(logits), step.volume_fraction
+    )
     density = in_float64(logits.sigmoid()[:, 0])
-    solutions = solve(problems, density, check=False, tolerance=LOOSE)
+    solutions = solve(problems, density, check=False, tolerance=RTOL_LOSS)
     return cast_like(_logarithms(density, solutions, ceiling).mean(), logits)

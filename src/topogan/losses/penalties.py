@@ -26,7 +26,7 @@ def input_gradient_norm(score: Score, x: Tensor) -> Tensor:
     return torch.linalg.vector_norm(gradient.reshape(len(x), -1), dim=1)
 
 
-def mixed(real: Tensor, fake: Tensor, generator: torch.Generator | None = None) -> Tensor:
+def interpolate(real: Tensor, fake: Tensor, generator: torch.Generator | None = None) -> Tensor:
     """For each sample, a random point between the two, cut off from whatever made them."""
     if real.shape != fake.shape:
         raise InputError(
@@ -53,7 +53,7 @@ def gradient_penalty(
     generator: torch.Generator | None = None,
 ) -> Tensor:
     """WGAN-GP's mean of (norm − target)², unweighted. Close `score` over any conditions."""
-    return norm_penalty(input_gradient_norm(score, mixed(real, fake, generator)), target)
+    return norm_penalty(input_gradient_norm(score, interpolate(real, fake, generator)), target)
 
 
 def r1_penalty(score: Score, real: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from topogan.losses.step import Step
-from topogan.networks.generator import admissible
+from topogan.networks.generator import project_to_constraints
 
 EDGE_SLOPE = 4.0  # logits an element: from 12% to 88% of solid
 
@@ -27,4 +27,4 @@ def sharpened(step: Step) -> Tensor:
             squares.narrow(axis, 1, side - 1).add_(halves)
         steep = level * (EDGE_SLOPE * squares.rsqrt()).clamp(1, 20)
     logits = steep.clamp(-30, 30) + step.logits - step.logits.detach()
-    return admissible(logits, regions, step.volume_fraction)
+    return project_to_constraints(logits, regions, step.volume_fraction)

@@ -8,11 +8,11 @@ from topogan.batched.devices import cast_like, in_float64
 from topogan.batched.simp import Simp
 from topogan.errors import InputError, require_count
 from topogan.losses.step import Step
-from topogan.mechanics.simp import REFERENCE, require_sound
-from topogan.mechanics.solver import LOOSE
+from topogan.mechanics.fem.solver import RTOL_LOSS
+from topogan.mechanics.optimize.simp import REFERENCE, require_sound
 from topogan.registry import register
 
-FAINT = 0.02  # taken for void, which the solver can skip
+VOID_THRESHOLD = 0.02  # taken for void, which the solver can skip
 
 
 @register("loss", "simp_step")
@@ -53,10 +53,10 @@ def divergence_from_simp(
     require_sound(radius=radius, move=move, **options)
     problems = step.tensors if void is None else step.tensors.with_physics(void=void)
     start = in_float64(step.prediction[:, 0].detach())
-    start = torch.where(start < FAINT, 0, start).lerp(
+    start = torch.where(start < VOID_THRESHOLD, 0, start).lerp(
         problems.spread(problems.volume_fraction), greying
     )
-    simp = Simp(problems, start, radius=radius, move=move, accuracy=LOOSE, **options)
+    simp = Simp(problems, start, radius=radius, move=move, accuracy=RTOL_LOSS, **options)
     for done in range(steps):
         known = None if done or greying or void is None else step.solutions(void=void)
         simp.step(known, favour)

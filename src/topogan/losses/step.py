@@ -12,8 +12,8 @@ from topogan import registry
 from topogan.batched.problems import Problems, as_tensors
 from topogan.batched.solver import Solutions, solve
 from topogan.errors import InputError, naming
+from topogan.mechanics.fem.solver import RTOL_LOSS
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import LOOSE
 
 Term = TypeVar("Term", bound=Callable[..., Tensor | None])
 
@@ -74,7 +74,7 @@ class Step:
     def solutions(self, **constants: float) -> Solutions:
         """The prediction solved, with that `void` and `penalty`. Terms that agree share a solve."""
         problems = self.tensors.with_physics(**constants)
-        solved = partial(solve, problems, self.prediction[:, 0], check=False, tolerance=LOOSE)
+        solved = partial(solve, problems, self.prediction[:, 0], check=False, tolerance=RTOL_LOSS)
         return self._once(self.prediction, (id(self.problems), problems.physics), solved)
 
     def changed(self, change: Callable[["Step"], Tensor]) -> "Step":

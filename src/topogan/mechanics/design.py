@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topogan.errors import InputError
-from topogan.mechanics.delivery import delivered_compliance, without_void
 from topogan.mechanics.display import as_png
-from topogan.mechanics.figures import amounts
-from topogan.mechanics.member_widths import thinnest
+from topogan.mechanics.fem.figures import amounts
+from topogan.mechanics.fem.solver import compliance_of, solve
+from topogan.mechanics.postprocess.delivery import delivered_compliance, without_void
+from topogan.mechanics.postprocess.member_widths import thinnest
 from topogan.mechanics.problem import Problem, checked_density
-from topogan.mechanics.solver import compliance_of, solve
 
 
 class Check(NamedTuple):

@@ -12,8 +12,7 @@ from numpy.typing import ArrayLike
 
 from topogan.errors import InputError, require_choice
 from topogan.mechanics.display import as_png
-from topogan.mechanics.drawing import Drawing
-from topogan.mechanics.grid import (
+from topogan.mechanics.fem.grid import (
     AXES,
     MAX_SOLID_ELEMENTS,
     check_shape,
@@ -22,8 +21,9 @@ from topogan.mechanics.grid import (
     positions,
     size_text,
 )
-from topogan.mechanics.mirroring import with_images
-from topogan.mechanics.physics import Elasticity, Physics
+from topogan.mechanics.fem.physics import Elasticity, Physics
+from topogan.mechanics.geometry.drawing import Drawing
+from topogan.mechanics.geometry.mirroring import with_images
 
 MAX_LOAD_CASES = 64
 

@@ -12,7 +12,7 @@ from lightning import Callback
 from torch import Tensor
 
 from topogan.batched.problems import as_tensors
-from topogan.configuration import Choice, chosen, plain
+from topogan.configuration import Choice, plain, resolve_config
 from topogan.data.encodings import channel_names
 from topogan.data.examples import StoredProblems
 from topogan.errors import Diverged, InputError, TopoganError, naming, require_count
@@ -62,7 +62,7 @@ class DesignModel(AlternatingUpdates):
             del self.hparams["sampler"]
         require_count("draws", draws, 1)
         self._draws = draws  # apart from `hparams`, where a subclass may have its own
-        generator = chosen("generator", generator, "unet")
+        generator = resolve_config("generator", generator, "unet")
         if generator.get("sampler") and not sampler:
             raise InputError("generator.sampler is the model's to set.\nUse model=flow.")
         self.remember(

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from topogan import registry
-from topogan.configuration import Choice, chosen
+from topogan.configuration import Choice
 from topogan.errors import TopoganError, require_choice, require_count
 from topogan.inference.training_range import dimensions_of
 from topogan.losses.adversarial import CriticTerms, needs_real_scores
@@ -104,8 +104,8 @@ class DesignGAN(DesignModel):
             require_choice("network for optimizer", network, ("generator", "critic"))
         self.remember(
             n_critic=n_critic,
-            critic=chosen("critic", "none" if critic is None else critic, "conv"),
-            adversarial=chosen("adversarial", adversarial, "wasserstein"),
+            critic=resolve_config("critic", "none" if critic is None else critic, "conv"),
+            adversarial=resolve_config("adversarial", adversarial, "wasserstein"),
         )
         self.critic_terms = CriticTerms(self.hparams["adversarial"])
         self.critic = self._new_critic()

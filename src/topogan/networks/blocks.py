@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from topogan.errors import require_count
-from topogan.networks.norms import constrained, norm_layer
+from topogan.networks.norms import maybe_spectral_norm, norm_layer
 
 
 class Conv3d(nn.Conv3d):
@@ -37,7 +37,7 @@ def convolution(
     bias = norm not in ("batch", "instance")  # these would subtract it again
     kind = CONVOLUTIONS[dimensions]
     layer = kind(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=bias)
-    return nn.Sequential(constrained(layer, norm), norm_layer(norm, outputs))
+    return nn.Sequential(maybe_spectral_norm(layer, norm), norm_layer(norm, outputs))
 
 
 def channels_last(dimensions: int) -> torch.memory_format:

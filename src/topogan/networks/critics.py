@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from topogan.errors import require_choice, require_count
 from topogan.networks.blocks import CONVOLUTIONS, convolution
-from topogan.networks.norms import NORMS, constrained
+from topogan.networks.norms import NORMS, maybe_spectral_norm
 from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
@@ -52,7 +52,7 @@ def conv_critic(
 ) -> nn.Module:
     """One score a design. The defaults have the shape of TopologyGAN's critic."""
     layers, features = _halvings(in_channels, width, depth, kernel, norm, dropout, dimensions)
-    dense = constrained(nn.Linear(features * POOLED**dimensions, 1), norm)
+    dense = maybe_spectral_norm(nn.Linear(features * POOLED**dimensions, 1), norm)
     layers.update(pool=Pooling(), flatten=nn.Flatten(), head=dense)
     return nn.Sequential(layers)
 
@@ -70,7 +70,9 @@ def patch_critic(
 ) -> nn.Module:
     """PatchGAN: a map of scores, each of which sees one part of the design."""
     layers, features = _halvings(in_channels, width, depth, kernel, norm, dropout, dimensions)
-    layers.update(head=constrained(CONVOLUTIONS[dimensions](features, 1, 3, padding=1), norm))
+    layers.update(
+        head=maybe_spectral_norm(CONVOLUTIONS[dimensions](features, 1, 3, padding=1), norm)
+    )
     return nn.Sequential(layers)
 
 

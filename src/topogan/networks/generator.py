@@ -99,7 +99,7 @@ class Generator(nn.Module):
                 f"It must return one channel of logits on the same grid: {tuple(regions.shape)}."
             )
         budget = volume_fraction if self.volume_layer else None
-        return admissible(logits.to(regions.dtype), regions, budget)
+        return project_to_constraints(logits.to(regions.dtype), regions, budget)
 
     def random_noise(self, like: Tensor) -> Tensor:
         """Noise for a batch of that size and grid, from torch's own stream."""
@@ -131,7 +131,9 @@ def regions_of(problems: Sequence[Problem], like: Tensor) -> Tensor:
     return like.new_tensor(np.array([[1.0 * p.solid - p.empty] for p in problems]))
 
 
-def admissible(logits: Tensor, regions: Tensor, volume_fraction: Tensor | None) -> Tensor:
+def project_to_constraints(
+    logits: Tensor, regions: Tensor, volume_fraction: Tensor | None
+) -> Tensor:
     """Logits that respect the regions, and the budget if one is given."""
     if volume_fraction is not None:
         shift = budget_shift(logits.flatten(1), volume_fraction, regions.flatten(1))

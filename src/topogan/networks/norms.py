@@ -54,7 +54,7 @@ NORMS: dict[str, Callable[[int], nn.Module]] = {
     "batch": BatchNorm,
     "channel": ChannelLayerNorm,
     "instance": InstanceNorm,
-    "spectral": nn.Identity,  # acts on the weights instead; see `constrained`
+    "spectral": nn.Identity,  # acts on the weights instead; see `maybe_spectral_norm`
     "none": nn.Identity,
 }
 
@@ -64,6 +64,6 @@ def norm_layer(norm: str, channels: int) -> nn.Module:
     return NORMS[norm](channels)
 
 
-def constrained(layer: nn.Module, norm: str) -> nn.Module:
+def maybe_spectral_norm(layer: nn.Module, norm: str) -> nn.Module:
     """The layer, with its largest singular value held at 1 if the norm is spectral."""
     return spectral_norm(layer) if norm == "spectral" else layer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from topogan.mechanics.grid import marked, nodes_touching
+from topogan.mechanics.fem.grid import marked, nodes_touching
 
 SMOOTHING_PASSES = 3
 # How far a node may move, in elements; less where a member one element wide would vanish.

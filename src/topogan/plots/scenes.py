@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from topogan.mechanics.grid import nodes_touching
+from topogan.mechanics.fem.grid import nodes_touching
 from topogan.mechanics.problem import Problem
 from topogan.plots.colours import EMPTY, LOAD, MATERIAL, ROLLER, SOLID, SUPPORT
 from topogan.plots.meshes import Mesh, arrows, cubes, rectangles, skin, upright, walls

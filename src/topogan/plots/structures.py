@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 from topogan.errors import InputError
 from topogan.files import replacing
 from topogan.mechanics.design import Design
-from topogan.mechanics.figures import PEAK_NOTE, figures_text, real_size_text
+from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, real_size_text
+from topogan.mechanics.fem.solver import Solution
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import Solution
 from topogan.plots import solids
 from topogan.plots.arrows import draw_loads
 from topogan.plots.colours import SUPPORT

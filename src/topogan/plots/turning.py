@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgb
 
+from topogan.mechanics.geometry.resampling import at_most
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.resampling import at_most
 from topogan.plots.colours import MATERIAL, SOLID
 from topogan.plots.meshes import upright
 from topogan.plots.scenes import cut_level, marks

@@ -15,13 +15,13 @@ from torch.utils.data import DataLoader
 from topogan.batched.devices import CPU, float64_device
 from topogan.batched.encodings import can_encode
 from topogan.batched.problems import Problems
-from topogan.configuration import Choice, chosen, plain
+from topogan.configuration import Choice, plain, resolve_config
 from topogan.data.examples import CACHE_GB, Examples
 from topogan.data.recipe import Recipe
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_count, require_flag
 from topogan.inference.training_range import ranges_of
-from topogan.mechanics.simp import REFERENCE
+from topogan.mechanics.optimize.simp import REFERENCE
 from topogan.training.batch import Batch
 from topogan.training.hardware import automatic_workers
 from topogan.training.loaders import StepLoader, indexed_loader
@@ -80,7 +80,7 @@ class DesignData(LightningDataModule):
             require_count("loader.fresh_from", fresh_from)
             if "suite" not in self.dataset.settings:
                 raise InputError("loader.fresh_from needs a generated data set.\nSet it to null.")
-        encoding = chosen("encoding", encoding, "rich")
+        encoding = resolve_config("encoding", encoding, "rich")
         self.examples = Examples(self.dataset.path, encoding, pose, Path(spare_folder), cache_gb)
         settings = {
             "path": self.dataset.path,

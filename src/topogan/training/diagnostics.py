@@ -13,7 +13,7 @@ from lightning import Callback, Trainer
 from torch import Tensor, nn
 
 from topogan.errors import naming, require_count
-from topogan.losses.penalties import input_gradient_norm, mixed
+from topogan.losses.penalties import input_gradient_norm, interpolate
 from topogan.training.batch import Batch
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ def critic_readings(gan: "DesignGAN", batch: Batch) -> dict[str, float]:
     with _leaving_no_trace(gan), torch.no_grad():
         fake = gan.generator(batch.inputs, batch.volume_fraction, batch.regions)
         gap = score(batch.reference).mean() - score(fake).mean()
-        slopes = input_gradient_norm(score, mixed(batch.reference, fake))
+        slopes = input_gradient_norm(score, interpolate(batch.reference, fake))
     return {
         "critic/input_gradient_norm": slopes.mean().item(),
         "critic/wasserstein_estimate": gap.item(),

@@ -8,7 +8,7 @@ import pytest
 
 import topogan as tg
 from topogan.formats.exporters.exporting import export
-from topogan.mechanics.symmetry import Pose
+from topogan.mechanics.geometry.symmetry import Pose
 
 ezdxf, meshio, shapely, trimesh = (
     pytest.importorskip(name, reason="the extra `cad` is not installed")

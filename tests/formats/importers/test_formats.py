@@ -13,7 +13,7 @@ from PIL import Image
 import topogan as tg
 from topogan.errors import InputError
 from topogan.formats.importers.plain_pickle import read_pickled_array
-from topogan.formats.problem_file import problem_from_dict
+from topogan.formats.problems.problem_file import problem_from_dict
 
 
 def typed(width, height, budget, supports, loads, **physics):

@@ -6,11 +6,11 @@ from PIL import Image
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.formats.design_files import write_design
+from topogan.formats.designs.design_files import write_design
 from topogan.formats.importers import conversion
 from topogan.formats.importers.conversion import Conversion
 from topogan.formats.importers.own_files import ProblemFolder
-from topogan.mechanics.simp import REFERENCE
+from topogan.mechanics.optimize.simp import REFERENCE
 
 PROBLEM = """\
 width: 18

@@ -14,7 +14,7 @@ from PIL import Image
 import topogan as tg
 from topogan.errors import InputError
 from topogan.formats.importers.plain_pickle import open_entries
-from topogan.formats.problem_file import problem_from_dict
+from topogan.formats.problems.problem_file import problem_from_dict
 
 # Rows of (x, y, two values) in nodes, on a grid 24 wide and 30 high.
 SUPPORTS, LOADS = [[0, 30, 1, 0], [0, 2, 1, 1], [5, 0, 0, 1]], [[24, 9, 0.5, -1], [11, 20, 0, 2]]

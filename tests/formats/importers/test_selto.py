@@ -12,7 +12,7 @@ from topogan.data.store import Sample
 from topogan.errors import InputError
 from topogan.formats.importers.checks import misreading
 from topogan.formats.importers.selto import SELTO
-from topogan.formats.problem_file import CLASSICS, problem_from_dict
+from topogan.formats.problems.problem_file import CLASSICS, problem_from_dict
 
 # The same as `arrays`, in the words of a problem file.
 TYPED = {

@@ -4,9 +4,9 @@ import sys
 
 from topogan.cli.job import Job
 from topogan.errors import naming
-from topogan.formats.design_files import read_density, read_problem_of, require_fit
+from topogan.formats.designs.design_files import read_density, read_problem_of, require_fit
 from topogan.formats.exporters.exporting import export
-from topogan.formats.problem_file import load_problem
+from topogan.formats.problems.problem_file import load_problem
 from topogan.mechanics.design import Design
 
 

@@ -3,10 +3,10 @@
 from topogan.cli.designing import design_and_write
 from topogan.cli.engines import engine_of
 from topogan.cli.job import Job
-from topogan.formats.design_files import read_density
+from topogan.formats.designs.design_files import read_density
 from topogan.mechanics.design import Design
+from topogan.mechanics.optimize.simp import optimize_many
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.simp import optimize_many
 
 
 def run(job: Job) -> None:

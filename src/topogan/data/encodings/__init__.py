@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topogan import registry
-from topogan.mechanics.physics import physics_from_dict
+from topogan.mechanics.fem.physics import physics_from_dict
+from topogan.mechanics.fem.solver import Solution, solve
+from topogan.mechanics.geometry.symmetry import with_mirrored_loads
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import Solution, solve
-from topogan.mechanics.symmetry import with_mirrored_loads
 
 
 class Channels(NamedTuple):

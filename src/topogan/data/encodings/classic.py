@@ -3,7 +3,7 @@
 import numpy as np
 
 from topogan.data.encodings import Channels, uniform_plate
-from topogan.mechanics.grid import corners, elements_touching
+from topogan.mechanics.fem.grid import corners, elements_touching
 from topogan.mechanics.problem import Problem
 from topogan.registry import register
 

@@ -10,10 +10,10 @@ import shapely
 from topogan.errors import InputError
 from topogan.formats.exporters.margins import continued
 from topogan.formats.exporters.outline import BLUR, Circle, Outline, trace
-from topogan.formats.squares import squares
-from topogan.mechanics.member_widths import thinnest
+from topogan.formats.problems.squares import squares
+from topogan.mechanics.geometry.shapes import Ball, Polygon, Shape
+from topogan.mechanics.postprocess.member_widths import thinnest
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.shapes import Ball, Polygon, Shape
 
 # All in elements.
 QUARTER_CHORDS = 64  # which miss a circle by under 0.01% of its radius

@@ -6,8 +6,8 @@ import numpy as np
 
 from topogan.formats.exporters.margins import continued
 from topogan.formats.exporters.surface import Limits, Surface, sampled, wrap
+from topogan.mechanics.geometry.shapes import Lattice, Shape
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.shapes import Lattice, Shape
 from topogan.plots.meshes import upright
 
 HAIR = 1e-3  # in elements: it puts a sample that lies on a boundary into the region

@@ -10,10 +10,10 @@ import numpy as np
 from topogan.errors import InputError, require_choice
 from topogan.extras import require_extra
 from topogan.files import replacing
-from topogan.formats.density_files import as_density
+from topogan.formats.designs.density_files import as_density
 from topogan.formats.exporters.plate import Plate
 from topogan.mechanics.design import Design
-from topogan.mechanics.solver import solve
+from topogan.mechanics.fem.solver import solve
 
 if TYPE_CHECKING:
     from topogan.formats.exporters.outline import Outline

@@ -6,9 +6,9 @@ import meshio
 import numpy as np
 
 from topogan.formats.exporters.plate import Plate
-from topogan.mechanics.figures import state_name
-from topogan.mechanics.grid import corners
-from topogan.mechanics.solver import Solution
+from topogan.mechanics.fem.figures import state_name
+from topogan.mechanics.fem.grid import corners
+from topogan.mechanics.fem.solver import Solution
 
 Fields = dict[str, np.ndarray]
 _TENSOR_PARTS = {2: ("xx", "yy", "xy"), 3: ("xx", "yy", "zz", "xy", "yz", "xz")}

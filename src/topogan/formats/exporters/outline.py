@@ -9,7 +9,7 @@ from contourpy import contour_generator
 from scipy.ndimage import gaussian_filter
 
 from topogan.errors import InputError
-from topogan.mechanics.connectivity import hinges
+from topogan.mechanics.postprocess.connectivity import hinges
 
 # All in elements.
 BLUR = 0.55  # rounds off steps; much more would erase a member that is one element wide

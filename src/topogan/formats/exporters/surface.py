@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage.measure import marching_cubes
 
 from topogan.errors import InputError
-from topogan.mechanics.grid import corners
+from topogan.mechanics.fem.grid import corners
 from topogan.plots.meshes import one_element_wide, upright
 
 # The field is sampled every half element: at centres, faces, edges and nodes.

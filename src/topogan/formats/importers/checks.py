@@ -7,9 +7,9 @@ import numpy as np
 
 from topogan.data.store import Sample
 from topogan.errors import InputError
-from topogan.mechanics.filters import ConeFilter
+from topogan.mechanics.fem.solver import solve
+from topogan.mechanics.optimize.filters import ConeFilter
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import solve
 
 COMPLIANCE_TOLERANCE = 1e-3
 DISPLACEMENT_TOLERANCE = 0.02

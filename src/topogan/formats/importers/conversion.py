@@ -17,7 +17,7 @@ from topogan.errors import InputError
 from topogan.files import write_json
 from topogan.formats.importers.reader import Entry, Reader
 from topogan.formats.importers.sources import blaming, read_entry
-from topogan.mechanics.simp import run_simp
+from topogan.mechanics.optimize.simp import run_simp
 from topogan.parallel import map_in_order
 
 PART_SIZE = 64

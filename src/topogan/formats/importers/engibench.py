@@ -6,7 +6,7 @@ import numpy as np
 
 from topogan.data.store import Sample
 from topogan.errors import InputError
-from topogan.formats.density_files import as_density
+from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.checks import compare_compliance
 from topogan.formats.importers.parquet_rows import ParquetReader
 from topogan.formats.importers.reader import Entry

@@ -26,7 +26,7 @@ from topogan.formats.importers.conversion import (
 from topogan.formats.importers.own_files import Stored
 from topogan.formats.importers.sources import FORMATS, Source, open_source
 from topogan.formats.importers.spot_check import spot_check
-from topogan.mechanics.simp import REFERENCE
+from topogan.mechanics.optimize.simp import REFERENCE
 
 VERSION = 1
 CHECKED = 32

@@ -7,12 +7,12 @@ import numpy as np
 
 from topogan.data.store import Sample
 from topogan.errors import InputError, naming
-from topogan.formats.density_files import as_density
+from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.plain_pickle import open_entries
 from topogan.formats.importers.point_lists import in_picture_order, on_nodes
 from topogan.formats.importers.reader import Entry, Reader, foreign_data, split_by_name
-from topogan.mechanics.grid import check_size
-from topogan.mechanics.physics import Elasticity
+from topogan.mechanics.fem.grid import check_size
+from topogan.mechanics.fem.physics import Elasticity
 from topogan.mechanics.problem import Problem
 
 PHYSICS = Elasticity(poisson=0.33)

@@ -13,8 +13,8 @@ from topogan.errors import InputError
 from topogan.formats.importers.parquet_rows import ParquetReader, open_parquet
 from topogan.formats.importers.point_lists import in_picture_order, on_nodes
 from topogan.formats.importers.reader import Entry, split_by_name
-from topogan.mechanics.grid import check_size
-from topogan.mechanics.physics import Elasticity
+from topogan.mechanics.fem.grid import check_size
+from topogan.mechanics.fem.physics import Elasticity
 from topogan.mechanics.problem import Problem
 
 PHYSICS = Elasticity(poisson=1 / 3, void=1e-6)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError, naming
-from topogan.formats.density_files import READERS, are_archives
-from topogan.formats.design_files import read_density, require_fit
+from topogan.formats.designs.density_files import READERS, are_archives
+from topogan.formats.designs.design_files import read_density, require_fit
 from topogan.formats.importers.hdf5_files import hdf5_kind
 from topogan.formats.importers.listing import files_under, natural_order
 from topogan.formats.importers.reader import Entry, Reader, split_by_folder
-from topogan.formats.problem_file import load_problem, shape_files_of
+from topogan.formats.problems.problem_file import load_problem, shape_files_of
 
 PROBLEM_SUFFIXES = (".yaml", ".yml", ".json")
 

@@ -10,14 +10,14 @@ import numpy as np
 
 from topogan.data.store import Sample
 from topogan.errors import InputError
-from topogan.formats.density_files import as_density
+from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.checks import compare_compliance, misplacement
 from topogan.formats.importers.hdf5_files import hdf5_kind
 from topogan.formats.importers.reader import Entry, Reader
-from topogan.mechanics.grid import check_size, nodes_touching
-from topogan.mechanics.physics import Elasticity
+from topogan.mechanics.fem.grid import check_size, nodes_touching
+from topogan.mechanics.fem.physics import Elasticity
+from topogan.mechanics.fem.solver import solve
 from topogan.mechanics.problem import Problem
-from topogan.mechanics.solver import solve
 
 # In the order of the raw layout's codes, 4 to 7.
 SIDES: dict[str, Any] = {

@@ -10,13 +10,13 @@ import numpy as np
 
 from topogan.data.store import Sample
 from topogan.errors import InputError, naming
-from topogan.formats.array_archives import ArchivedArray, archived_arrays
-from topogan.formats.density_files import as_density
+from topogan.formats.designs.array_archives import ArchivedArray, archived_arrays
+from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.listing import natural_order
 from topogan.formats.importers.reader import Entry, Reader, split_by_name
 from topogan.formats.typed_text import read_text, typed_number
-from topogan.mechanics.grid import check_shape, corners, nodes_touching
-from topogan.mechanics.physics import Elasticity
+from topogan.mechanics.fem.grid import check_shape, corners, nodes_touching
+from topogan.mechanics.fem.physics import Elasticity
 from topogan.mechanics.problem import Problem
 
 MAX_TABLE_BYTES = 128 * 2**20

@@ -11,11 +11,11 @@ import numpy as np
 from topogan.data.store import Sample
 from topogan.data.summary import evenly
 from topogan.errors import InputError, naming
-from topogan.formats.density_files import read_picture
-from topogan.formats.design_files import require_fit
+from topogan.formats.designs.density_files import read_picture
+from topogan.formats.designs.design_files import require_fit
 from topogan.formats.importers.plain_pickle import read_pickled_array
 from topogan.formats.importers.reader import Entry, Reader, foreign_data
-from topogan.mechanics.physics import Elasticity
+from topogan.mechanics.fem.physics import Elasticity
 from topogan.mechanics.problem import Problem
 
 SIDE = 64

@@ -7,7 +7,7 @@ import numpy as np
 
 from topogan.data.store import Sample
 from topogan.errors import InputError
-from topogan.formats.density_files import as_density
+from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.checks import compare_displacement
 from topogan.formats.importers.reader import Entry, Reader
 from topogan.mechanics.problem import Problem

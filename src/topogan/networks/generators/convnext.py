@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from topogan.errors import InputError, require_count
 from topogan.networks.blocks import convolution, cropped, padded
-from topogan.networks.norms import constrained, norm_layer
+from topogan.networks.norms import maybe_spectral_norm, norm_layer
 from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
@@ -21,9 +21,9 @@ class ConvNeXtBlock(nn.Module):
         super().__init__()
         self.body = nn.Sequential(
             convolution(width, width, 7, norm, groups=width),
-            constrained(nn.Conv2d(width, 4 * width, 1), norm),
+            maybe_spectral_norm(nn.Conv2d(width, 4 * width, 1), norm),
             nn.GELU(),
-            constrained(nn.Conv2d(4 * width, width, 1), norm),
+            maybe_spectral_norm(nn.Conv2d(4 * width, width, 1), norm),
         )
         self.scale = nn.Parameter(torch.full((width,), float(layer_scale)))
         self.drop = drop
@@ -57,18 +57,19 @@ class ConvNeXt(nn.Module):
         widths = [width * 2**stage for stage in range(len(depths))]
         drops = iter(torch.linspace(0, stochastic_depth, sum(depths), device="cpu").tolist())
         self.stem = nn.Sequential(
-            constrained(nn.Conv2d(in_channels, width, STEM, STEM), norm), norm_layer(norm, width)
+            maybe_spectral_norm(nn.Conv2d(in_channels, width, STEM, STEM), norm),
+            norm_layer(norm, width),
         )
         self.stages = nn.ModuleList(
             nn.Sequential(*(ConvNeXtBlock(w, norm, layer_scale, next(drops)) for _ in range(depth)))
             for w, depth in zip(widths, depths, strict=True)
         )
         self.downs = nn.ModuleList(
-            nn.Sequential(norm_layer(norm, a), constrained(nn.Conv2d(a, b, 2, 2), norm))
+            nn.Sequential(norm_layer(norm, a), maybe_spectral_norm(nn.Conv2d(a, b, 2, 2), norm))
             for a, b in pairwise(widths)
         )
         self.ups = nn.ModuleList(
-            constrained(nn.ConvTranspose2d(b, a, 2, 2), norm) for a, b in pairwise(widths)
+            maybe_spectral_norm(nn.ConvTranspose2d(b, a, 2, 2), norm) for a, b in pairwise(widths)
         )
         self.merges = nn.ModuleList(convolution(2 * w, w, 3, norm) for w in widths[:-1])
         self.head = nn.Sequential(nn.Conv2d(width, STEM**2, 3, padding=1), nn.PixelShuffle(STEM))

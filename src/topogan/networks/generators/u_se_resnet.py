@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from topogan.errors import require_count
 from topogan.networks.blocks import convolution, cropped
-from topogan.networks.norms import constrained, norm_layer
+from topogan.networks.norms import maybe_spectral_norm, norm_layer
 from topogan.registry import register
 
 
@@ -71,4 +71,4 @@ class USEResNet(nn.Module):
 def _doubling(inputs: int, outputs: int, norm: str) -> nn.Module:
     bias = norm not in ("batch", "instance")  # these would subtract it again
     layer = nn.ConvTranspose2d(inputs, outputs, 5, 2, padding=2, output_padding=1, bias=bias)
-    return constrained(layer, norm)
+    return maybe_spectral_norm(layer, norm)

@@ -1,0 +1,1 @@
+../docs/scripts/plot_comparison.py

@@ -1,0 +1,1 @@
+"""Design folders and density files."""

@@ -1,0 +1,102 @@
+"""Several designs for one problem: a design's folder for each, and one picture of them all."""
+
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from shutil import rmtree
+from typing import Any
+
+from topogan.errors import InputError, TopoganError
+from topogan.formats.designs.design_files import FILES, sample_folder, write_design
+from topogan.mechanics.design import Design
+
+PICTURE = "samples.png"
+_SIGNATURE = "topogan samples"  # in the picture's header, to tell it from a user's own
+
+
+def require_room(folder: Path, count: int) -> None:
+    """Refuse to write over anything but the samples of an earlier run."""
+    earlier, picture = _earlier(folder), folder / PICTURE
+    taken = [picture] if picture.exists() and not _is_signed(picture) else []
+    for own in (sample_folder(folder, rank) for rank in range(1, count + 1)):
+        if own.is_symlink() or own.is_file() or (own not in earlier and _design_files(own)):
+            taken.append(own)
+    if taken:
+        raise InputError(
+            f"{taken[0]}: this is not from an earlier set of samples, and would be overwritten.\n"
+            "Move it, or set out to another folder."
+        )
+
+
+def write_samples(
+    folder: Path, designs: Sequence[Design], details: Mapping[str, Any]
+) -> list[Path]:
+    """Replace an earlier set, once all of this one is written. Return the earlier one's folders."""
+    from topogan.plots.structures import plot, save
+
+    require_room(folder, len(designs))
+    draft = folder / f".samples.{uuid.uuid4().hex[:8]}.draft"
+    try:
+        for rank, design in enumerate(designs, 1):
+            write_design(sample_folder(draft, rank), design, {**details, "rank": rank})
+        save(plot(designs), draft / PICTURE, metadata={"Title": _SIGNATURE})
+        earlier = remove_samples(folder)
+        for rank in range(1, len(designs) + 1):
+            new, target = sample_folder(draft, rank), sample_folder(folder, rank)
+            if target.exists():  # it holds files of the user's
+                for file in _design_files(new):
+                    file.replace(target / file.name)
+            else:
+                new.replace(target)
+        (draft / PICTURE).replace(folder / PICTURE)
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    finally:
+        rmtree(draft, ignore_errors=True)
+    return earlier
+
+
+def remove_samples(folder: Path) -> list[Path]:
+    """Remove what `write_samples` wrote, and nothing else. Return the folders that it was in."""
+    earlier = _earlier(folder)
+    try:
+        if _is_signed(folder / PICTURE):
+            (folder / PICTURE).unlink()
+        for own in earlier:
+            for file in _design_files(own):  # the summary last, for it marks the others as ours
+                file.unlink()
+            if not any(own.iterdir()):
+                own.rmdir()
+    except OSError as error:
+        raise _unwritable(folder, error) from error
+    return earlier
+
+
+def _earlier(folder: Path) -> list[Path]:
+    """Folders whose summary has the rank in their name, which a copy or another design lacks."""
+    found = {}
+    for own in folder.glob("sample_*"):
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            rank = json.loads((own / "summary.json").read_text("utf-8"))["rank"]
+            if own == sample_folder(folder, rank) and not own.is_symlink():
+                found[int(rank)] = own
+    return [found[rank] for rank in sorted(found)]
+
+
+def _design_files(folder: Path) -> list[Path]:
+    return [folder / name for name in FILES if (folder / name).exists()]
+
+
+def _is_signed(picture: Path) -> bool:
+    with suppress(OSError), picture.open("rb") as file:
+        return _SIGNATURE.encode() in file.read(512)
+    return False
+
+
+def _unwritable(folder: Path, error: OSError) -> TopoganError:
+    return TopoganError(
+        f"{error.filename or folder}: cannot be replaced ({error.strerror or error}).\n"
+        "Set out to another folder."
+    )

@@ -1,0 +1,1 @@
+"""Problem files, and the shapes that they name."""

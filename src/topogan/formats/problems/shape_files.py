@@ -1,0 +1,81 @@
+"""Shapes that a problem file keeps in other files: STL meshes and pictures."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from topogan.errors import InputError
+from topogan.extras import require_extra
+from topogan.formats.designs.density_files import darkness
+from topogan.formats.problems.squares import squares
+from topogan.mechanics.geometry.shapes import Mesh
+
+MAX_MESH_BYTES = 128 * 2**20
+MAX_PIXELS = 4096**2
+MAX_EDGES = 200_000  # between dark and light, along a picture's rows
+SMOOTH_FROM = 512  # pixels a side, from which an outline's steps are taken to be unwanted
+
+
+def read_mesh(path: Path, spans: Mapping[str, tuple[float, float]]) -> Mesh:
+    require_extra("cad", "a mesh", "trimesh", "shapely")
+    import trimesh
+
+    if path.stat().st_size > MAX_MESH_BYTES:
+        raise InputError(
+            f"the file is over the limit of {MAX_MESH_BYTES >> 20} MiB.\nExport it more coarsely."
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+            mesh = trimesh.load_mesh(file, file_type="stl")
+    except Exception:  # a damaged file fails in many ways
+        mesh = trimesh.Trimesh()
+    if not len(mesh.faces):
+        raise InputError("the file is truncated, or is not STL.\nExport the body as STL again.")
+    mesh.update_faces((mesh.faces != np.roll(mesh.faces, 1, axis=1)).all(axis=1))
+    if open_edges := (np.bincount(mesh.edges_unique_inverse) % 2).sum():
+        raise InputError(
+            f"the mesh is not closed: {open_edges} of its edges lie on a gap.\n"
+            "Export a solid body, not its surfaces, or fill the gaps, in MeshLab for example."
+        )
+    if not mesh.is_winding_consistent:
+        mesh.fix_normals()
+    points, triangles = np.array(mesh.vertices), np.array(mesh.faces)
+    return Mesh(spans=spans, axes="xyz", points=points, triangles=triangles)
+
+
+def read_silhouette(path: Path, xs: tuple[float, float], ys: tuple[float, float]) -> Any:
+    """The dark pixels as Shapely's polygons, with the picture laid over those ranges."""
+    require_extra("cad", "a picture", "shapely")
+    import shapely
+
+    dark = _dark_pixels(path)
+    pixels, size = np.array(dark.shape[::-1]), np.array([xs[1] - xs[0], ys[1] - ys[0]])
+    height = size[1] * pixels[0] / size[0] if size.all() else 0
+    if abs(height - pixels[1]) > max(0.01 * pixels[1], 0.5):
+        raise InputError(
+            "{} × {} pixels would be stretched over {:g} × {:g}.\n".format(*pixels, *size)
+            + "Crop the picture to those proportions, or place it with ranges of x and y."
+        )
+    if not dark.any():
+        raise InputError("the picture has no dark pixel.\nDraw the shape in black on white.")
+    if np.diff(dark).sum() > MAX_EDGES:
+        raise InputError("the picture is too speckled to be a shape.\nDraw it in flat black.")
+    figure = squares(dark)
+    if pixels.max() >= SMOOTH_FROM:
+        figure = figure.simplify(0.75)
+    return shapely.transform(figure, lambda points: points * size / pixels + [xs[0], ys[0]])
+
+
+def _dark_pixels(path: Path) -> np.ndarray:
+    kinds = ["PNG", "JPEG", "BMP", "GIF", "TIFF"]
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=kinds) as image:
+            if image.width * image.height <= MAX_PIXELS:
+                return darkness(ImageOps.exif_transpose(image)) >= 0.5
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise InputError("the file is truncated, or no picture.\nSave it as a PNG.") from None
+    raise InputError(f"the picture is over the limit of {MAX_PIXELS:,} pixels.\nScale it down.")

@@ -1,0 +1,87 @@
+"""The values in a document that somebody typed, each checked as it is taken."""
+
+import math
+import re
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from topogan.errors import InputError, naming, require_choice
+from topogan.formats.typed_text import typed_number
+from topogan.mechanics.fem.grid import MAX_SIDE
+
+MAX_ENTRIES = 1000  # in each of the lists
+
+
+def entries_of(document: dict, section: str) -> Iterator[tuple[str, dict]]:
+    entries = document.get(section)
+    entries = [] if entries is None else entries if isinstance(entries, list) else [entries]
+    if len(entries) > MAX_ENTRIES:
+        raise InputError(
+            f"{section} is over the limit of {MAX_ENTRIES} entries.\nJoin neighbours into ranges."
+        )
+    for number, entry in enumerate(entries, start=1):
+        label = f"{section}, entry {number}"
+        with naming(label):
+            as_mapping(entry)
+        yield label, entry
+
+
+def check_keys(entry: dict, required: Collection[str], optional: Collection[str] = ()) -> None:
+    for key in entry:
+        require_choice("key", key, [*required, *optional])
+    for key in required:
+        if key not in entry:
+            raise InputError(f"{key} is missing.\nAdd it; {', '.join(required)} must be given.")
+
+
+def only_in_3d(what: str, otherwise: str) -> InputError:
+    return InputError(
+        f"{what} is for 3D problems, but this one has no depth.\n"
+        f"Add depth beside width and height, or {otherwise}."
+    )
+
+
+def refuse_3d_keys(entry: dict, **remedies: str) -> None:
+    for key, remedy in remedies.items():
+        if key in entry:
+            raise only_in_3d(key, remedy)
+
+
+def as_mapping(value: Any) -> dict:
+    if not isinstance(value, dict):
+        raise InputError(f"{value!r:.60} has no keys.\nWrite it like {{key: value, key: value}}.")
+    return value
+
+
+def as_letters(typed: Any) -> str:
+    """Of axes, however they are listed."""
+    joined = "".join(map(str, typed if isinstance(typed, list) else [typed]))
+    return re.sub(r"[\s,]", "", joined).lower()
+
+
+def as_range(value: Any, key: str) -> list[float]:
+    ends = value if isinstance(value, list) else [value, value]
+    if len(ends) != 2:
+        raise InputError(f"{key} is {value!r:.60}.\nUse one number, or a range like [0, 10].")
+    return sorted(as_number(end, key) for end in ends)
+
+
+def as_number(value: Any, key: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
+        raise InputError(f"{key} is {value!r:.60}.\nUse a plain finite number, like 12 or 0.4.")
+    return float(value)
+
+
+def as_share(value: Any, key: str) -> float:
+    if isinstance(value, str) and value.endswith("%") and (percent := typed_number(value[:-1])):
+        value = percent / 100
+    return as_number(value, key)
+
+
+def as_whole(value: Any, key: str) -> int:
+    number = as_number(value, key)
+    if abs(number) > 1e9:
+        raise InputError(f"{key} is {number:g}, far over the limit.\nUse {MAX_SIDE} or less.")
+    if number != math.floor(number):
+        raise InputError(f"{key} is {value!r}.\nUse a whole number: it counts elements or nodes.")
+    return int(number)

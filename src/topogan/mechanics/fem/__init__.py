@@ -1,0 +1,1 @@
+"""Finite elements on a grid: the physics, the solve and its results."""

@@ -1,0 +1,47 @@
+"""What an engineer reads off a part, in the problem's own units."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from topogan.mechanics.fem.physics import Physics
+from topogan.mechanics.problem import Problem
+
+PEAK_NOTE = (
+    "A peak under a point load, at a support or in a sharp corner means little: "
+    "it grows as the elements shrink."
+)
+
+
+def state_name(physics: Physics) -> str:
+    return "displacement" if physics.vector_valued else "_".join(physics.components)
+
+
+def amounts(problem: Problem, density: np.ndarray) -> dict[str, float]:
+    """The material's volume, and its mass if that is known."""
+    volume = float(density.sum()) * problem.scale.volume
+    weight = getattr(problem.physics, "density", None)
+    return {"material_volume": volume, **({"mass": weight * volume} if weight else {})}
+
+
+def real_size(problem: Problem) -> list[float]:
+    """Width, height, and thickness or depth."""
+    side, thickness = problem.scale
+    sides = problem.width * side, problem.height * side, (problem.depth or 1) * thickness
+    return [float(f"{length:.12g}") for length in sides]  # 121 × 0.1 is 12.1
+
+
+def real_size_text(problem: Problem) -> str:
+    return " × ".join(f"{side:g}" for side in real_size(problem))
+
+
+def label(name: str) -> str:
+    return name.replace("von_mises", "von Mises stress").replace("_", " ")
+
+
+def figures_text(problem: Problem, figures: Mapping[str, float]) -> list[str]:
+    """A line on the part, and one on how it bears its loads."""
+    texts = {name: f"{label(name)} {float(f'{value:.4g}'):g}" for name, value in figures.items()}
+    own = [texts.pop(name) for name in ("material_volume", "mass") if name in texts]
+    lines = f"{real_size_text(problem)}: {', '.join(own)}", ", ".join(texts.values())
+    return [line for line in lines if line]

@@ -1,0 +1,1 @@
+"""Shapes, symmetries and resampling."""

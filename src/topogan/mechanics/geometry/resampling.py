@@ -1,0 +1,119 @@
+"""The same problem, or field, on another grid."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from topogan.errors import InputError
+from topogan.mechanics.fem.grid import elements_touching, marked, nodes_touching
+from topogan.mechanics.geometry.mirroring import with_images
+from topogan.mechanics.problem import Problem, restated
+
+
+def resized(field: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """An element field interpolated linearly between element centres."""
+    if field.shape == shape:
+        return np.ascontiguousarray(field)
+    for new in shape:
+        old = len(field)
+        place = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
+        before = place.astype(int)
+        share = (place - before).reshape(-1, *[1] * (field.ndim - 1))
+        field = (1 - share) * field[before] + share * field[np.minimum(before + 1, old - 1)]
+        field = field.transpose(*range(1, field.ndim), 0)
+    return np.ascontiguousarray(field)
+
+
+def shrunk(shape: tuple[int, ...], elements: float) -> tuple[int, ...]:
+    """The largest grid of about these proportions with at most that many elements."""
+    scale = min((elements / math.prod(shape)) ** (1 / len(shape)), 1)
+    if len(shape) == 3 and min(shape) * scale < 1:  # a side cannot shrink below 1
+        thinnest = shape.index(min(shape))
+        rest = shrunk(shape[:thinnest] + shape[thinnest + 1 :], elements)
+        return (*rest[:thinnest], 1, *rest[thinnest:])
+    return tuple(max(int(side * scale + 1e-9), 1) for side in shape)
+
+
+def at_most(problem: Problem, elements: int) -> Problem:
+    """The problem on that many elements or fewer; on more only if it makes no sense on those."""
+    while (shape := shrunk(problem.shape, elements)) != problem.shape:
+        if coarse := coarsened(problem, shape):
+            return coarse
+        elements *= 2
+    return problem
+
+
+def doubled(problem: Problem) -> Problem:
+    """The problem on a grid twice as fine. A node between two fixed ones is fixed too."""
+    fixed = np.zeros((len(problem.fixed), *(2 * side + 1 for side in problem.shape)), dtype=bool)
+    loads = np.zeros((len(problem.loads), *fixed.shape))
+    old: Any = (..., *[np.s_[::2]] * problem.dimensions)
+    fixed[old], loads[old] = problem.fixed, problem.loads
+    solid, empty = problem.solid, problem.empty
+    for axis in range(problem.dimensions):
+        lines = fixed.swapaxes(0, axis + 1)
+        lines[1::2] = lines[:-1:2] & lines[2::2]
+        solid, empty = solid.repeat(2, axis), empty.repeat(2, axis)
+    return restated(problem, fixed=fixed, loads=loads, **_regridded(problem, solid, empty))
+
+
+def halved(problem: Problem) -> Problem | None:
+    return coarsened(problem, tuple(math.ceil(side / 2) for side in problem.shape))
+
+
+def coarsened(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
+    """The problem on a coarser grid, or None if it makes no sense there."""
+
+    def nearest(indices: list[np.ndarray]) -> list[np.ndarray]:
+        sides = zip(indices, shape, problem.shape, strict=True)
+        return [np.rint(index * new / old).astype(int) for index, new, old in sides]
+
+    fixed = np.zeros((len(problem.fixed), *(side + 1 for side in shape)), dtype=bool)
+    component, *indices = marked(problem.fixed)
+    fixed[component, *nearest(indices)] = True
+    loads = np.zeros((len(problem.loads), *fixed.shape))
+    case, component, *indices = acting = marked(problem.loads != 0)
+    np.add.at(loads, (case, component, *nearest(indices)), problem.loads[acting])
+
+    solid, empty = (
+        resized(mask, shape) > 0.5 if mask.any() else np.zeros(shape, dtype=bool)
+        for mask in (problem.solid, problem.empty)
+    )
+    if problem.empty.any():
+        empty |= _slits(problem.empty, empty) & ~solid
+    empty = with_images(empty, problem.mirror)
+    if problem.physics.loads_need_material and empty.any():
+        stranded = loads.any(axis=(0, 1)) & ~nodes_touching(~empty)
+        empty &= ~with_images(elements_touching(stranded, len(shape)), problem.mirror)
+    solid = with_images(solid, problem.mirror) & ~empty
+    try:
+        return replace(problem, fixed=fixed, loads=loads, **_regridded(problem, solid, empty))
+    except InputError:  # two supports, or a load and a support, fell on one node
+        return None
+
+
+def _regridded(problem: Problem, solid: np.ndarray, empty: np.ndarray) -> dict[str, Any]:
+    """The parts that follow from these regions on another grid. The part keeps its volume."""
+    factors = np.divide(solid.shape, problem.shape)[::-1].tolist()
+    move = {axis: (axis, factor, 0.0) for axis, factor in zip("xyz", factors, strict=False)}
+    finer = math.prod(factors) ** (1 / len(factors))
+    return {
+        "solid": solid,
+        "empty": empty,
+        "element_size": problem.scale.side / finer if problem.has_units else None,
+        "drawing": problem.drawing and problem.drawing.moved(move).standing_for(solid, empty),
+    }
+
+
+def _slits(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    """The coarse elements over gaps too thin to show, which still cut whatever crosses them."""
+    indices = (
+        ((places + 0.5) * new / old).astype(int)
+        for places, new, old in zip(marked(fine), coarse.shape, fine.shape, strict=True)
+    )
+    touched = np.zeros_like(coarse)
+    touched[*indices] = True
+    return touched & ~ndimage.binary_dilation(coarse, np.ones([3] * coarse.ndim))

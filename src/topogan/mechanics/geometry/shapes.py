@@ -1,0 +1,145 @@
+"""Boxes, circles, polygons and meshes, and which points of a lattice they cover."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+
+from topogan.extras import require_extra
+
+ON_EDGE = 1e-9  # a point that lies so near the boundary, in elements, is covered
+Lattice = Mapping[str, np.ndarray]  # rising coordinates along x, y and perhaps z
+# For each axis: the axis that it becomes, and the factor and the offset for its coordinates.
+Move = Mapping[str, tuple[str, float, float]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Shape:
+    """A box, which is endless along any axis that `spans` leaves out.
+
+    A subclass is the part of that box that lies within a figure through `points`, whose columns
+    are the `axes`. So a circle is a cylinder in 3D, and a polygon a prism.
+    """
+
+    spans: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    axes: str = ""
+    points: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))
+
+    def depth(self, lattice: Lattice) -> np.ndarray:
+        """How far inside each point is, indexed `[x, y, z]`. It is exact near the boundary."""
+        places = dict(zip(lattice, np.ix_(*lattice.values()), strict=True))
+        within = [
+            np.minimum(places[axis] - low, high - places[axis])
+            for axis, (low, high) in self.spans.items()
+        ]
+        if self.axes:
+            within.append(self._depth_in_figure(places))
+        return np.broadcast_to(reduce(np.minimum, within), [len(at) for at in lattice.values()])
+
+    def covers(self, lattice: Lattice) -> np.ndarray:
+        return self.depth(lattice) >= -ON_EDGE
+
+    def bounds(self, axis: str) -> tuple[float, float]:
+        if axis not in self.axes:
+            return self.spans.get(axis, (-math.inf, math.inf))
+        along = self.points[:, self.axes.index(axis)]
+        return float(along.min()), float(along.max())
+
+    def moved(self, move: Move) -> Self:
+        spans = {}
+        for axis, ends in self.spans.items():
+            new, factor, offset = move[axis]
+            low, high = sorted(factor * end + offset for end in ends)
+            spans[new] = low, high
+        own = [move[axis] for axis in self.axes]
+        points = self.points * [factor for _, factor, _ in own] + [offset for *_, offset in own]
+        return replace(self, spans=spans, axes="".join(new for new, *_ in own), points=points)
+
+    def to_dict(self) -> dict[str, Any]:
+        parts = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        return {"kind": next(name for name, kind in KINDS.items() if kind is type(self)), **parts}
+
+    def _depth_in_figure(self, places: Lattice) -> np.ndarray:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ball(Shape):
+    """A circle or a sphere about its one point."""
+
+    radius: float
+
+    def bounds(self, axis: str) -> tuple[float, float]:
+        low, high = super().bounds(axis)
+        return (low - self.radius, high + self.radius) if axis in self.axes else (low, high)
+
+    def moved(self, move: Move) -> Self:
+        stretch = math.prod(abs(move[axis][1]) for axis in self.axes) ** (1 / len(self.axes))
+        return replace(super().moved(move), radius=self.radius * stretch)
+
+    def _depth_in_figure(self, places: Lattice) -> np.ndarray:
+        offsets = (places[axis] - at for axis, at in zip(self.axes, self.points[0], strict=True))
+        return self.radius - reduce(np.hypot, offsets)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Polygon(Shape):
+    """Rings of points, which begin at `rings`. Each of `pieces` begins with its outer ring."""
+
+    rings: np.ndarray
+    pieces: np.ndarray
+
+    @classmethod
+    def of(cls, figure: Any, axes: str, spans: Mapping[str, tuple[float, float]]) -> Self:
+        """From one of Shapely's polygons, or several."""
+        import shapely
+
+        whole = shapely.multipolygons(shapely.get_parts(figure))
+        _, points, (rings, pieces, _) = shapely.to_ragged_array([whole])
+        return cls(spans=spans, axes=axes, points=points, rings=rings, pieces=pieces)
+
+    def figure(self, axes: str) -> Any:
+        """For Shapely, with its own axes in that order."""
+        require_extra("cad", "a polygon", "shapely")
+        import shapely
+
+        points = np.ascontiguousarray(self.points[:, [self.axes.index(axis) for axis in axes]])
+        starts = self.rings, self.pieces, np.array([0, len(self.pieces) - 1])
+        return shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, points, starts)[0]
+
+    def _depth_in_figure(self, places: Lattice) -> np.ndarray:
+        figure = self.figure(self.axes)
+        import shapely
+
+        first, second = np.broadcast_arrays(*(places[axis] for axis in self.axes))
+        points, boundary = shapely.points(first, second), figure.boundary
+        shapely.prepare([figure, boundary])
+        distance, near = np.ones(points.shape), shapely.dwithin(boundary, points, 1)
+        distance[near] = shapely.length(shapely.shortest_line(boundary, points[near]))
+        return np.where(shapely.contains_xy(figure, first, second), distance, -distance)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Mesh(Shape):
+    """Closed surfaces, whose `triangles` index the points."""
+
+    triangles: np.ndarray
+
+    def _depth_in_figure(self, places: Lattice) -> np.ndarray:
+        require_extra("cad", "a mesh", "shapely")
+        from topogan.mechanics.geometry.ray_casting import depth_in_mesh
+
+        points = self.points[:, [self.axes.index(axis) for axis in places]]
+        return depth_in_mesh(points[self.triangles], [at.ravel() for at in places.values()])
+
+
+KINDS: dict[str, type[Shape]] = {"box": Shape, "ball": Ball, "polygon": Polygon, "mesh": Mesh}
+
+
+def shape_from_dict(spec: Mapping[str, Any]) -> Shape:
+    parts: dict[str, Any] = {k: np.array(v) if isinstance(v, list) else v for k, v in spec.items()}
+    parts["spans"] = {axis: tuple(ends) for axis, ends in spec["spans"].items()}
+    return KINDS[parts.pop("kind")](**parts)

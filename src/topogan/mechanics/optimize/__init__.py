@@ -1,0 +1,1 @@
+"""SIMP and its variants: filters, the optimality update, continuation and member size."""

@@ -1,0 +1,41 @@
+"""The stages by which SIMP is brought to black and white."""
+
+from typing import Any, NamedTuple
+
+from topogan.mechanics.postprocess.delivery import without_void
+from topogan.mechanics.problem import Problem, with_physics
+
+LONGEST = 20  # steps of each crisp stage; more change little
+NARROW, NARROWEST = 1.3, 1.05  # their filters' radii
+
+
+class Stage(NamedTuple):
+    problem: Problem
+    steps: int
+    options: dict[str, Any]
+
+
+def crisp_stages(whole: Stage, *, laid_out: bool) -> list[Stage]:
+    """SIMP as it was asked for, then with a narrow filter, then with hardly any and more penalty.
+
+    A filter's radius is what keeps thin members grey. If coarse steps have `laid_out` the
+    design, the first stage is not needed.
+    """
+    problem, steps, options = whole
+    sharp = min(-(-steps // 2) if laid_out else -(-2 * steps // 5), LONGEST)
+    narrow = min(sharp, steps - sharp)
+
+    def narrowed(radius: float, move: float) -> dict[str, Any]:
+        radius = min(options["radius"], radius)
+        return {**options, "filter": "sensitivity", "radius": radius, "move": min(move, 1)}
+
+    return [
+        Stage(penalised(problem, 3), steps - narrow - sharp, options),
+        Stage(penalised(problem, 3), narrow, narrowed(NARROW, options["move"])),
+        Stage(penalised(problem, 4), sharp, narrowed(NARROWEST, 1.5 * options["move"])),
+    ]
+
+
+def penalised(problem: Problem, least: float) -> Problem:
+    """The problem in which neither grey nor void is worth having."""
+    return with_physics(without_void(problem), penalty=max(problem.physics.penalty, least))

@@ -1,0 +1,70 @@
+"""Designs with no member thinner than a given width: robust SIMP, and then a brush over it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from topogan.mechanics.design import Design
+from topogan.mechanics.geometry.resampling import halved, resized
+from topogan.mechanics.optimize.continuation import NARROW, penalised
+from topogan.mechanics.optimize.engine import Engine, Starts
+from topogan.mechanics.optimize.robust import STAGES, RobustSimp, filter_radius, run_robust
+from topogan.mechanics.postprocess.cleanup import VOLUME_TOLERANCE, clean_up
+from topogan.mechanics.postprocess.thickening import Brush, thickened
+from topogan.mechanics.problem import Problem
+
+UNSURE = 0.5  # of an element: how exactly the width of a slanting member can be told
+CROWDED = 2 / 3  # of the free budget: if pads take more, the members starve
+
+
+def with_member_size(
+    problems: Sequence[Problem],
+    engine: Engine,
+    starts: Starts,
+    size: float,
+    steps: int,
+    coarse_steps: int,
+    radius: float,
+    **options: Any,
+) -> list[Design]:
+    """Coarse steps take the place of the first stages, which lay the design out."""
+    brushes = [Brush(problem, size) for problem in problems]
+    seated = [penalised(brush.seated(), 3) for brush in brushes]
+    radii = [max(filter_radius(brush.width), radius) for brush in brushes]
+    stages: Sequence[tuple[float, float]] = STAGES
+    if coarse_steps:
+        coarse = []
+        for problem, start, own in zip(seated, starts, radii, strict=True):
+            half = halved(problem) or problem
+            start = None if start is None else resized(start, half.shape)
+            coarse.append(RobustSimp(half, start, max(own * half.width / problem.width, NARROW)))
+        run_robust(coarse, engine, STAGES[:3], coarse_steps, **options)
+        starts = [resized(run.variables, p.shape) for run, p in zip(coarse, seated, strict=True)]
+        stages = STAGES[2:]
+    runs = [RobustSimp(*row) for row in zip(seated, starts, radii, strict=True)]
+    run_robust(runs, engine, stages, steps, **options)
+    return engine.each(lambda pair: _finished(*pair), list(zip(brushes, runs, strict=True)))
+
+
+def _finished(brush: Brush, run: RobustSimp) -> Design:
+    score = np.where(run.problem.solid, 1.0, run.filtered)
+    density, _ = clean_up(run.problem, score)
+    density, faults = thickened(brush, run.problem, score, density >= 0.5)
+    design = Design(brush.problem, density, history=tuple(run.history))
+    if design.thinnest_members < brush.size - UNSURE * brush.problem.scale.side:
+        faults.append(
+            f"The design has members of {design.thinnest_members:.3g}, not {brush.size:g}. "
+            "Widen the domain where it is narrower than that, or lower member_size."
+        )
+    if density.mean() > (1 + VOLUME_TOLERANCE) * run.problem.volume_fraction:
+        faults.append(
+            f"Members of {brush.size:g} need more than the budget. Raise it, or lower member_size."
+        )
+    own, seated = brush.problem.solid.mean(), run.problem.solid.mean()
+    if (taken := (seated - own) / max(run.problem.volume_fraction - own, 1e-9)) > CROWDED:
+        faults.append(
+            f"Widening the solid regions and the loaded places took {taken:.0%} of the free "
+            "budget, which leaves little for members. Lower member_size or raise the budget."
+        )
+    return design.noting(warnings=tuple(faults))

@@ -1,0 +1,173 @@
+"""SIMP: minimum compliance at a fixed volume, with coarse steps first and a crisp ending."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from topogan.errors import InputError, require_choice, require_count, require_flag
+from topogan.mechanics.design import Design
+from topogan.mechanics.geometry.mirroring import symmetric
+from topogan.mechanics.geometry.resampling import halved, resized
+from topogan.mechanics.optimize.continuation import Stage, crisp_stages, penalised
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.member_size import with_member_size
+from topogan.mechanics.optimize.optimality import FLOOR as FLOOR  # both were released here
+from topogan.mechanics.optimize.optimality import iterate as iterate
+from topogan.mechanics.optimize.optimality import uniform, with_regions
+from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, clean_up
+from topogan.mechanics.postprocess.shortcomings import shortcomings
+from topogan.mechanics.problem import Problem, checked_density, checked_length
+
+# The SIMP that makes reference designs, and that the baselines run.
+REFERENCE: dict[str, Any] = {
+    "filter": "sensitivity",
+    "radius": 2.0,
+    "move": 0.2,
+    "tolerance": 0.01,
+    "steps": 100,
+}
+Start = ArrayLike | Design | None
+
+
+def optimize(
+    problem: Problem,
+    *,
+    radius: float = 2.0,
+    filter: str = "density",
+    steps: int = 100,
+    start: Start = None,
+    move: float = 0.2,
+    tolerance: float = 0.01,
+    coarse_steps: int = 0,
+    skip_void: bool = False,
+    crisp: bool = False,
+    member_size: float | None = None,
+) -> Design:
+    """Run SIMP for `steps` steps, or until no element changes by `tolerance`.
+
+    `filter` is "density" or "sensitivity". `start` is a warm start; the default is uniform.
+    `coarse_steps` come first, at half the resolution, and are not part of the history.
+    `skip_void` leaves empty space out of the solves: faster, and within 0.01% in compliance.
+    `crisp` spends the last steps, at most 40, on making the design black and white.
+    `member_size`, in the problem's unit of length, gives a black-and-white design with no member
+    thinner than that. It needs the density filter, and raises `radius` as far as it must.
+    """
+    return optimize_many(
+        [problem],
+        start=start,
+        steps=steps,
+        coarse_steps=coarse_steps,
+        crisp=crisp,
+        member_size=member_size,
+        filter=filter,
+        radius=radius,
+        move=move,
+        tolerance=tolerance,
+        skip_void=skip_void,
+    )[0]
+
+
+def optimize_many(
+    problems: Sequence[Problem], engine: Engine = ONE_BY_ONE, **options: Any
+) -> list[Design]:
+    """`optimize` for each, with its options and its defaults."""
+    options = {**(optimize.__kwdefaults__ or {}), **options}
+    sized = options["member_size"] is not None
+    if sized and options["filter"] == "sensitivity":
+        raise InputError("member_size needs the density filter.\nLeave filter out.")
+    designs = run_many(problems, engine, starts=[options.pop("start")] * len(problems), **options)
+    crisp = options["crisp"] or sized
+    return [
+        design.noting(warnings=(*shortcomings(design, crisp=crisp), *design.warnings))
+        for design in designs
+    ]
+
+
+def run_simp(problem: Problem, *, start: Start = None, **options: Any) -> Design:
+    """`optimize` without the solve that looks for shortcomings."""
+    return run_many([problem], starts=[start], **options)[0]
+
+
+def run_many(
+    problems: Sequence[Problem],
+    engine: Engine = ONE_BY_ONE,
+    *,
+    steps: int,
+    starts: Sequence[Start] | None = None,
+    coarse_steps: int = 0,
+    crisp: bool = False,
+    member_size: float | None = None,
+    **options: Any,
+) -> list[Design]:
+    """SIMP on each problem, stage by stage, so that `engine` can take them in batches."""
+    require_count("steps", steps)
+    require_count("coarse_steps", coarse_steps)
+    require_flag("crisp", crisp)
+    require_sound(**options)
+    densities = list(map(_checked_start, problems, starts or repeat(None)))
+    if member_size is not None:
+        del options["filter"]
+        size = checked_length("member_size", member_size)
+        return with_member_size(problems, engine, densities, size, steps, coarse_steps, **options)
+
+    coarse = {at: half for at, p in enumerate(problems) if coarse_steps and (half := halved(p))}
+    if coarse:
+        rough = run_many(
+            [penalised(half, 3) if crisp else half for half in coarse.values()],
+            engine,
+            starts=[
+                None if (start := densities[at]) is None else resized(start, half.shape)
+                for at, half in coarse.items()
+            ],
+            steps=coarse_steps,
+            **{**options, "radius": coarse_radius(options["radius"])},
+        )
+        for at, design in zip(coarse, rough, strict=True):
+            densities[at] = refined(design.density, problems[at])
+
+    wholes = [Stage(problem, steps, options) for problem in problems]
+    plans = [
+        crisp_stages(w, laid_out=at in coarse) if crisp else [w] for at, w in enumerate(wholes)
+    ]
+    histories: list[list[float]] = [[] for _ in problems]
+    for stages in zip(*plans, strict=True):
+        for at, (history, density) in enumerate(engine.advance(stages, densities)):
+            histories[at] += history
+            densities[at] = density
+
+    def finished(at: int) -> Design:
+        problem, density, faults = problems[at], densities[at], list[str]()
+        density = uniform(problem) if density is None else symmetric(density, problem.mirror)
+        if crisp:
+            density, faults = clean_up(problem, density, faint=density > MEMBER_THRESHOLD)
+        return Design(problem, density, history=tuple(histories[at]), warnings=tuple(faults))
+
+    return engine.each(finished, range(len(problems)))
+
+
+def refined(rough: np.ndarray, problem: Problem) -> np.ndarray:
+    """A density from another grid, as a start for this problem."""
+    return with_regions(problem, resized(rough, problem.shape))
+
+
+def coarse_radius(radius: float) -> float:
+    """The radius at half the resolution; under 1.3 a filter lets chequerboards through."""
+    return max(radius / 2, 1.3)
+
+
+def require_sound(filter: str, radius: float, move: float, tolerance: float, **_: Any) -> None:
+    require_choice("filter", filter, ("density", "sensitivity"))
+    if isinstance(move, str) or not 0 < move <= 1:
+        raise InputError(f"move is {move!r}.\nUse a number between 0 and 1, say 0.2.")
+    if isinstance(tolerance, str) or not tolerance >= 0:
+        raise InputError(f"tolerance is {tolerance!r}.\nUse a number, 0 or more, say 0.01.")
+    if isinstance(radius, str) or not 0 < radius < np.inf:
+        raise InputError(f"radius is {radius!r}.\nUse a positive number of elements, say 2.")
+
+
+def _checked_start(problem: Problem, start: Start) -> np.ndarray | None:
+    given = start.density if isinstance(start, Design) else start
+    return None if given is None else checked_density(problem, given, "start")

@@ -1,0 +1,1 @@
+"""From a density to a sound black-and-white design."""

@@ -1,0 +1,81 @@
+"""Joining loaded pieces of a design to enough supports, along the paths the generator liked."""
+
+import numpy as np
+from scipy import ndimage
+
+from topogan.mechanics.fem.grid import elements_touching, marked, nodes_touching, positions
+from topogan.mechanics.problem import Problem
+
+MAX_BRIDGES = 64
+
+
+def joined_to_supports(
+    problem: Problem, material: np.ndarray, anchors: np.ndarray, score: np.ndarray
+) -> tuple[np.ndarray, bool]:
+    """The pieces that hold an anchor, bridged to the supports they need, and whether all are."""
+    hopeless = np.zeros_like(material)
+    for _ in range(MAX_BRIDGES):
+        labels, _ = ndimage.label(material)
+        pieces = [labels == label for label in np.unique(labels[anchors])]
+        needs = ((piece, _missing_supports(problem, piece)) for piece in pieces)
+        loose = next((n for n in needs if n[1].any() and not (n[0] & hopeless).any()), None)
+        if loose is None:
+            return np.logical_or.reduce(pieces), not hopeless.any()
+        piece, supports = loose
+        path = _cheapest_path(piece, elements_touching(supports, score.ndim), material, score)
+        if path is None:
+            hopeless |= piece
+        else:
+            # One element wide, a member would bend like a wire.
+            material = material | (ndimage.binary_dilation(path & ~material) & ~problem.empty)
+    labels, _ = ndimage.label(material)
+    return np.isin(labels, labels[anchors]), False
+
+
+def _missing_supports(problem: Problem, piece: np.ndarray) -> np.ndarray:
+    """The supported nodes that would stop a motion which this piece's loads drive."""
+    nodes, supported = nodes_touching(piece), problem.supported_nodes
+    if not (nodes & supported).any():
+        return supported
+    near, size = supported | (nodes & problem.loaded_nodes), max(problem.shape)
+    places = (coordinate / size for coordinate in positions(marked(near)))
+    motions = np.array(list(problem.physics.free_motions(*places).values()))
+    fixed, own = problem.fixed[:, near], nodes[near]
+
+    held = motions[:, fixed & own]
+    strengths, directions = np.linalg.eigh(held @ held.T)
+    missing, unstopped = np.zeros_like(supported), strengths < 1e-12 * strengths[-1]
+    if not unstopped.any():
+        return missing
+    free = np.tensordot(directions[:, unstopped].T, motions, 1)
+    loads = problem.loads[:, :, near] * own / np.abs(problem.loads).max()
+    driven = np.tensordot(np.tensordot(loads, free, ([1, 2], [1, 2])), free, 1)
+    missing[near] = ((np.abs(driven) > 1e-7) & fixed & ~own).any(axis=(0, 1))
+    return missing
+
+
+def _cheapest_path(
+    start: np.ndarray, goal: np.ndarray, material: np.ndarray, score: np.ndarray
+) -> np.ndarray | None:
+    """Material is nearly free to cross, and void is dearer the lower it scored."""
+    from scipy.sparse import csgraph, csr_matrix  # slow to import, and most designs need no bridge
+
+    rank = np.argsort(np.argsort(score, axis=None)).reshape(score.shape) / score.size
+    cost = np.where(material, 0.05, 1.3 - rank).ravel()
+    index = np.where(score > -np.inf, np.arange(score.size).reshape(score.shape), -1)
+    along = (index.swapaxes(0, axis) for axis in range(index.ndim))
+    pairs = np.hstack([[lines[:-1].ravel(), lines[1:].ravel()] for lines in along])
+    first, second = pairs[:, pairs.min(axis=0) >= 0]
+    graph = csr_matrix((cost[first] + cost[second], (first, second)), (score.size,) * 2)
+    distance, previous, _ = csgraph.dijkstra(
+        graph, False, np.flatnonzero(start), return_predecessors=True, min_only=True
+    )
+    distance[~goal.ravel()] = np.inf
+    element = np.argmin(distance)
+    if np.isinf(distance[element]):
+        return None
+    path = np.zeros_like(start)
+    while element >= 0:
+        path.flat[element] = True
+        element = previous[element]
+    return path

@@ -1,0 +1,57 @@
+"""Black-and-white designs: how to get one, and how it hangs together."""
+
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+
+from topogan.mechanics.fem.grid import corners, elements_touching, nodes_touching
+from topogan.mechanics.problem import Problem
+
+
+def densest(problem: Problem, score: np.ndarray) -> np.ndarray:
+    """The budget's worth of elements with the highest score; ties go to the earlier element."""
+    score = np.where(problem.solid, np.inf, np.where(problem.empty, -np.inf, score)).ravel()
+    count = max(round(problem.volume_fraction * score.size), 1)
+    cut = np.partition(score, -count)[-count]
+    material = score > cut
+    material[np.flatnonzero(score == cut)[: count - material.sum()]] = True
+    return material.reshape(problem.shape)
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> float:
+    """The intersection over union of two black-and-white designs; 1 if both are empty."""
+    union = (first | second).sum()
+    return float((first & second).sum() / union) if union else 1.0
+
+
+def floating(problem: Problem, material: np.ndarray) -> np.ndarray:
+    """The material that reaches no support. Corner contact counts as joined."""
+    pieces, count = ndimage.label(material, structure=np.ones([3] * material.ndim))
+    loose = np.arange(count + 1) > 0
+    loose[pieces[elements_touching(problem.supported_nodes, material.ndim)]] = False
+    return loose.take(pieces)
+
+
+def unsupported_loads(problem: Problem, material: np.ndarray) -> np.ndarray:
+    """The loaded nodes that touch no material although they need to."""
+    return problem.loaded_nodes & ~nodes_touching(material) & problem.physics.loads_need_material
+
+
+def hinges(material: np.ndarray) -> np.ndarray:
+    """The inner nodes at which elements meet by their corners or, in 3D, their edges alone."""
+    views = corners(np.asarray(material, bool).view(np.uint8), material.ndim)
+    return _hinge_table(material.ndim).take(sum(view << at for at, view in enumerate(views)))
+
+
+def is_hinge(block: np.ndarray) -> bool:
+    """`hinges` for the elements around one node."""
+    return _hinge_table(block.ndim)[np.packbits(block, bitorder="little")[0]]
+
+
+@cache
+def _hinge_table(dimensions: int) -> np.ndarray:
+    """For each way to fill the elements around a node, as bits, whether they fall apart."""
+    count = 2**dimensions
+    blocks = (np.arange(2**count)[:, None] >> np.arange(count) & 1).reshape(-1, *[2] * dimensions)
+    return np.array([ndimage.label(block)[1] > 1 for block in blocks])

@@ -1,0 +1,25 @@
+"""A design as it would be made: solid where its density reaches 0.5, and nothing elsewhere."""
+
+import sys
+
+import numpy as np
+
+from topogan.errors import InputError
+from topogan.mechanics.fem.solver import compliance_of
+from topogan.mechanics.problem import Problem, with_physics
+
+EMIN_DELIVERED = 1e-9
+
+
+def without_void(problem: Problem) -> Problem:
+    """Where loads need no material, as heat sources do not, the void is a real second material."""
+    if not problem.physics.loads_need_material or problem.physics.void == EMIN_DELIVERED:
+        return problem
+    return with_physics(problem, void=EMIN_DELIVERED)
+
+
+def delivered_compliance(problem: Problem, density: np.ndarray) -> float:
+    try:
+        return compliance_of(without_void(problem), density >= 0.5)
+    except InputError:  # so loose that the solver's digits run out
+        return sys.float_info.max  # JSON has no infinity

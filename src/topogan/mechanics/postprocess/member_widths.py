@@ -1,0 +1,37 @@
+"""How wide a black-and-white design's members are, by the discs or balls that fit in them."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from topogan.mechanics.geometry.resampling import resized
+
+NEGLIGIBLE = 0.005  # the share of the material that may be thinner, as tips and slivers are
+ZOOMS = {4: 2**19, 2: 2**23, 1: math.inf}  # samples along an element, and the most in all for each
+
+
+def thinnest(material: np.ndarray) -> float:
+    """The diameter, in elements, of the largest disc that reaches nearly all of the material.
+
+    The outline is smoothed first. No disc reaches into a corner, so one as blunt as a square's
+    is forgiven.
+    """
+    if not material.any():
+        return 0.0
+    material = material[ndimage.find_objects(material.astype(np.uint8))[0]]
+    zoom = next(n for n, most in ZOOMS.items() if material.size * n**material.ndim <= most)
+    fine = resized(material.astype(np.float32), tuple(zoom * side for side in material.shape))
+    fine = np.pad(fine >= 0.5, 1)
+    room = ndimage.distance_transform_edt(fine)
+
+    def fits(radius: float) -> bool:
+        apart = ndimage.distance_transform_edt(room < radius)
+        return (apart[fine] > math.sqrt(fine.ndim) * radius).mean() < NEGLIGIBLE
+
+    radii = np.unique(room[fine])
+    low, high = 0, len(radii) - 1
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if fits(radii[middle]) else (low, middle - 1)
+    return 2 * float(radii[low]) / zoom

@@ -1,0 +1,46 @@
+"""What a user should be told about the design that SIMP ended on."""
+
+import numpy as np
+
+from topogan.mechanics.design import Design
+from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
+from topogan.mechanics.problem import Problem
+
+OFF_BUDGET = 0.01
+SOFTENED = 1.2  # by thresholding, which stiffens a sound design
+
+
+def shortcomings(design: Design, *, crisp: bool) -> list[str]:
+    problem, volume = design.problem, design.density.mean()
+    if walled := walled_off(problem):
+        return walled
+    if not crisp and abs(volume / problem.volume_fraction - 1) > OFF_BUDGET:
+        return [
+            f"SIMP stopped at a volume of {volume:.4f}, not at its budget of "
+            f"{problem.volume_fraction:.4f}. Raise steps or move."
+        ]
+    delivered, last = design.delivered_compliance, design.history[-1] if design.history else 0
+    if crisp and 0 < SOFTENED * last < delivered:
+        return [
+            f"The compliance rose from {last:.4g} to {delivered:.4g} as the last grey was "
+            "removed. Take more steps, or use a finer grid."
+        ]
+    # The last step's compliance spares most designs a second solve.
+    if not crisp and delivered > last and delivered > SOFTENED * design.compliance:
+        return [
+            f"SIMP ended grey, at a compliance of {design.compliance:.4g}, which becomes "
+            f"{delivered:.4g} in black and white. Use crisp=true."
+        ]
+    return []
+
+
+def walled_off(problem: Problem) -> list[str]:
+    """A warning, if no design at all can carry some load."""
+    if not problem.empty.any():
+        return []
+    reachable = ~problem.empty & ~floating(problem, ~problem.empty)
+    return [
+        f"An empty region cuts the load at {problem.place_text(node)} off from every "
+        "support, so only the void carries it. Shrink the region, or add a support."
+        for node in np.argwhere(unsupported_loads(problem, reachable))[:1]
+    ]
