@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from topogan import registry
-from topogan.configuration import Choice
+from topogan.configuration import Choice, resolve_config
 from topogan.errors import TopoganError, require_choice, require_count
 from topogan.inference.training_range import dimensions_of
 from topogan.losses.adversarial import CriticTerms, needs_real_scores
