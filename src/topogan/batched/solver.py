@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -70,7 +70,8 @@ def solve(
             f"Use one grid for each problem: {tuple(problems.regions.shape)}."
         )
     density = in_float64(density.detach()).to(problems.device)
-    solver = _one_by_one if problems.one_by_one and density.is_cpu else _together
+    one_by_one = problems.one_by_one and density.is_cpu
+    solver = partial(_one_by_one, check=check) if one_by_one else _together
     solutions = Solutions(problems, density, *solver(problems, density, tolerance, start))
     if check:
         if not ((density >= 0) & (density <= 1)).all():
@@ -109,20 +110,21 @@ def _together(
 
 
 def _one_by_one(
-    problems: Problems, density: Tensor, tolerance: float, start: Tensor | None
+    problems: Problems, density: Tensor, tolerance: float, start: Tensor | None, *, check: bool
 ) -> tuple[Tensor, Tensor]:
     state, work = np.zeros(problems.loads.shape), np.empty(density.shape)
     singles, planes, loads = problems.unstacked(), density.numpy(), problems.loads.numpy()
 
     def fill(at: int) -> None:
-        if np.isnan(planes[at]).any():  # a run that has diverged reports the loss, not the density
-            state[at] = work[at] = np.nan
-            return
         cases = [case.any() for case in loads[at]]
         begin = None if start is None else start[at].numpy()[cases]
-        solution = solve_to(tolerance, singles[at], planes[at], begin, skip_void=True)
-        state[at, cases] = solution.state
-        work[at] = solution.work_if_solid
+        try:
+            solution = solve_to(tolerance, singles[at], planes[at], begin, skip_void=True)
+            state[at, cases], work[at] = solution.state, solution.work_if_solid
+        except InputError:
+            if check and not np.isnan(planes[at]).any():  # `solve` reports a NaN density
+                raise
+            state[at] = work[at] = np.nan
 
     list(map_in_order(fill, range(len(problems)), torch.get_num_threads()))
     return torch.from_numpy(state), torch.from_numpy(work)

@@ -6,7 +6,7 @@ import torch
 from topogan.data.encodings import stacked
 from topogan.data.store import Dataset
 from topogan.evaluation.report import Report
-from topogan.evaluation.scoring import judged_compliance
+from topogan.evaluation.scoring import judged_compliance, score_design
 from topogan.inference.predictor import Predictor, enlarged
 from topogan.mechanics.geometry.resampling import resized
 from topogan.mechanics.problem import Problem
@@ -46,7 +46,7 @@ def shuffling_costs(predictor: Predictor, dataset: Dataset) -> dict[str, float]:
         with torch.inference_mode():
             logits = predictor.run_generator([viewed], torch.from_numpy(planes)[None])[0].cpu()
         score = enlarged(pose.turn_back(logits.numpy()), problem.shape)
-        return judged_compliance(problem, score) / references[index] - 1
+        return score_design(problem, score, references[index])[2]
 
     def mean_error(channel: int | None) -> float:
         return float(np.mean([error(index, channel) for index in range(len(samples))]))

@@ -21,7 +21,7 @@ from topogan.evaluation.scoring import (
     compliance_as_delivered,
     delivered_reference,
     judged_compliance,
-    judged_solution,
+    score_design,
     soundness,
 )
 from topogan.evaluation.variety import COMPARED, IDLE_SHARE, idle_share, set_measures
@@ -121,12 +121,9 @@ def evaluate_folder(
 
 def _designed(draw: Designer, problems: list[Problem]) -> list[Design]:
     """All at once, if it is a predictor or a `partial` of one."""
-    if problems[1:]:
-        from topogan.inference.predictor import Predictor  # other designers need no torch
-
-        own, options = (draw.func, draw.keywords) if isinstance(draw, partial) else (draw, {})
-        if isinstance(own, Predictor) and type(own).__call__ is Predictor.__call__:
-            return own.predict(problems, **options)
+    designer, options = (draw.func, draw.keywords) if isinstance(draw, partial) else (draw, {})
+    if len(problems) > 1 and getattr(designer, "predicts_in_batches", False):
+        return cast(Any, designer).predict(problems, **options)
     return list(map(draw, problems))
 
 
@@ -219,9 +216,8 @@ def _scored(
     best_delivered, broken = delivered_reference(problem, reference)
     outcomes = {}
     for entry, (density, seconds) in attempts.items():
-        solution = judged_solution(problem, density)
-        error = solution.compliance / best - 1
-        idle = idle_share(solution.density > 0, solution.fields["energy"], problem.solid)
+        material, energy, error = score_design(problem, density, best)
+        idle = idle_share(material, energy, problem.solid)
         ratio = compliance_as_delivered(problem, density) / best_delivered
         measures = {"delivered_ratio": ratio, **soundness(problem, density, reference)}
         timing = {} if math.isnan(seconds) else {"seconds": seconds}

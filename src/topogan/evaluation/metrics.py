@@ -15,13 +15,17 @@ from topogan.batched.judging import densest, judged_compliance
 from topogan.batched.problems import Problems, as_tensors
 from topogan.batched.solver import solve
 from topogan.errors import InputError
-from topogan.evaluation.scoring import EMIN_JUDGED, FAILURE
+from topogan.evaluation.scoring import EMIN_JUDGED, FAILURE, nan_as_failure
 from topogan.evaluation.variety import COMPARED, DRAWS, set_measures, variety_of_solved
 from topogan.mechanics.problem import Problem
 
 
 class DesignErrors(Metric):
-    """Compliance error (mean, median, failure rate), volume error and MSE, over all processes."""
+    """Compliance error (mean, median, failure rate), volume error and MSE, over all processes.
+
+    A design whose solve fails, or that holds NaN, is a failure with the error `FAILED_ERROR`.
+    A NaN in a design also makes the MSE NaN, which is how a diverged generator shows.
+    """
 
     full_state_update = False
     rows: list[Tensor]
@@ -38,8 +42,9 @@ class DesignErrors(Metric):
             in_float64(batch[:, 0].detach()).to(problems.device)
             for batch in (prediction, reference)
         )
+        errors = judged_compliance(problems, drawn) / judged_compliance(problems, wanted) - 1
         columns = (
-            judged_compliance(problems, drawn) / judged_compliance(problems, wanted) - 1,
+            _with_failures(errors, drawn),
             ((drawn >= 0.5).flatten(1).double().mean(dim=1) / problems.volume_fraction - 1).abs(),
             (drawn - wanted).square().flatten(1).mean(dim=1),
         )
@@ -122,6 +127,11 @@ class DesignVariety(Metric):
         return [found[key] for key in sorted(found, key=lambda key: key[0])]
 
 
+def _with_failures(errors: Tensor, densities: Tensor) -> Tensor:
+    """Count failed solves as failures, and NaN densities too, which thresholding would hide."""
+    return nan_as_failure(errors.masked_fill(densities.isnan().flatten(1).any(dim=1), torch.nan))
+
+
 def _varieties(problems: Problems, draws: Tensor, reference: Tensor) -> list[dict[str, Any]]:
     """Solved where the problems are, a draw of each at a time; the rule itself runs on the host."""
     lenient, best = problems.with_physics(void=EMIN_JUDGED), judged_compliance(problems, reference)
@@ -130,7 +140,7 @@ def _varieties(problems: Problems, draws: Tensor, reference: Tensor) -> list[dic
         material = densest(problems, draw)
         solutions = solve(lenient, material, check=False)
         # A solid element's energy is half its work, and only solid elements are compared.
-        return material, solutions.work / 2, solutions.compliance / best - 1
+        return material, solutions.work / 2, _with_failures(solutions.compliance / best - 1, draw)
 
     parts = [torch.stack(own, dim=1) for own in zip(*map(solved, draws.unbind(1)), strict=True)]
     on_host = (part.cpu().numpy() for part in (*parts, problems.regions > 0))

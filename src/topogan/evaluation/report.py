@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from topogan.data.store import Dataset
 from topogan.evaluation.baselines import EQUAL_TIME
 from topogan.evaluation.page import render_page
+from topogan.evaluation.scoring import FAILED_ERROR
 from topogan.evaluation.statistics import STATISTICS, seconds_to_reach, summarise
 from topogan.evaluation.variety import COMPARED
 from topogan.evaluation.variety_section import CANNOT_VARY, VarietySection
@@ -114,6 +115,8 @@ class Report:
             lines.append(f"time: a problem's share, {timed}")
         if broken := self.broken_references:
             lines.append(f"Broken references, mended for the last two columns: {broken}")
+        if failed := sum(outcome["error"] == FAILED_ERROR for outcome in self._outcomes[MODEL]):
+            lines.append(f"Failed solves, each counted as an error of {FAILED_ERROR:.0%}: {failed}")
         if self.draws:
             lines += ["", *self.draws.table(width)]
         elif self.cannot_vary:

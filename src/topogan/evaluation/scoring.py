@@ -1,7 +1,10 @@
 """The rule by which every design is judged."""
 
+from typing import Any
+
 import numpy as np
 
+from topogan.errors import InputError
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.solver import Solution, solve
 from topogan.mechanics.optimize.references import EMIN_JUDGED, are_broken, mended
@@ -12,6 +15,30 @@ from topogan.mechanics.problem import Problem, with_physics
 
 OVERDRAWN = 1.05  # times the budget
 FAILURE = 0.3  # a compliance error above this
+# The error given to a design whose solve fails. No design is softer than a plate of void, so every
+# real error is lower. It is finite so that means, quantiles and a run's monitor stay usable.
+FAILED_ERROR = 1 / EMIN_JUDGED
+
+
+def nan_as_failure(errors: Any) -> Any:
+    """Replace NaN and infinity by `FAILED_ERROR`, in an array or a tensor of errors."""
+    nan_to_num = getattr(type(errors), "nan_to_num", np.nan_to_num)
+    return nan_to_num(errors, nan=FAILED_ERROR, posinf=FAILED_ERROR)
+
+
+def score_design(
+    problem: Problem, density: np.ndarray, best: float
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Judge a design against `best`, the judged compliance of its reference.
+
+    Returns its material mask, its strain energy density and its compliance error. If the solve
+    fails, the energy is NaN and the error is `FAILED_ERROR`.
+    """
+    try:
+        solution = judged_solution(problem, density)
+    except InputError:
+        return densest(problem, density), np.full(problem.shape, np.nan), FAILED_ERROR
+    return solution.density > 0, solution.fields["energy"], solution.compliance / best - 1
 
 
 def judged_solution(problem: Problem, density: np.ndarray) -> Solution:

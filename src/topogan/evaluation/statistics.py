@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from topogan.evaluation.scoring import FAILURE
+from topogan.evaluation.scoring import FAILURE, nan_as_failure
 
 RESAMPLES = 1000
 STATISTICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -19,7 +19,7 @@ STATISTICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 def summarise(outcomes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
     """The errors' statistics with 95% bootstrap intervals, and the mean of every other measure."""
-    errors = np.array([outcome["error"] for outcome in outcomes])
+    errors = nan_as_failure(np.array([outcome["error"] for outcome in outcomes]))
     resampled = _resampled(errors)
     summary: dict[str, Any] = {}
     for name, statistic in STATISTICS.items():

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from topogan.errors import InputError
-from topogan.evaluation.scoring import judged_solution
+from topogan.evaluation.scoring import nan_as_failure, score_design
 from topogan.mechanics.postprocess.connectivity import overlap
 from topogan.mechanics.problem import Problem, checked_density
 
@@ -34,25 +34,23 @@ def variety(
     - `errors` and `idle_shares`: one for each draw, in the order given;
     - `dpp`: of the draws in black and white, so that greyness does not pass for variety.
     """
-    solutions = [judged_solution(problem, checked_density(problem, own)) for own in densities]
-    if not solutions:
+    checked = [checked_density(problem, density) for density in densities]
+    if not checked:
         raise InputError("there are no designs to judge.\nGive one density for each draw.")
     if not best_compliance > 0:
         raise InputError(
             f"best_compliance is {best_compliance!r}.\nGive the reference's, which is positive."
         )
-    return variety_of_solved(
-        np.array([solution.density > 0 for solution in solutions]),
-        np.array([solution.fields["energy"] for solution in solutions]),
-        np.array([solution.compliance / best_compliance - 1 for solution in solutions]),
-        problem.solid,
-    )
+    scores = [score_design(problem, density, best_compliance) for density in checked]
+    materials, energies, errors = map(np.array, zip(*scores, strict=True))
+    return variety_of_solved(materials, energies, errors, problem.solid)
 
 
 def variety_of_solved(
     materials: np.ndarray, energies: np.ndarray, errors: np.ndarray, forced: np.ndarray
 ) -> dict[str, Any]:
     """`variety` of draws that are black and white and solved; their first axis is the draw."""
+    errors = nan_as_failure(errors)
     shares = np.array([idle_share(*own, forced) for own in zip(materials, energies, strict=True)])
     good = (errors < GOOD_ERROR) & (shares < IDLE_SHARE)
     kept: list[int] = []
@@ -71,8 +69,8 @@ def variety_of_solved(
 
 def idle_share(material: np.ndarray, energy: np.ndarray, forced: np.ndarray) -> float:
     """The share of the material that carries next to nothing. What is `forced` solid never does."""
-    idle = (energy < IDLE_ENERGY * np.median(energy[material])) & ~forced
-    return float(idle[material].mean())
+    working = (energy >= IDLE_ENERGY * np.median(energy[material])) | forced  # not if energy is NaN
+    return float(np.mean(~working[material]))
 
 
 def mmd(x: ArrayLike, y: ArrayLike, sigma: float = SIGMA) -> float:

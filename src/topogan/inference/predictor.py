@@ -49,6 +49,8 @@ class Predictor:
     for one problem.
     """
 
+    predicts_in_batches = True  # `predict(problems)` gives what calling it on each problem would
+
     def __init__(
         self,
         generator: Generator,
