@@ -1,10 +1,11 @@
 """Errors that are the user's to mend. The command line prints them without a traceback."""
 
+import math
 import signal
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 
 
 class TopoganError(Exception):
@@ -63,3 +64,10 @@ def require_flag(what: str, value: object) -> None:
 def require_count(what: str, value: object, least: int = 0) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{what} is {value!r}.\nUse a whole number, {least} or more.")
+
+
+def require_amount(what: str, value: object, *, below: float = math.inf) -> None:
+    """`value` must be a number from 0 up to, but not including, `below`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < below:
+        limit = f" and below {below:g}" if below < math.inf else ""
+        raise InputError(f"{what} is {value!r}.\nUse a number, 0 or more{limit}.")

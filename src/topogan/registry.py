@@ -1,4 +1,4 @@
-"""Names for the replaceable parts, so that YAML and model files never hold an import path."""
+"""The registry: names for the replaceable parts, which YAML and model files use."""
 
 import inspect
 import sys
@@ -21,6 +21,7 @@ _PACKAGES = {
     "loss": "topogan.losses",
     "adversarial": "topogan.losses",
     "encoding": "topogan.data.encodings",
+    "metric": "topogan.evaluation",
     "suite": "topogan.data",
     "physics": "topogan.mechanics",
     "model": "topogan.models",
@@ -33,8 +34,8 @@ def register(kind: str, name: str) -> Callable[[Part], Part]:
     """Decorator that makes a part known by name, to YAML, to problem files and to model files.
 
     Args:
-        kind: `generator`, `critic`, `loss`, `adversarial`, `encoding`, `suite`, `physics`,
-            `model` or `sampler`. The manual's page on extending gives the contract of each.
+        kind: `generator`, `critic`, `loss`, `adversarial`, `metric`, `encoding`, `suite`,
+            `physics`, `model` or `sampler`. The manual's page on extending gives the contract of each.
         name: What the configuration calls the part. Registering a name again replaces it.
     """
     require_choice("kind of part", kind, _PACKAGES)
@@ -97,14 +98,19 @@ def check_options(part: Callable[..., Any], options: Mapping[str, Any], *argumen
 def import_plugins(modules: str | list[str] | None) -> None:
     """Import what the key `plugins` names."""
     for module in [modules] if isinstance(modules, str) else modules or []:
-        if "" not in sys.path:
-            sys.path.append("")  # a console script does not look in the working folder
+        search_working_folder()
         try:
             import_module(module)
         except ModuleNotFoundError as error:
             raise InputError(
                 f"plugins: {error}.\nInstall it, or put it in the working folder."
             ) from None
+
+
+def search_working_folder() -> None:
+    """Let imports find modules in the working folder, where a console script does not look."""
+    if "" not in sys.path:
+        sys.path.append("")
 
 
 @cache

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from topogan import registry
+from topogan.errors import require_amount
 from topogan.losses.penalties import Score, gradient_penalty, r1_penalty
 from topogan.losses.step import Objective, Step, of_pixels
-from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
 PENALTIES = ("gradient_penalty", "r1", "r2")  # any objective can have them, by a weight

@@ -11,13 +11,12 @@ from torch.nn import functional as F
 from topogan.batched.devices import cast_like, in_float64
 from topogan.batched.problems import Problems, as_tensors
 from topogan.batched.solver import Solutions, solve
-from topogan.errors import InputError
+from topogan.errors import InputError, require_amount
 from topogan.losses.sharpening import sharpened
 from topogan.losses.step import Step
 from topogan.mechanics.fem.solver import RTOL_LOSS
 from topogan.mechanics.problem import Problem
 from topogan.networks.generator import project_to_constraints
-from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
 

@@ -7,12 +7,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from topogan.batched.devices import cast_like, in_float64
-from topogan.errors import InputError
+from topogan.errors import InputError, require_amount
 from topogan.losses.compliance import log_compliances
 from topogan.losses.sharpening import sharpened
 from topogan.losses.simp_step import divergence_from_simp
 from topogan.losses.step import Step
-from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
 IDLE = 0.03  # of the median strain energy: the judge's 2%, with a margin

@@ -7,10 +7,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from topogan.errors import require_choice, require_count
+from topogan.errors import require_amount, require_choice, require_count
 from topogan.networks.blocks import CONVOLUTIONS, convolution
 from topogan.networks.norms import NORMS, maybe_spectral_norm
-from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
 POOLED = 4  # the dense layer reads a map of this size, whatever the grid

@@ -19,8 +19,8 @@ from topogan.inference.predictor import KIND
 from topogan.inference.shipped import model_path
 from topogan.models.base import DesignModel
 from topogan.networks.generator import Generator
+from topogan.targets import resolve_class
 from topogan.training.data_module import DesignData
-from topogan.training.targets import class_named
 
 # Top-level keys. A model gets those that it has a parameter for, and all that is under `model`.
 MODEL_KEYS = (
@@ -54,7 +54,7 @@ def build(
     options = dict(config.get("model") or {"name": "gan"})
     name, target = options.pop("name", None), options.pop("_target_", None)
     with naming("model"):
-        kind = class_named(target, DesignModel) if target else registry.lookup("model", name)
+        kind = resolve_class(target, DesignModel) if target else registry.lookup("model", name)
     parameters = _parameters(kind)
     if unused := [key for key in MODEL_KEYS if key in typed and key not in parameters]:
         raise InputError(f"model {target or name} has no use for {unused[0]}.\nLeave it out.")

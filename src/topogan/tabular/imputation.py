@@ -9,9 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from topogan.errors import InputError, naming, require_count
+from topogan.errors import InputError, naming, require_amount, require_count
 from topogan.inference.model_file import save_model
-from topogan.networks.ranges import require_amount
 from topogan.registry import check_options
 from topogan.tabular.imputer import KIND, Imputer, without_zeros
 from topogan.tabular.scaling import Scaling

@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from topogan.errors import InputError, require_count
+from topogan.errors import InputError, require_amount, require_count
 from topogan.inference.model_file import save_model
 from topogan.losses import input_gradient_norm
-from topogan.networks.ranges import require_amount
 from topogan.tabular.regressor import KIND, Regressor
 from topogan.tabular.scaling import Scaling
 from topogan.tabular.task import TableTask, held_out_among

@@ -16,10 +16,9 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.utils.data import DataLoader
 
-from topogan.errors import Diverged, InputError, require_count
+from topogan.errors import Diverged, InputError, require_amount, require_count
 from topogan.formats.run_folder import RunFolder
 from topogan.inference.checkpoint_file import read_checkpoint
-from topogan.networks.ranges import require_amount
 from topogan.runs.fitting import fit
 from topogan.runs.inputs import changed_input, known_input, note_input
 from topogan.training.loaders import StepLoader, indexed_loader

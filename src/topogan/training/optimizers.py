@@ -11,11 +11,10 @@ from torch import nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from topogan.errors import InputError, naming, require_choice, require_count
-from topogan.networks.ranges import require_amount
+from topogan.errors import InputError, naming, require_amount, require_choice, require_count
+from topogan.targets import construct, resolve_class
 from topogan.training.muon import Muon
 from topogan.training.schedules import SCHEDULES, named_scheduler, refitted, shaped
-from topogan.training.targets import class_named, constructed
 
 OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "adam": torch.optim.Adam,
@@ -74,7 +73,7 @@ class Optimisation:
 
     def optimizer(self, parameters: Iterable[nn.Parameter]) -> Optimizer:
         with naming(self.key):
-            kind = class_named(self.target, Optimizer) if self.target else OPTIMIZERS[self.name]
+            kind = resolve_class(self.target, Optimizer) if self.target else OPTIMIZERS[self.name]
             closure = inspect.signature(kind.step).parameters.get("closure")  # type: ignore[union-attr]
             if closure and closure.default is closure.empty:
                 raise InputError("it evaluates the loss by itself.\nUse one that needs no closure.")
@@ -83,7 +82,7 @@ class Optimisation:
                 options.pop(name, None)  # not every optimiser has them, but every preset does
             if isinstance(options.get("betas"), list | tuple):
                 options["betas"] = tuple(map(float, options["betas"]))
-            return constructed(kind, options, parameters)
+            return construct(kind, options, parameters)
 
     def configure(self, network: nn.Module, trainer: Trainer) -> dict[str, Any]:
         """The optimiser and its schedule, as `configure_optimizers` returns them."""

@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from topogan.errors import InputError, require_choice
-from topogan.training.targets import class_named, constructed
+from topogan.targets import construct, resolve_class
 
 # The share of the learning rate, from the share of the run that is done.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -46,7 +46,7 @@ def named_scheduler(
     if not isinstance(spec, Mapping):
         raise InputError(f"it is {spec!r}.\nGive a _target_, or set schedule instead.")
     options = {key: value for key, value in spec.items() if key != "_partial_"}
-    kind = class_named(options.pop("_target_", None), LRScheduler)
+    kind = resolve_class(options.pop("_target_", None), LRScheduler)
     on_plateau = issubclass(kind, ReduceLROnPlateau)
     interval = "step" if on_plateau else options.pop("interval", "step")
     require_choice("interval", interval, ("step", "epoch"))
@@ -56,7 +56,7 @@ def named_scheduler(
             raise InputError("it waits for validation, which is off.\nUse another scheduler.")
     if warmup:
         _warm_up(optimizer, warmup, trainer)
-    scheduler = constructed(kind, options | _length_options(kind, spec, trainer), optimizer)
+    scheduler = construct(kind, options | _length_options(kind, spec, trainer), optimizer)
     return {"scheduler": scheduler, "interval": interval}
 
 

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from topogan.errors import InputError, require_count
+from topogan.errors import InputError, require_amount, require_count
 from topogan.networks.blocks import convolution, cropped, padded
 from topogan.networks.norms import maybe_spectral_norm, norm_layer
-from topogan.networks.ranges import require_amount
 from topogan.registry import register
 
 STEM = 4
