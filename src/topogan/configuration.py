@@ -5,7 +5,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from topogan.errors import InputError
 
@@ -16,16 +17,60 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1
 Choice = str | Mapping[str, Any]
 
 
-def preset(group: str, option: str) -> dict[str, Any] | None:
-    """What `group=option` sets on the command line, or None if there is no such option."""
-    path = CONF / group / f"{option}.yaml"
-    if not path.is_file():
+def preset(
+    group: str, option: str, changes: Mapping[str, Any] | None = None
+) -> dict[str, Any] | None:
+    """What `group=option` and any `changes` set on the command line; None for an unknown option.
+
+    `${...}` is resolved against the defaults of `topogan train`.
+    """
+    if (settings := _read_option(group, option)) is None:
         return None
-    own = yaml.safe_load(path.read_text("utf-8"))
+    settings = merged(settings, changes or {})
+    if "${" not in str(settings):
+        return settings
+    config = verb_defaults("train")
+    for name, options in verb_groups("train").items():
+        for default in options:
+            config = merged(config, {name: _read_option(name, default) or {}})
+    node = OmegaConf.create(merged(config, {group: settings}))[group]
+    try:
+        return {key: plain(node[key], key) for key in settings}
+    except OmegaConfBaseException as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(
+            f"{group}={option}: {cause}.\nName a key of train.yaml there, or give a value."
+        ) from None
+
+
+def verb_defaults(verb: str) -> dict[str, Any]:
+    """The top-level keys in a verb's own file, with their unresolved defaults."""
+    settings = _read_option(".", verb) or {}
+    return {key: value for key, value in settings.items() if key != "hydra"}
+
+
+def verb_groups(verb: str) -> dict[str, list[str]]:
+    """The groups in a verb's defaults list, each with the options that it takes by default."""
+    entries = [entry for entry in _read_yaml(verb)["defaults"] if isinstance(entry, dict)]
+    return {
+        group.removeprefix("optional "): [choice] if isinstance(choice, str) else choice or []
+        for entry in entries
+        for group, choice in entry.items()
+    }
+
+
+def _read_option(group: str, option: str) -> dict[str, Any] | None:
+    if not (CONF / group / f"{option}.yaml").is_file():
+        return None
+    settings = _read_yaml(f"{group}/{option}")
     inherited: dict[str, Any] = {}
-    for parent in own.pop("defaults", []):
-        inherited = merged(inherited, preset(group, parent) or {})
-    return merged(inherited, own)
+    for parent in settings.pop("defaults", []):
+        inherited = merged(inherited, _read_option(group, parent) or {})
+    return merged(inherited, settings)
+
+
+def _read_yaml(name: str) -> Any:
+    return OmegaConf.to_container(OmegaConf.load(CONF / f"{name}.yaml"))
 
 
 def resolve_config(group: str, choice: Choice, default: str) -> dict[str, Any]:
@@ -38,7 +83,7 @@ def resolve_config(group: str, choice: Choice, default: str) -> dict[str, Any]:
             f'Give a name or a dict; name your own part with @tg.register("{group}", "mine").'
         )
     spec = plain(choice, group)
-    return spec if "name" in spec else merged(preset(group, default) or {}, spec)
+    return spec if "name" in spec or "_target_" in spec else preset(group, default, spec) or spec
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,7 +128,9 @@ def key_of(override: str) -> str:
 
 
 def shrunk_network(spec: Mapping[str, Any]) -> dict[str, Any]:
-    """What `tiny` makes of a network. YAML could not know which keys the chosen one has."""
+    """What `tiny` makes of a network. A `_target_` is left alone: its options are unknown."""
+    if "_target_" in spec:
+        return dict(spec)
     limits = {"width": 4, "depth": 2, "blocks": 1}
     tiny = {key: min(value, limits[key]) if key in limits else value for key, value in spec.items()}
     return tiny | ({"depths": [1] * len(spec["depths"])} if "depths" in spec else {})

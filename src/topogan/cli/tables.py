@@ -18,6 +18,10 @@ from topogan.tabular.numerals import is_numeral
 from topogan.tabular.sheet import read_sheet
 from topogan.tabular.table import Table, read_table
 
+# The top-level keys that every task on a table reads.
+TABLE_KEYS = ["table", "columns", "ignore", "missing", "decimal", "header"]
+TABLE_KEYS += ["network", "optimizer", "batch_size", "epochs", "held_out"]
+
 
 def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table:
     if config["table"] is None:

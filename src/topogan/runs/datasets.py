@@ -36,7 +36,7 @@ def path_of(data: Mapping[str, Any]) -> Path:
     if data["path"] is not None:
         return Path(str(data["path"])).expanduser()
     recipe, name = recipe_of(data), data["name"]
-    usual = preset("data", name)
+    usual = preset("data", name, dict.fromkeys(_NOT_THE_RECIPE))
     if usual is None or recipe != recipe_of(usual):
         settings = json.dumps(recipe.settings, sort_keys=True)
         name += "-" + hashlib.sha256(settings.encode()).hexdigest()[:8]

@@ -8,6 +8,7 @@ from lightning import Callback, LightningModule
 from topogan.batched.engine import engine_for
 from topogan.cli.job import Job
 from topogan.configuration import shrunk_network
+from topogan.evaluation.model_report import judge
 from topogan.inference.shipped import FILES
 from topogan.runs.datasets import data_of_run, open_if_there, open_or_generate, require_same_data
 from topogan.runs.design_task import build
@@ -25,8 +26,6 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     model, data = build(config, dataset, job.folder, job.typed_keys)
     metrics = fit(model, data, callbacks, config, job.folder)
     if config["evaluate"] and "test" in dataset.counts:
-        from topogan.cli.verbs.evaluate import judge
-
         metrics |= judge(job.folder, dataset, job.folder / "report", **_where(config, model))
     elif (job.folder / "report").exists():
         print(f"Warning: {job.folder / 'report'} may be of an earlier model.", file=sys.stderr)

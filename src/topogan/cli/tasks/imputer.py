@@ -6,7 +6,7 @@ from shlex import quote
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.cli.tables import fill, filled_path, open_table, still_has_table, words
+from topogan.cli.tables import TABLE_KEYS, fill, filled_path, open_table, still_has_table, words
 from topogan.formats.run_folder import RunFolder
 from topogan.runs.inputs import note_input
 from topogan.tabular.imputation import Imputation, synthetic_rows
@@ -15,6 +15,8 @@ from topogan.tabular.report import held_out_report
 from topogan.tabular.scaling import numbered
 from topogan.tabular.table import Table
 from topogan.tabular.task import fit_table, require_same_rows
+
+KEYS = (*TABLE_KEYS, "denoising", "out", "model")
 
 
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:

@@ -7,10 +7,12 @@ import numpy as np
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.cli.tables import open_table, still_has_table
+from topogan.cli.tables import TABLE_KEYS, open_table, still_has_table
 from topogan.errors import InputError
 from topogan.tabular.regression import Regression, synthetic_rows
 from topogan.tabular.task import fit_table, require_same_rows
+
+KEYS = (*TABLE_KEYS, "target", "penalty")
 
 
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:

@@ -1,12 +1,8 @@
 """topogan evaluate"""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from topogan.cli.engines import engine_of
 from topogan.cli.job import Job
@@ -14,13 +10,13 @@ from topogan.configuration import preset
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_count
 from topogan.evaluation.explaining import explain
-from topogan.evaluation.judging import evaluate, evaluate_folder
+from topogan.evaluation.judging import evaluate_folder
+from topogan.evaluation.model_report import present, report_on
 from topogan.evaluation.report import Report
 from topogan.formats.run_folder import LAST, RunFolder
 from topogan.formats.tables import SUFFIXES
-from topogan.inference.predictor import Predictor, load_predictor
+from topogan.inference.predictor import load_predictor
 from topogan.inference.shipped import FILES, model_path, shipped_name
-from topogan.parallel import solving_alone
 from topogan.runs.datasets import data_of_run, open_or_generate
 from topogan.runs.ownership import require_no_run
 from topogan.runs.sweeps import compare_runs, is_sweep
@@ -33,19 +29,12 @@ def run(job: Job) -> None:
     model = None if config["model"] is None else model_path(str(config["model"])).expanduser()
     if config["designs"] is not None:
         folder = job.out_folder()
-        _present(_report_on_designs(job), folder)
+        present(_report_on_designs(job), folder)
     elif model is not None and is_sweep(model):
         _compare(job, model)
     else:
         folder = job.out_folder(own=_run_around(model))
-        _present(_report_on_model(config, model), folder)
-
-
-def judge(model: Path, dataset: Dataset, folder: Path, **where: Any) -> dict[str, float]:
-    """Report on a model that has just been trained, and return its test metrics."""
-    report = _report(load_predictor(model, **where), dataset.split("test"), polish=[5], best_of=[])
-    _present(report, folder)
-    return {f"test/{name}": figure for name, figure in report.metrics.items()}
+        present(_report_on_model(config, model), folder)
 
 
 def _compare(job: Job, sweep: Path) -> None:
@@ -87,7 +76,7 @@ def _report_on_model(config: Mapping[str, Any], model: Path | None) -> Report:
     predictor = load_predictor(model, device=config["device"], batched=config["batched"])
     polish, best_of = (_counts(key, config[key]) for key in ("polish", "best_of"))
     options = {"variety": config["variety"], **_baselines(config)}
-    report = _report(predictor, _split(config, model), polish, best_of, **options)
+    report = report_on(predictor, _split(config, model), polish, best_of, **options)
     if config["explain"]:
         explain(predictor, report)
     return report
@@ -107,24 +96,6 @@ def _report_on_designs(job: Job) -> Report:
 def _baselines(config: Mapping[str, Any]) -> dict[str, Any]:
     training = config["training_data"] and Dataset(str(config["training_data"])).split("train")
     return {"baselines": config["baselines"], "training": training}
-
-
-def _report(
-    predictor: Predictor,
-    dataset: Dataset,
-    polish: Sequence[int],
-    best_of: Sequence[int],
-    **options: Any,
-) -> Report:
-    variants = {f"polish {steps}": partial(predictor, polish=steps) for steps in polish}
-    variants |= {f"best of {count}": partial(predictor, best_of=count) for count in best_of}
-    with _one_thread():
-        return evaluate(predictor, dataset, variants=variants, **options)
-
-
-def _present(report: Report, folder: Path) -> None:
-    print(f"\n{report.table()}\n")
-    print(f"Report: {report.write(folder)}")
 
 
 def _split(config: Mapping[str, Any], model: Path | None) -> Dataset:
@@ -157,15 +128,3 @@ def _counts(key: str, value: Any) -> list[int]:
     for count in counts:
         require_count(key, count)
     return [count for count in counts if count]
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The 2D solver runs on one thread, so the network and the 3D solver are timed on one too."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with solving_alone():
-            yield
-    finally:
-        torch.set_num_threads(threads)
