@@ -8,7 +8,7 @@ from topogan.compat.old_names import OldNames
 
 if TYPE_CHECKING:
     from topogan.cli.verbs.train import train as train
-    from topogan.data.own_arrays import save_dataset as save_dataset
+    from topogan.data.from_arrays import save_dataset as save_dataset
     from topogan.data.store import load_dataset as load_dataset
     from topogan.evaluation.judging import evaluate as evaluate
     from topogan.formats.problems.problem_file import load_problem as load_problem
@@ -48,7 +48,7 @@ _HOMES = {
     "optimize": "mechanics.optimize.simp",
     "plot": "plots.structures",
     "register": "registry",
-    "save_dataset": "data.own_arrays",
+    "save_dataset": "data.from_arrays",
     "solve": "mechanics.fem.solver",
     "solve_many": "mechanics.fem.solver",
     "train": "cli.verbs.train",

@@ -1,4 +1,4 @@
-"""Encoded samples, computed when first needed and then kept on disk beside their data set."""
+"""Encoded samples, computed on first use and then cached on disk beside their data set."""
 
 import hashlib
 import inspect
@@ -22,11 +22,13 @@ from topogan.mechanics.problem import Problem
 POSING = ("canonical", "augment", "none")
 CACHE_GB = 4.0
 LAYOUT = "channels last"  # of a cached record
-Key = tuple[int, int]  # a sample's position in the file, and an index into its poses
+Key = tuple[
+    int, int
+]  # a sample's position in the file, and the index of its pose (flip or rotation)
 
 
 class Example(NamedTuple):
-    """float32 arrays of shape `(channels, *grid)`, and the budget."""
+    """One encoded sample: float32 arrays of shape `(channels, *grid)`, and the volume fraction."""
 
     inputs: np.ndarray
     conditions: np.ndarray
@@ -38,6 +40,7 @@ class Example(NamedTuple):
 def make_example(
     encoding: Mapping[str, Any], problem: Problem, density: np.ndarray | None
 ) -> Example:
+    """Encode a problem. `regions` holds the passive regions: 1 for solid, -1 for empty."""
     inputs, conditions = (stacked(part, problem.shape) for part in encode(encoding, problem))
     regions = problem.solid[None].astype(np.float32) - problem.empty
     reference = None if density is None else density[None].astype(np.float32)
@@ -45,9 +48,15 @@ def make_example(
 
 
 class Examples:
-    """A whole data set through one encoding, turned to its canonical pose if `pose` says so.
+    """A data set through one encoding, indexed by `(row, pose index)`.
 
-    As many examples as fit in `cache_gb` are kept on disk, and the rest computed each time.
+    Args:
+        path: The data set's file.
+        encoding: The encoding's name and options.
+        pose: `canonical` turns each problem to one standard orientation. `augment` offers every
+            flip and rotation, for data augmentation. `none` leaves the problems as stored.
+        spare_folder: Where the cache goes if the data set's folder is read-only.
+        cache_gb: The cache's size. Examples that do not fit are computed each time.
     """
 
     def __init__(
@@ -69,14 +78,14 @@ class Examples:
         self._splits = np.cumsum([len(self.inputs), len(self.conditions), 1])
         sizes = 4 * (1 + (self._splits[-1] + 1) * self.shapes.prod(axis=1, dtype=np.int64))
         turns = len(self.poses) if pose == "augment" else 1
+        name = f"{self.dataset.path.name}.cache"
+        folders = [self.dataset.path.parent / name, spare_folder / name]
         self._cache = RecordCache(np.tile(sizes, turns), 1e9 * cache_gb)
-        folder = f"{self.dataset.path.name}.cache"
-        # A shared data folder may be read-only.
-        self._cache.open([self.dataset.path.parent / folder, spare_folder / folder], self._name())
+        self._cache.open(folders, self._cache_name())
 
     def __getitem__(self, key: Key) -> Example:
         row, turn = key
-        record = self._cache.get(turn * len(self.dataset) + row, lambda: self._record(key))
+        record = self._cache.get(turn * len(self.dataset) + row, lambda: self._encode_record(key))
         values = np.frombuffer(record, np.float32)
         planes = values[1:].reshape(-1, *self.shape(key))
         inputs, conditions, regions, reference = np.split(planes, self._splits)
@@ -85,12 +94,14 @@ class Examples:
         return Example(inputs, conditions, regions, reference if solved else None, values[0])
 
     def shape(self, key: Key) -> tuple[int, ...]:
+        """The grid of an example, in its pose."""
         sides = self.shapes[key[0]].tolist()
         if self.pose == "canonical":
             return tuple(sorted(sides))
         return tuple(sides[axis] for axis in self.poses[key[1]].order(len(sides)))
 
     def posed(self, key: Key) -> tuple[Problem, np.ndarray | None]:
+        """Read a problem and its design, and turn both to the key's pose."""
         sample = self.dataset[int(key[0])]
         pose = self.pose_of(sample.problem, key[1])
         density = None if sample.density is None else pose.turn(sample.density)
@@ -99,14 +110,14 @@ class Examples:
     def pose_of(self, problem: Problem, turn: int = 0) -> Pose:
         return canonical_pose(problem) if self.pose == "canonical" else self.poses[turn]
 
-    def _record(self, key: Key) -> bytes:
+    def _encode_record(self, key: Key) -> bytes:
         example = make_example(self.encoding, *self.posed(key))
         reference = example.regions * np.nan if example.reference is None else example.reference
         inputs = np.moveaxis(example.inputs, 0, -1)  # channels last, as a batch will have them
         parts = (example.volume_fraction, inputs, example.conditions, example.regions, reference)
         return b"".join(part.tobytes() for part in parts)
 
-    def _name(self) -> str:
+    def _cache_name(self) -> str:
         function = registry.lookup("encoding", self.encoding["name"])
         try:  # editing an encoding must not leave its old inputs in use
             source = inspect.getsource(inspect.getmodule(function) or function)
@@ -127,7 +138,7 @@ class StoredProblems(Sequence[Problem]):
 
     @property
     def poses(self) -> list[Pose]:
-        """How each was turned from the problem in the file."""
+        """The flip or rotation that was applied to each stored problem."""
         stored = self.examples.dataset
         return [self.examples.pose_of(stored[row].problem, turn) for row, turn in self.keys]
 

@@ -1,4 +1,4 @@
-"""Making the data set that a recipe describes."""
+"""Generating the data set that a recipe describes, in resumable parts."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -7,11 +7,8 @@ from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 
-import numpy as np
-from tqdm.auto import tqdm
-
-from topogan.data.parts import Parts
-from topogan.data.recipe import Recipe
+from topogan.data.parts import Parts, progress_bar
+from topogan.data.recipe import Place, Recipe
 from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError, TopoganError, require_count
 from topogan.locks import holding
@@ -28,19 +25,25 @@ def generate(
     progress: bool = True,
     engine: Engine = ONE_BY_ONE,
 ) -> Dataset:
-    """Open the data set at `path`, first making whatever of it is missing.
+    """Open the data set at `path`, after generating whatever of it is missing.
 
-    Processes that ask for the same path take turns, so it is made once. `engine` runs SIMP, and
-    `workers` threads, by default one a core, do what falls to the host.
+    Processes that ask for the same path take turns, so it is generated once.
+
+    Args:
+        recipe: The problems to draw, and SIMP's settings.
+        path: The HDF5 file.
+        workers: Threads for the work on the CPU. By default there is one for each core.
+        progress: Whether to show a progress bar.
+        engine: Runs SIMP, one problem at a time or in batches on a device.
     """
     path, engine = Path(path).expanduser(), replace(engine, workers=workers)
     if not path.exists():
         with _locked(path):
-            if not path.exists():
+            if not path.exists():  # another process may have made it meanwhile
                 parts = Parts(path, recipe.settings)
                 _fill(parts, recipe, _part_numbers(recipe), engine, progress)
                 parts.join(len(_part_numbers(recipe)))
-    return _finished(recipe, path)
+    return _open_finished(recipe, path)
 
 
 def generate_shard(
@@ -52,7 +55,10 @@ def generate_shard(
     workers: int | None = None,
     engine: Engine = ONE_BY_ONE,
 ) -> Dataset | None:
-    """Make one share of a data set. The shard that finishes last joins them all and returns it."""
+    """Generate share number `shard` of `shards`. The other arguments are those of `generate`.
+
+    The shard that finishes last joins all parts and returns the data set. The others return None.
+    """
     require_count("shards", shards, 1)
     require_count("shard", shard)
     if shard >= shards:
@@ -61,7 +67,7 @@ def generate_shard(
     engine = replace(engine, workers=workers)
     with _locked(path):
         if path.exists():
-            return _finished(recipe, path)
+            return _open_finished(recipe, path)
         parts = Parts(path, recipe.settings)
     try:
         _fill(parts, recipe, numbers[shard::shards], engine, progress=True)
@@ -75,7 +81,7 @@ def generate_shard(
             if damaged := [number for number in numbers if not parts.has(number)]:
                 _fill(parts, recipe, damaged, engine, progress=True)
             parts.join(len(numbers))
-    return _finished(recipe, path) if path.exists() else None
+    return _open_finished(recipe, path) if path.exists() else None
 
 
 def _part_numbers(recipe: Recipe) -> range:
@@ -85,47 +91,38 @@ def _part_numbers(recipe: Recipe) -> range:
 def _fill(
     parts: Parts, recipe: Recipe, numbers: Iterable[int], engine: Engine, progress: bool
 ) -> None:
-    def make(places: list[tuple[str, int]]) -> Iterator[list[Sample]]:
+    """Write those of the numbered parts that are missing, damaged or outdated."""
+
+    def solve(places: list[Place]) -> Iterator[list[Sample]]:
         for split, run in groupby(places, key=lambda place: place[0]):
             drawn = [number for _, number in run]
             problems, families = zip(*(recipe.draw(split, number) for number in drawn), strict=True)
-            usual = recipe.solve_many(problems, split, engine)
-            optima = recipe.with_other_optima(usual, split, drawn, engine)
+            references = recipe.solve_many(problems, split, engine)
+            optima = recipe.with_other_optima(references, split, drawn, engine)
             for designs, family in zip(optima, families, strict=True):
-                yield [
-                    Sample(d.problem, d.density.astype(np.float32), split, family) for d in designs
-                ]
+                yield [Sample(d.problem, d.density.astype("f4"), split, family) for d in designs]
 
-    def designs_in(shares: dict[int, list[tuple[str, int]]]) -> int:
-        return sum(recipe.designs_each(split) for share in shares.values() for split, _ in share)
-
-    places = recipe.places()
-    shares = {number: places[number * PART_SIZE : (number + 1) * PART_SIZE] for number in numbers}
-    missing = {
-        number: share
-        for number, share in shares.items()
-        if not (parts.has(number) and recipe.still_draws(parts.read(number), share))
-    }
-    work = [place for share in missing.values() for place in share]
-    total = designs_in(shares)
-    samples = engine.in_batches(make, work)
-    with tqdm(
-        desc=f"Solving {parts.target.name}",
-        total=total,
-        initial=total - designs_in(missing),
-        unit=" designs",
-        mininterval=1,
-        disable=not progress,
-    ) as bar:
+    places, missing, total, done = recipe.places(), {}, 0, 0
+    for number in numbers:
+        share = places[number * PART_SIZE : (number + 1) * PART_SIZE]
+        count = sum(recipe.designs_each(split) for split, _ in share)
+        total += count
+        if parts.has(number) and recipe.still_draws(parts.read(number), share):
+            done += count
+        else:
+            missing[number] = share
+    results = engine.in_batches(solve, [place for share in missing.values() for place in share])
+    label = f"Solving {parts.target.name}"
+    with progress_bar(label, total, progress, initial=done, unit=" designs") as bar:
         for number, share in missing.items():
             made = []
-            for own in islice(samples, len(share)):
-                made += own
-                bar.update(len(own))
+            for samples in islice(results, len(share)):
+                made += samples
+                bar.update(len(samples))
             parts.write(number, made, engine.name)
 
 
-def _finished(recipe: Recipe, path: Path) -> Dataset:
+def _open_finished(recipe: Recipe, path: Path) -> Dataset:
     if is_outdated(recipe, path):
         raise InputError(
             f"{path}: suite {recipe.suite} no longer draws the problems in it.\n"

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tqdm.auto import tqdm
+
 from topogan.data.store import Dataset, Sample, write_dataset
 from topogan.errors import InputError
 from topogan.files import write_json
@@ -20,7 +22,7 @@ class Parts:
         self.folder = target.with_name(f"{target.name}.parts")
         record = self.folder / "settings.json"
         found = None
-        with suppress(OSError, ValueError):  # if it is damaged, each part speaks for itself
+        with suppress(OSError, ValueError):  # if it is damaged, `has` checks each part
             found = json.loads(record.read_text("utf-8"))
         if isinstance(found, dict):
             require_same_settings(self.folder, found, settings)
@@ -31,7 +33,7 @@ class Parts:
         return self._path(number).exists()
 
     def has(self, number: int) -> bool:
-        """Whether that part is there, whole, and of these settings."""
+        """Whether that part exists, is undamaged, and has these settings."""
         try:
             part = self.read(number)
             require_same_settings(part.path, part.settings, self.settings)
@@ -59,9 +61,16 @@ class Parts:
 
 
 def require_same_settings(path: Path, found: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+    """Refuse the file at `path` if any `wanted` setting differs from the one `found` in it."""
     for key, value in json.loads(json.dumps(wanted)).items():
         if found.get(key) != value:
             raise InputError(
                 f"{path}: it was made with {key} = {found.get(key)!r}, not {value!r}.\n"
                 "Choose another path, or remove this one to make it anew."
             )
+
+
+def progress_bar(label: str, total: int, shown: bool, items: Any = None, **options: Any) -> tqdm:
+    """A bar that counts samples. `options` go to tqdm."""
+    options.setdefault("unit", " samples")
+    return tqdm(items, label, total, mininterval=1, disable=not shown, **options)

@@ -22,15 +22,16 @@ from topogan.registry import check_options
 _STREAMS = (*SPLITS, "fresh")
 GRID_RUN = 32  # training problems in a row that share a grid, so that they can share a batch
 COMPARED = 256  # the most problems that are drawn again, to see whether a suite was edited
-_PARTS = ("fixed", "loads", "volume_fraction", "solid", "empty")
+Place = tuple[str, int]  # a problem's split, and its number in that split
+_FIELDS = ("fixed", "loads", "volume_fraction", "solid", "empty")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Each problem is a function of the seed, its split and its number, and of nothing else."""
+    """The settings of a generated data set. A problem depends only on seed, split and number."""
 
     suite: str = "standard"
-    width: int | None = None  # None: the suite's own
+    width: int | None = None  # None lets the suite choose
     height: int | None = None
     depth: int | None = None  # for a 3D suite
     train: int = 1000
@@ -39,7 +40,7 @@ class Recipe:
     unseen: int = 0
     held_out: str | None = None  # the support family of the unseen split, kept out of the others
     seed: int = 0
-    simp: dict[str, Any] = field(default_factory=dict)  # departures from the reference SIMP
+    simp: dict[str, Any] = field(default_factory=dict)  # overrides of the reference SIMP settings
     train_simp: dict[str, Any] = field(default_factory=dict)  # more, for the training split alone
     optima: int = 1  # designs stored for each training problem; all but one from random starts
 
@@ -61,7 +62,7 @@ class Recipe:
         with naming("simp"):
             check_options(optimize, {**self.simp, **self.train_simp}, None)
         require_count("optima", self.optima, 1)
-        if self.optima > 1 and self._simp_of("train").get("start") is not None:
+        if self.optima > 1 and self._simp_options("train").get("start") is not None:
             raise InputError(
                 f"optima is {self.optima}, which needs random starts, but SIMP is given a start.\n"
                 "Leave out start, or set optima=1."
@@ -77,7 +78,7 @@ class Recipe:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of every problem; empty if the suite chooses."""
+        """The grid of every problem, or `()` if the suite chooses."""
         return tuple(side for axis in AXES if (side := getattr(self, axis)) is not None)
 
     @property
@@ -94,16 +95,20 @@ class Recipe:
         found, wanted = {"optima": 1, **stored.settings}, {**self.settings, "optima": self.optima}
         require_same_settings(stored.path, found, wanted)
 
-    def places(self) -> list[tuple[str, int]]:
+    def places(self) -> list[Place]:
         """The split and number of every problem, in the order in which they are stored."""
         return [(split, number) for split in SPLITS for number in range(getattr(self, split))]
 
     def designs_each(self, split: str) -> int:
-        """How many samples in a row a problem of that split takes."""
+        """The number of designs that are stored, in a row, for each problem of a split."""
         return self.optima if split == "train" else 1
 
     def draw(self, split: str, number: int, *, run: int = GRID_RUN) -> tuple[Problem, str]:
-        """A problem and its support family. The split "fresh" is endless and never stored."""
+        """Draw a problem, and return it with its support family.
+
+        The split "fresh" is endless and never stored. In it and in "train", `run` problems in a
+        row share a grid.
+        """
         suite, stream = suite_named(self.suite), _STREAMS.index(split)
         if not (shape := self.shape):
             group = number // run if split in ("train", "fresh") else number
@@ -120,53 +125,55 @@ class Recipe:
             )
         return problem, family
 
-    def still_draws(self, stored: Dataset, places: Sequence[tuple[str, int]]) -> bool:
+    def still_draws(self, stored: Dataset, places: Sequence[Place]) -> bool:
         """Whether the suite, as it is now, draws the problems that were stored for these places."""
         places = [place for place in places for _ in range(self.designs_each(place[0]))]
         if len(stored) != len(places):
             return False
-        return all(_alike(stored[at].problem, self.draw(*places[at])[0]) for at in _spread(places))
+        return all(_is_close(stored[i].problem, self.draw(*places[i])[0]) for i in _spread(places))
 
     def fingerprint(self) -> str:
-        """Changes with the problems that the suite draws, and not with its source's wording."""
+        """A digest of the problems that the suite draws, whatever its source code says."""
         digest, places = hashlib.sha256(), self.places()
-        for at in _spread(places):
-            problem = self.draw(*places[at])[0]
+        for index in _spread(places):
+            problem = self.draw(*places[index])[0]
             digest.update(repr(problem.physics).encode())
-            for part in _PARTS:
+            for part in _FIELDS:
                 digest.update(np.float32(getattr(problem, part)).tobytes())
         return digest.hexdigest()[:8]
 
     def solve(self, problem: Problem, split: str = "test") -> Design:
-        return reference_designs([problem], **self._simp_of(split))[0]
+        """Run the split's SIMP on one problem."""
+        return reference_designs([problem], **self._simp_options(split))[0]
 
     def solve_many(self, problems: Sequence[Problem], split: str, engine: Engine) -> list[Design]:
         if engine.batch_size == 1:  # through `solve`, which a subclass may have replaced
             return [self.solve(problem, split) for problem in problems]
-        return reference_designs(problems, engine, **self._simp_of(split))
+        return reference_designs(problems, engine, **self._simp_options(split))
 
     def with_other_optima(
         self, designs: Sequence[Design], split: str, numbers: Sequence[int], engine: Engine
     ) -> list[list[Design]]:
-        """All that is stored for the problems of these numbers, given their usual designs."""
+        """For each reference design, list it and the optima that SIMP finds from random starts."""
         if not (more := self.designs_each(split) - 1):
             return [[design] for design in designs]
         rngs = [np.random.default_rng([self.seed, _STREAMS.index(split), n, 3]) for n in numbers]
-        others = other_optima(designs, rngs, more, engine, **self._simp_of(split))
-        return [[design, *own] for design, own in zip(designs, others, strict=True)]
+        others = other_optima(designs, rngs, more, engine, **self._simp_options(split))
+        return [[design, *extra] for design, extra in zip(designs, others, strict=True)]
 
-    def _simp_of(self, split: str) -> dict[str, Any]:
+    def _simp_options(self, split: str) -> dict[str, Any]:
         extra = self.train_simp if split == "train" else {}
         return {**REFERENCE, "skip_void": True, **self.simp, **extra}
 
 
 def _spread(places: Sequence[object]) -> list[int]:
+    """At most `COMPARED` indices, from the first place to the last."""
     return np.linspace(0, len(places) - 1, min(len(places), COMPARED)).astype(int).tolist()
 
 
-def _alike(stored: Problem, drawn: Problem) -> bool:
+def _is_close(stored: Problem, drawn: Problem) -> bool:
     """Equal but for the last digits, in which sines differ between machines."""
     return (stored.physics, stored.loads.shape) == (drawn.physics, drawn.loads.shape) and all(
         np.allclose(getattr(stored, part), getattr(drawn, part), rtol=1e-9, atol=0)
-        for part in _PARTS
+        for part in _FIELDS
     )

@@ -13,34 +13,35 @@ _CHECKSUM = 4  # bytes in front of each record
 
 
 class RecordCache:
-    """One sparse file, with a fixed place and a checksum for each record that fits in `limit`.
+    """One sparse file, with a fixed offset and a checksum for each record that fits in `limit`.
 
-    So any number of processes may fill it at once, and a torn write is simply computed again.
-    The limit, in bytes, is for the file's whole folder.
+    Any number of processes may fill the file at once: a torn write is simply computed again.
+    `sizes` are the records' lengths, and `limit` bounds the file's whole folder. Both are in bytes.
     """
 
     def __init__(self, sizes: np.ndarray, limit: float) -> None:
         self._starts, self._limit = np.append(0, np.cumsum(sizes + _CHECKSUM)), limit
         self._count = int((self._starts[1:] <= limit).sum())
-        self._checked = np.zeros(self._count, np.uint32)  # once is enough
+        self._checked = np.zeros(self._count, np.uint32)  # checksums that were verified
         self._file = Path()
 
     def open(self, folders: Sequence[Path], name: str) -> None:
-        """Claim the space in the first folder that can be written. Without any, nothing is kept."""
+        """Use the first of the `folders` that is writable. If none is, nothing is cached."""
         size = int(self._starts[self._count])
         for folder in folders if size else ():
             self._file = folder / f"{name}.{size}.bin"  # it may grow to that size
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 self._file.open("ab").close()
-                with suppress(OSError):  # only its owner may
+                with suppress(OSError):  # only the file's owner may touch it
                     os.utime(self._file)
                 self._evict(self._limit - size)
-                self._tell_if_short()
+                self._warn_if_too_small()
                 return
         self._count = 0
 
     def get(self, number: int, compute: Callable[[], bytes]) -> bytes | memoryview:
+        """Read a record, or else compute it and store it."""
         if number >= self._count:
             return compute()
         start, end = self._starts[number : number + 2]
@@ -53,14 +54,14 @@ class RecordCache:
                 self._checked[number] = stated
                 return content
         made = compute()
-        # A full disk, or a file that has been evicted, costs only the saving.
+        # A full disk, or a file that has been evicted, only means that it is not cached.
         with suppress(OSError), self._file.open("r+b") as file:
             file.seek(start)
             file.write(_checksum(made).to_bytes(_CHECKSUM, "little") + made)
         return made
 
     def _evict(self, room: float) -> None:
-        """Keep those of the other files that were used last, as far as there is room."""
+        """Delete the folder's other files, except the most recently used that fit in `room`."""
         others = []
         for path in set(self._file.parent.glob("*.bin")) - {self._file}:
             with suppress(OSError):  # another process may be evicting too
@@ -74,7 +75,7 @@ class RecordCache:
                 with suppress(OSError):
                     path.unlink()
 
-    def _tell_if_short(self) -> None:
+    def _warn_if_too_small(self) -> None:
         if (whole := self._starts[-1]) > self._limit:
             print(
                 f"The encoded samples take {whole / 1e9:.3g} GB, of which {self._limit / 1e9:.3g} "

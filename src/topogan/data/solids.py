@@ -1,45 +1,35 @@
-"""Random problems on a block: clamps, rails, pads and bolts, local and distributed loads."""
+"""Random 3D problems: clamps, rails, pads and bolts, with local and distributed loads."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
-from topogan.data.structures import stretch
+from topogan.data.structures import Shape, Sketch, Span, random_range
 from topogan.errors import InputError
-from topogan.mechanics.fem.grid import elements_touching, nodes_touching
+from topogan.mechanics.fem.grid import nodes_touching
 from topogan.mechanics.problem import Problem
 
-Shape = tuple[int, ...]
-Span = tuple[float, float]  # the least and the most of a side
 WHOLE, PART, LINE = (1, 1), (0.25, 0.6), (0, 0)
-PAD = (0.04, 0.14)  # stands for a point, under which a solid would give way without end
-# The budget as a share of the free elements, by quantile. A solid needs less than a plate.
+PAD = (0.04, 0.14)  # stands for a point, which in 3D would be a singularity
+# The volume fraction of the design region, by quantile. A solid needs less than a plate.
 _BUDGETS = {0: 0.07, 0.18: 0.12, 0.38: 0.18, 0.6: 0.25, 0.82: 0.33, 0.96: 0.45, 1: 0.6}
 
 
 def draw_solid(rng: Generator, shape: Shape, *, distributed: bool) -> Problem:
-    """One attempt, which raises `InputError` if it makes no sense."""
-    block = _Block(rng, shape, np.zeros(shape, int), np.zeros((3, *np.add(shape, 1)), bool))
-    for _ in range(rng.choice([1, 2, 3, 4], p=[0.45, 0.35, 0.12, 0.08])):
-        block.add_support()
-    firm = np.logical_or.reduce(block.fixed)
+    """Draw a problem on `(depth, height, width)` elements. A senseless draw raises `InputError`."""
+    block = _Block(rng, shape)
+    block.add_supports(count_odds=[0.45, 0.35, 0.12, 0.08])
     if rng.random() < 0.3:
-        block.add_mirror_plane()
+        block.add_symmetry_plane()
     block.add_regions()
-
-    count = rng.choice([1, 2, 3], p=[0.85, 0.12, 0.03] if distributed else [0.55, 0.3, 0.15])
-    loads = [block.distributed_load(firm) if distributed else block.local_load(firm)]
-    for _ in range(count - 1):
-        share = 10 ** rng.uniform(-1.5, 0) if rng.random() < 0.4 else 1
-        loads.append(share * block.local_load(firm))
-    return block.problem(np.array(loads) if rng.random() < 0.2 else np.sum(loads, axis=0))
+    loads = block.draw_loads(distributed, weak_odds=0.4, separate_odds=0.2)
+    return block.to_problem(loads, _BUDGETS)
 
 
 def block_grid(rng: Generator, least: int, most: int) -> Shape:
-    """Between that many elements, with the sides in rising order and up to six times apart."""
+    """Draw a grid of `least` to `most` elements, with rising sides up to six times apart."""
     usual = [(1, 1, 1), (1, 1, 2), (1, 1, 3), (1, 2, 4), (1, 2, 2)]
     kind = rng.choice(6, p=[0.07, 0.12, 0.07, 0.06, 0.04, 0.64])
     ratios = np.array(usual[kind] if kind < 5 else np.sort(6 ** rng.random(3)), float)
@@ -48,13 +38,7 @@ def block_grid(rng: Generator, least: int, most: int) -> Shape:
     return depth, height, width
 
 
-@dataclass
-class _Block:
-    rng: Generator
-    shape: Shape
-    regions: np.ndarray  # 1 solid, -1 empty
-    fixed: np.ndarray
-
+class _Block(Sketch):
     def add_support(self) -> None:
         rng = self.rng
         spans = {
@@ -67,13 +51,13 @@ class _Block:
         if kind == "bolt":
             self.fixed[:, self._drill()] = True
         elif kind == "inner":
-            self.fixed[:, *(stretch(rng, side, 0, 0.1) for side in self.shape)] = True
+            self.fixed[:, *self.random_box([(0, 0.1)] * 3, nodes=True)] = True
         else:
             nodes, across = self._on_face(*spans[kind])
             ways = (np.s_[:], 2 - across, rng.random(3) < 0.55)
             self.fixed[ways[rng.choice(3, p=[0.52, 0.26, 0.22])], *nodes] = True
 
-    def add_mirror_plane(self) -> None:
+    def add_symmetry_plane(self) -> None:
         nodes, across = self._on_face(WHOLE, WHOLE)
         self.fixed[2 - across, *nodes] = True
 
@@ -81,16 +65,14 @@ class _Block:
         rng = self.rng
         if rng.random() < 0.16:
             spans = [WHOLE if rng.random() < 0.3 else (0.15, 0.8) for _ in self.shape]
-            sides = zip(self.shape, spans, strict=True)
-            self.regions[*(stretch(rng, side - 1, *span) for side, span in sides)] = -1
+            self.regions[self.random_box(spans)] = -1
         if rng.random() < 0.06:
             self.regions[self._bore(0.12, 0.28)] = -1
         if rng.random() < 0.1:
-            box = self.regions[*(stretch(rng, side - 1, 0.02, 0.3) for side in self.shape)]
-            box += box == 0
+            self.make_solid(self.random_box([(0.02, 0.3)] * 3))
 
-    def distributed_load(self, firm: np.ndarray) -> np.ndarray:
-        rng, nodes = self.rng, np.zeros_like(firm)
+    def distributed_load(self) -> np.ndarray:
+        rng, nodes = self.rng, np.zeros_like(self.supported)
         kind = rng.choice(["deck", "floor", "path", "scatter"], p=[0.5, 0.3, 0.12, 0.08])
         across, along, _ = rng.permutation(3).tolist()
         if kind == "path":
@@ -102,27 +84,25 @@ class _Block:
         else:
             spans: list[Span] = [WHOLE if rng.random() < 0.5 else (0.15, 1) for _ in self.shape]
             spans[along] = (0, 0.15) if rng.random() < 0.5 else spans[along]
-            where: list[Any] = [stretch(rng, n, *s) for n, s in zip(self.shape, spans, strict=True)]
+            where: list[Any] = list(self.random_box(spans, nodes=True))
             where[across] = rng.choice([0, -1] if kind == "deck" else nodes.shape[across])
             nodes[*where] = True
-        nodes &= nodes_touching(self.regions >= 0)
-        if (nodes & ~firm).sum() < 3:
-            raise InputError("the load lies on the supports")
-        if rng.random() < 0.25:  # a solid deck
-            self.regions[elements_touching(nodes, 3) & (self.regions == 0)] = 1
+        nodes = self.loadable(nodes, solid_odds=0.25)
         return self._force(2 - across if rng.random() < 0.75 else None) * nodes / nodes.sum()
 
-    def local_load(self, firm: np.ndarray) -> np.ndarray:
+    def local_load(self) -> np.ndarray:
         rng, before = self.rng, self.regions.copy()
         clearance = max(2, round(rng.choice([0.12, 0.3, 0.5]) * self.regions.size ** (1 / 3)))
-        clear = ~ndimage.maximum_filter(firm, 2 * clearance + 1)
+        clear = ~ndimage.maximum_filter(self.supported, 2 * clearance + 1)
         for _ in range(8):
-            nodes, kind = np.zeros_like(firm), rng.choice(4, p=[0.58, 0.16, 0.2, 0.06])
+            nodes, kind = np.zeros_like(self.supported), rng.choice(4, p=[0.58, 0.16, 0.2, 0.06])
             if kind == 3:
                 nodes = self._drill()
             elif kind == 2:
                 reach = 2 if self.regions.size > 10_000 else rng.integers(1, 3)
-                nodes[*(slice(at, at + reach) for at in rng.integers(1, self.shape))] = True
+                nodes[*(slice(first, first + reach) for first in rng.integers(1, self.shape))] = (
+                    True
+                )
             else:
                 nodes[self._on_face(*((PAD, PAD), ((0, 0.05), LINE))[kind])[0]] = True
             if nodes.any() and clear[nodes].all():
@@ -131,22 +111,12 @@ class _Block:
             self.regions[...] = before
         raise InputError("no node is clear of the supports")
 
-    def problem(self, loads: np.ndarray) -> Problem:
-        solid, empty, free = self.regions > 0, self.regions < 0, (self.regions == 0).mean()
-        if free < 0.2 or (empty.any() and ndimage.label(~empty)[1] != 1):
-            raise InputError("the regions leave no room")
-        if np.abs(loads * ~self.fixed).reshape(-1, self.fixed.size).sum(axis=1).min() < 0.02:
-            raise InputError("the load lies on the supports")
-        share = np.interp(self.rng.random(), list(_BUDGETS), list(_BUDGETS.values()))
-        budget = float(share * free + solid.mean())
-        return Problem(self.fixed, loads, budget, solid=solid, empty=empty)
-
     def _drill(self) -> np.ndarray:
-        """Make a round hole, half of the time with a solid boss, and give its wall's nodes."""
+        """Make a round hole, half of the time with a solid boss, and return its wall's nodes."""
         hole = self._bore(0.05, 0.13)
         if self.rng.random() < 0.5:
             wall = max(round(self.rng.uniform(0.03, 0.11) * self.regions.size ** (1 / 3)), 1)
-            self.regions[ndimage.binary_dilation(hole, iterations=wall) & (self.regions == 0)] = 1
+            self.make_solid(ndimage.binary_dilation(hole, iterations=wall))
         self.regions[hole] = -1
         return nodes_touching(hole) & nodes_touching(~hole)
 
@@ -170,5 +140,5 @@ class _Block:
         across, *along = self.rng.permutation(3).tolist()
         where: list[Any] = [self.rng.choice([0, -1])] * 3
         for axis, span in zip(along, (first, second), strict=True):
-            where[axis] = stretch(self.rng, self.shape[axis], *span)
+            where[axis] = random_range(self.rng, self.shape[axis], *span)
         return tuple(where), across

@@ -112,7 +112,7 @@ class Dataset(Sequence[Sample]):
         return selection
 
     def fingerprint(self) -> str:
-        """A digest of the whole file's samples. It reads them all, and so finds any damage."""
+        """A digest of the whole file's samples. Reading them all also finds any damage."""
         digest = hashlib.sha256()
         with self._reading():
             for name, stored in self._stored().items():
@@ -183,7 +183,7 @@ class Dataset(Sequence[Sample]):
 
 
 def is_data_set(file: h5py.File) -> bool:
-    """Told by names alone, for `format` lies in the heap that no checksum covers."""
+    """Whether topogan wrote the file. Only names are read, as no checksum covers `format`."""
     return all(name in file.attrs for name in ("format", "version", "identity", "settings"))
 
 
@@ -192,54 +192,53 @@ def load_dataset(path: str | Path) -> Dataset:
     return Dataset(path)
 
 
-def usual_held_out(count: int) -> int:
-    """How many of these samples a validation or test split gets, if nobody says."""
+def default_held_out(count: int) -> int:
+    """The default size of a validation or test split: 5% of `count`, from 1 to 256."""
     return min(max(round(0.05 * count), 1), 256)
 
 
 def write_dataset(
     path: str | Path, samples: Iterable[Sample], settings: Mapping[str, Any], made_by: str = ""
 ) -> None:
-    """Stream samples into a new file, which appears only once it is whole."""
+    """Stream samples into a new file, which appears only once it is whole.
+
+    `settings` are stored as JSON, and `made_by` names the solver of generated designs.
+    """
     samples = iter(samples)
     first = list(islice(samples, 1))
     dimensions = first[0].problem.dimensions if first else 2
-    types = _columns(dimensions)
+    types, arrays = _columns(dimensions), _ARRAYS | {"part": "u1"}
+    columns: dict[str, list] = {name: [] for name in types | arrays}  # of an array, the lengths
+    records = map(_to_record, _require_dimensions(dimensions, chain(first, samples)))
     # The layout of HDF5 1.10 is the first with checksums on all of its indexes.
     options = {"locking": False, "libver": ("v110", "v110")}
     with replacing(path) as draft, h5py.File(draft, "w", **options) as file:
         file.attrs.update(format=FORMAT, version=VERSIONS[dimensions])
-        for name, text in (("identity", uuid.uuid4().hex), ("settings", json.dumps(settings))):
-            file.attrs[name] = np.bytes_(text)
-        if made_by:
-            file.attrs["made_by"] = np.bytes_(made_by)
-        arrays = _ARRAYS | {"part": "u1"}
+        texts = {"identity": uuid.uuid4().hex, "settings": json.dumps(settings), "made_by": made_by}
+        file.attrs.update({name: np.bytes_(text) for name, text in texts.items() if text})
         for name, dtype in arrays.items():
-            file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(4096,), **_PACKED)
-        kinds = types | dict.fromkeys(arrays, "i8")  # of an array, each sample's length
-        columns = {name: [np.empty(0, dtype)] for name, dtype in kinds.items()}
-        records = map(_to_record, _all_of(dimensions, chain(first, samples)))
+            file.create_dataset(name, (0,), dtype, chunks=(4096,), maxshape=(None,), **_PACKED)
         while block := list(islice(records, 64 if dimensions == 2 else 4)):  # solids are large
-            for name, dtype in types.items():
-                columns[name].append(np.array([record[name] for record in block], dtype))
+            for name in types:
+                columns[name] += [record[name] for record in block]
             for name in arrays:
-                columns[name].append(np.array([len(record[name]) for record in block]))
+                columns[name] += [len(record[name]) for record in block]
                 _append(file[name], np.concatenate([record[name] for record in block]))
         if len(file["part"]):
             file.attrs.modify("version", WITH_PARTS)
         else:
             del file["part"], arrays["part"]
-        finished = {name: np.concatenate(columns[name]) for name in types}
-        finished |= {f"ends/{name}": np.concatenate(columns[name]).cumsum() for name in arrays}
+        finished = {name: np.array(columns[name], dtype) for name, dtype in types.items()}
+        finished |= {f"ends/{name}": np.cumsum(columns[name], dtype="i8") for name in arrays}
         for name, values in finished.items():
-            file.create_dataset(name, data=values, maxshape=(None,), chunks=(256,), **_PACKED)
+            file.create_dataset(name, data=values, chunks=(256,), maxshape=(None,), **_PACKED)
 
 
 def _columns(dimensions: int) -> dict[str, str]:
     return dict.fromkeys(AXES[-dimensions:], "i4") | _COLUMNS
 
 
-def _all_of(dimensions: int, samples: Iterable[Sample]) -> Iterator[Sample]:
+def _require_dimensions(dimensions: int, samples: Iterable[Sample]) -> Iterator[Sample]:
     for number, sample in enumerate(samples):
         if sample.problem.dimensions != dimensions:
             raise InputError(
@@ -285,7 +284,7 @@ def _to_record(sample: Sample) -> dict[str, Any]:
 
 
 def _part_text(problem: Problem) -> str:
-    """What a real part has beyond its arrays, as JSON; nothing for any other problem."""
+    """A real part's units, mirror and drawing as JSON, or "" for any other problem."""
     part = {name: value for name in _OF_PARTS if (value := getattr(problem, name))}
     return json.dumps(part, default=Drawing.to_dict) if part or problem.has_units else ""
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -11,7 +12,7 @@ from scipy.ndimage import distance_transform_edt
 
 from topogan import registry
 from topogan.data.solids import block_grid, draw_solid
-from topogan.data.structures import draw_structure
+from topogan.data.structures import Shape, draw_structure
 from topogan.errors import InputError
 from topogan.mechanics.fem.grid import nodes_touching, size_text, spread_evenly
 from topogan.mechanics.fem.physics import Conduction, Elasticity
@@ -19,13 +20,20 @@ from topogan.mechanics.geometry.resampling import coarsened, shrunk
 from topogan.mechanics.geometry.symmetry import POSES
 from topogan.mechanics.problem import Problem
 
-Shape = tuple[int, ...]
 CLEARANCE = 10  # nodes between a load and any support; in proportion on grids under 32 a side
 STANDARD = ("clamp", "partial_clamp", "two_pins", "pin_and_roller", "half_mbb", "clamp_and_pin")
 PIECES = ("one_piece", "two_pieces", "three_pieces", "four_pieces")
 WIDE = ("benchmarks", "local_loads", "distributed_loads")
 SOLID = WIDE[1:]
-QUICKTO = ("clamp_left", "clamp_bottom", "clamp_right", "clamp_top", "three_pins")
+# QuickTO's clamped elements, in the order of its codes 4 to 7.
+CLAMPS: dict[str, Any] = {
+    "clamp_left": np.s_[:, 0],
+    "clamp_bottom": np.s_[-1],
+    "clamp_right": np.s_[:, -1],
+    "clamp_top": np.s_[0],
+}
+QUICKTO = (*CLAMPS, "three_pins")
+ElementLoad = tuple[int, int, float, float]  # an element's row and column, and the force
 
 
 @dataclass(frozen=True)
@@ -38,8 +46,8 @@ class Suite:
             sets them.
         attempt: `attempt(rng, shape, family)` gives a problem, or raises `InputError` to be
             called again.
-        odds: Of each family; by default all are alike.
-        dimensions: Of the grids that it can fill; by default any.
+        odds: The relative probability of each family. By default they are equal.
+        dimensions: 2 or 3, if the suite can fill only such grids.
     """
 
     families: tuple[str, ...]
@@ -49,6 +57,7 @@ class Suite:
     dimensions: int | None = None
 
     def draw(self, rng: Generator, shape: Shape, allowed: list[str]) -> tuple[Problem, str]:
+        """Draw a problem from one of the `allowed` families. Returns it and the family's name."""
         odds = np.isin(self.families, allowed) * np.array(self.odds or 1.0)
         for _ in range(1000):
             family = str(rng.choice(self.families, p=odds / odds.sum()))
@@ -63,7 +72,7 @@ class Suite:
 
 
 def suite_named(name: str) -> Suite:
-    """A registered `Suite`, or one made of a registered `draw(rng, shape)`."""
+    """Look up a suite. A registered function `draw(rng, shape)` is wrapped in a `Suite`."""
     part = SUITES.get(str(name)) or registry.lookup("suite", name)
     if isinstance(part, Suite):
         return part
@@ -78,7 +87,7 @@ def _standard(rng: Generator, shape: Shape, family: str, clearance: float = CLEA
         case "clamp":
             fixed[:, :, 0] = True
         case "partial_clamp":
-            fixed[:, _stretch(rng, height, 1 / 3, 1 / 2), 0] = True
+            fixed[:, _uniform_range(rng, height, 1 / 3, 1 / 2), 0] = True
         case "two_pins":
             fixed[:, -1, [0, -1]] = True
         case "pin_and_roller":
@@ -106,7 +115,7 @@ def _general(
 
 
 def _broad(rng: Generator, shape: Shape, family: str) -> Problem:
-    """The three suites, shrunk to 1,024 elements, and some load cases, line loads and regions."""
+    """Standard, mixed and general on 1,024 elements, plus load cases, line loads and regions."""
     if shape == (32, 32) and (family in STANDARD or rng.random() < 0.85):
         return (_standard if family in STANDARD else _mixed)(rng, shape, family, CLEARANCE / 2)
     clearance = rng.uniform(3, 8)
@@ -118,7 +127,7 @@ def _broad(rng: Generator, shape: Shape, family: str) -> Problem:
         problem = _general(rng, shape, family, clearance, apart=rng.random() < 0.12)
     if rng.random() < 0.06:
         loads = np.zeros(problem.fixed.shape)
-        block = loads[:, rng.choice([0, -1]), None, _stretch(rng, shape[1], 0.1, 1)]
+        block = loads[:, rng.choice([0, -1]), None, _uniform_range(rng, shape[1], 0.1, 1)]
         block += _direction(rng)[:, None, None] * spread_evenly(*block.shape[1:])
         problem = replace(problem, loads=loads)
     if rng.random() < 0.15:
@@ -130,15 +139,18 @@ def _broad(rng: Generator, shape: Shape, family: str) -> Problem:
 
 
 def _wide(rng: Generator, shape: Shape, family: str) -> Problem:
-    """Retries stay within the family, whose odds would otherwise follow its ease."""
+    """Retry within the family, or the families that fail less often would be drawn more often."""
     for _ in range(100):
         with suppress(InputError):
             if family == "benchmarks":
                 return _benchmark(rng, shape)
-            # A predictor shrinks what it is given, which leaves a line load uneven.
+            distributed = family == "distributed_loads"
+            if len(shape) == 3:
+                return draw_solid(rng, shape, distributed=distributed)
+            # A predictor coarsens a large problem, which leaves a line load uneven.
             scale = rng.uniform(1, 2) if rng.random() < 0.2 else 1
             height, width = (round(side * scale) for side in shape)
-            problem = draw_structure(rng, (height, width), distributed=family == WIDE[2])
+            problem = draw_structure(rng, (height, width), distributed=distributed)
             if fitted := problem if scale == 1 else coarsened(problem, shape):
                 return fitted
     raise InputError("no attempt made sense")
@@ -150,14 +162,6 @@ def _roomy(rng: Generator, shape: Shape, family: str) -> Problem:
     return _wide(rng, shape, family)
 
 
-def _solid(rng: Generator, shape: Shape, family: str) -> Problem:
-    """Retries stay within the family, as in `_wide`."""
-    for _ in range(100):
-        with suppress(InputError):
-            return draw_solid(rng, shape, distributed=family == SOLID[1])
-    raise InputError("no attempt made sense")
-
-
 def _benchmark(rng: Generator, shape: Shape) -> Problem:
     odds = (0.3, 0.55, 0.15) if shape[0] == shape[1] else (0.1, 0, 0.9)
     kind = rng.choice(3, p=odds)
@@ -166,28 +170,36 @@ def _benchmark(rng: Generator, shape: Shape) -> Problem:
 
 
 def _quickto(rng: Generator, shape: Shape, family: str) -> Problem:
-    """Supports and loads act on whole elements, as in QuickTO's data."""
     held = np.zeros(shape, dtype=bool)
-    if family == "three_pins":
-        held.flat[rng.choice(held.size, min(3, held.size), replace=False)] = True
+    if family in CLAMPS:
+        held[CLAMPS[family]] = True
     else:
-        sides = (np.s_[:, 0], np.s_[-1], np.s_[:, -1], np.s_[0])
-        held[sides[QUICKTO.index(family)]] = True
+        held.flat[rng.choice(held.size, min(3, held.size), replace=False)] = True
+    loads = [(*element, *rng.uniform(-90, 90, 2)) for element in rng.integers(shape, size=(2, 2))]
+    fixed, forces = on_corners(held, loads)
+    return Problem(fixed, forces, rng.uniform(0.4, 0.9), physics=Elasticity(plane="strain"))
+
+
+def on_corners(held: np.ndarray, loads: list[ElementLoad]) -> tuple[np.ndarray, np.ndarray]:
+    """Put QuickTO's supports and loads on all four nodes of their elements.
+
+    Returns `fixed` and `loads` for a `Problem`. On a shared node the later load wins.
+    """
     fixed = np.array([nodes_touching(held)] * 2)
-    loads = np.zeros(fixed.shape)
-    for row, column in rng.integers(shape, size=(2, 2)):
-        loads[:, row : row + 2, column : column + 2] = rng.uniform(-90, 90, (2, 1, 1))
-    return Problem(fixed, loads, rng.uniform(0.4, 0.9), physics=Elasticity(plane="strain"))
+    forces = np.zeros(fixed.shape)
+    for row, column, *force in loads:
+        forces[:, row : row + 2, column : column + 2] = np.reshape(force, (2, 1, 1))
+    return fixed, forces
 
 
 def _heat(rng: Generator, shape: Shape, family: str) -> Problem:
     fixed = np.zeros((1, shape[0] + 1, shape[1] + 1), dtype=bool)
     for _ in range(1 if family == "one_sink" else 2):
         edge = _edge(rng, fixed)
-        edge[:, _stretch(rng, edge.shape[1] - 1, 0.1, 0.3)] = True
+        edge[:, _uniform_range(rng, edge.shape[1] - 1, 0.1, 0.3)] = True
     loads = np.zeros(fixed.shape)
     for _ in range(rng.integers(1, 4)):
-        rows, columns = (_stretch(rng, side, 0.1, 0.25) for side in shape)
+        rows, columns = (_uniform_range(rng, side, 0.1, 0.25) for side in shape)
         block = loads[0, rows, columns]
         block += rng.uniform(0.5, 1) * spread_evenly(*block.shape)
     return Problem(fixed, loads, rng.uniform(0.2, 0.4), physics=Conduction())
@@ -207,7 +219,7 @@ def _support_pieces(rng: Generator, shape: Shape, family: str) -> np.ndarray:
 def _unit_loads(
     rng: Generator, fixed: np.ndarray, inside: list[bool], clearance: float
 ) -> np.ndarray:
-    """One load case for each entry of `inside`, which says whether it lies off the rim."""
+    """Draw a unit point load for each entry of `inside`: in the interior, or else on an edge."""
     clearance *= min(1, (min(fixed.shape[1:]) - 1) / 32)
     clear = distance_transform_edt(~fixed.any(axis=0)) >= clearance
     interior = np.pad(np.ones_like(clear[1:-1, 1:-1]), 1)
@@ -229,15 +241,15 @@ def _edge(rng: Generator, nodal: np.ndarray) -> np.ndarray:
     return (nodal[:, 0], nodal[:, -1], nodal[:, :, 0], nodal[:, :, -1])[rng.integers(4)]
 
 
-def _stretch(rng: Generator, side: int, least: float, most: float) -> slice:
-    """Neighbouring nodes that cover a share of a side."""
+def _uniform_range(rng: Generator, side: int, least: float, most: float) -> slice:
+    """Draw a range of nodes over a share of a side, at a uniformly random position."""
     length = round(side * rng.uniform(least, most))
     start = rng.integers(side - length + 1)
     return slice(start, start + length + 1)
 
 
 def _patch(rng: Generator, shape: Shape, least: float, most: float) -> np.ndarray:
-    """A disc or a rectangle of elements, which may hang over the rim."""
+    """Draw a disc or a rectangle of elements, which may overhang the grid's edge."""
     rows, columns = (np.abs(np.arange(side) - rng.uniform(0, side)) for side in shape)
     reach = rng.uniform(least, most, 2) * shape / 2
     if rng.random() < 0.5:
@@ -253,7 +265,7 @@ def _any_grid(rng: Generator, least: int = 32, most: int = 140) -> Shape:
 
 
 def _broad_grid(rng: Generator) -> Shape:
-    """A predictor draws on no more elements than it was trained on, so larger grids are shrunk."""
+    """At most 1,024 elements: larger grids are shrunk, as a predictor would shrink them."""
     draws = (lambda _: (64, 64), partial(_any_grid, least=16, most=32), _any_grid)
     return shrunk(draws[rng.choice(3, p=[0.5, 0.04, 0.46])](rng), 32 * 32)
 
@@ -270,7 +282,7 @@ def _roomy_grid(rng: Generator) -> Shape:
 
 
 def _varied_block(rng: Generator) -> Shape:
-    """Mostly as coarse as is cheap to learn on, and sometimes as fine as a predictor is to draw."""
+    """Mostly coarse grids, which are cheap to train on, and some as fine as a predictor's."""
     return block_grid(rng, *((7000, 9000) if rng.random() < 0.22 else (3000, 4400)))
 
 
@@ -286,9 +298,9 @@ _BUILT_IN = {
     "roomy": _plane(("standard", *WIDE), _roomy_grid, _roomy, odds=(0.65, 0.2, 0.1, 0.05)),
     "quickto": _plane(QUICKTO, lambda _: (50, 140), _quickto, odds=(1, 1, 1, 1, 6)),
     "heat": _plane(("one_sink", "two_sinks"), lambda _: (32, 32), _heat),
-    "solid": _block(SOLID, partial(block_grid, least=27_000, most=33_000), _solid),
-    "coarse_solid": _block(SOLID, partial(block_grid, least=3000, most=4400), _solid),
-    "varied_solid": _block(SOLID, _varied_block, _solid),
+    "solid": _block(SOLID, partial(block_grid, least=27_000, most=33_000), _wide),
+    "coarse_solid": _block(SOLID, partial(block_grid, least=3000, most=4400), _wide),
+    "varied_solid": _block(SOLID, _varied_block, _wide),
 }
 for _name, _suite in _BUILT_IN.items():
     registry.register("suite", _name)(_suite)

@@ -1,4 +1,4 @@
-"""What can be told of damage in a data set of version 1, which carries no checksums."""
+"""Detecting damage in a data set of version 1, which has no checksums."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _REFERENCE = np.dtype([("length", "<u4"), ("heap", "<u8"), ("object", "<u4")])
 
 
 def require_sound_heaps(path: Path, texts: Iterable[h5py.Dataset] = ()) -> None:
-    """HDF5 keeps such a file's text in heaps, and never returns from reading a zeroed one."""
+    """Walk the heaps that hold the file's texts. HDF5 itself would hang on a zeroed one."""
     with path.open("rb") as file:
         starts = {found.start() for found in re.finditer(_HEAP, file.read(_FRONT))}
         for column in texts:
@@ -22,11 +22,11 @@ def require_sound_heaps(path: Path, texts: Iterable[h5py.Dataset] = ()) -> None:
                 chunk = np.frombuffer(column.id.read_direct_chunk((first,))[1], _REFERENCE)
                 starts.update(chunk["heap"][: len(column) - first].tolist())
         for start in starts:
-            _walk(file, start)
+            _walk_heap(file, start)
 
 
 def require_every_chunk(arrays: Iterable[h5py.Dataset]) -> None:
-    """A chunk that a damaged index has lost would be read as zeros."""
+    """Check that no chunk is missing from its index. HDF5 would read such a chunk as zeros."""
     for array in arrays:
         starts: list[h5py.h5d.StoreInfo] = []
         array.id.chunk_iter(starts.append)
@@ -34,18 +34,18 @@ def require_every_chunk(arrays: Iterable[h5py.Dataset]) -> None:
             raise OSError("chunks are missing")
 
 
-def _walk(file: BinaryIO, start: int) -> None:
+def _walk_heap(file: BinaryIO, start: int) -> None:
     file.seek(start)
     header = file.read(16)
     if not header.startswith(_HEAP):
         raise OSError("a heap is missing")
-    place, end = start + 16, start + int.from_bytes(header[8:], "little")
-    while place + 16 <= end:
-        file.seek(place)
+    offset, end = start + 16, start + int.from_bytes(header[8:], "little")
+    while offset + 16 <= end:
+        file.seek(offset)
         header = file.read(16)
         size = int.from_bytes(header[8:], "little")
         is_free_space = not any(header[:2])  # whose size includes its header
         step = size if is_free_space else 16 + -(-size // 8) * 8
-        if not 0 < step <= end - place:
+        if not 0 < step <= end - offset:
             raise OSError("a heap is damaged")
-        place += step
+        offset += step

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from topogan.data.parts import require_same_settings
-from topogan.data.store import SPLITS, Dataset, usual_held_out, write_dataset
-from topogan.data.summary import FLAWS, MARK, Summary, having, summarise, with_duplicates
+from topogan.data.store import SPLITS, Dataset, default_held_out, write_dataset
+from topogan.data.summary import FLAWS, MARK, Summary, has_any_flaw, mark_duplicates, summarise
 from topogan.errors import InputError, require_choice, require_count
 from topogan.files import write_text
 from topogan.formats.importers.conversion import (
@@ -88,10 +88,10 @@ def import_dataset(
         bad += notes["bad"]
         mended += notes.get("mended", 0)
         differences += notes["differences"]
-    found = with_duplicates(np.concatenate(marks))
+    found = mark_duplicates(np.concatenate(marks))
     if bad and not (skip_bad and len(found)):
         raise _refusal(bad, "sample", out, among=opened.count)
-    kept = ~having(found, drop)
+    kept = ~has_any_flaw(found, drop)
     if not kept.any():
         cause = f"drop leaves none of its {len(found)} samples" if len(found) else "it is empty"
         raise InputError(f"{path}: {cause}.\nDrop fewer kinds, or give another source.")
@@ -114,7 +114,7 @@ def import_dataset(
     samples = (replace(s, split=SPLITS[to]) for s, to in zip(chosen, final["split"], strict=True))
     write_dataset(out, progress_bar(f"Writing {out.name}", len(final), progress, samples), settings)
     shutil.rmtree(parts.folder, ignore_errors=True)
-    return Summary(Dataset(out), with_duplicates(final))
+    return Summary(Dataset(out), mark_duplicates(final))
 
 
 def bad_list(out: Path) -> Path:
@@ -125,7 +125,7 @@ def _carve(marks: np.ndarray, wanted: dict[str, int | None], seed: int) -> dict[
     """Move training samples to the splits that the source lacks; solved ones go first."""
     train = np.random.default_rng(seed).permutation(np.flatnonzero(marks["split"] == 0))
     train = train[np.argsort(marks["no_design"][train], kind="stable")]
-    usual = usual_held_out(len(train))
+    usual = default_held_out(len(train))
     carved = {}
     for split, count in wanted.items():
         if count == 0 or SPLITS.index(split) in marks["split"]:

@@ -3,34 +3,26 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from topogan.data.store import Sample
+from topogan.data.suites import CLAMPS, ElementLoad, on_corners
 from topogan.errors import InputError
 from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.checks import compare_compliance, misplacement
 from topogan.formats.importers.hdf5_files import hdf5_kind
 from topogan.formats.importers.reader import Entry, Reader
-from topogan.mechanics.fem.grid import check_size, nodes_touching
+from topogan.mechanics.fem.grid import check_size
 from topogan.mechanics.fem.physics import Elasticity
 from topogan.mechanics.fem.solver import solve
 from topogan.mechanics.problem import Problem
 
-# In the order of the raw layout's codes, 4 to 7.
-SIDES: dict[str, Any] = {
-    "clamp_left": np.s_[:, 0],
-    "clamp_bottom": np.s_[-1],
-    "clamp_right": np.s_[:, -1],
-    "clamp_top": np.s_[0],
-}
 _RAW = ("topologies", "inputs/VF", "inputs/forces", "inputs/dispBoundConds")
 _TRAINING = ("topologies", "vf", "binarySupp", "Fx", "Fy", "compliance")
 FILTER_RADIUS = 3.0
 OPTIMISED = 0.2  # a design whose material is misplaced by more speaks for neither pairing
-Load = tuple[int, int, float, float]  # an element's row and column, and the force
 
 
 class QuickTO(Reader):
@@ -73,8 +65,8 @@ class QuickTO(Reader):
         density = as_density(design.T)
         held, family = np.zeros(density.shape, dtype=bool), "three_pins"
         if (supports == supports.flat[0]).all() and supports.flat[0] in (4, 5, 6, 7):
-            family = list(SIDES)[int(supports.flat[0]) - 4]
-            held[SIDES[family]] = True
+            family = list(CLAMPS)[int(supports.flat[0]) - 4]
+            held[CLAMPS[family]] = True
         elif (supports[2] == 3).all():
             for row, column, _ in supports.T:
                 held[_element(row, column, held.shape)] = True
@@ -87,10 +79,10 @@ class QuickTO(Reader):
     def _training(self, *arrays: np.ndarray) -> Entry:
         design, budget, supports, force_x, force_y = (plane[0].T for plane in arrays[:-1])
         density, stored = as_density(design[:-1, :-1]), float(arrays[-1])
-        family = next((name for name, side in SIDES.items() if supports[side].all()), "three_pins")
+        family = next((name for name, side in CLAMPS.items() if supports[side].all()), "three_pins")
         held = np.zeros(density.shape, dtype=bool)
-        if family in SIDES:
-            held[SIDES[family]] = True
+        if family in CLAMPS:
+            held[CLAMPS[family]] = True
         else:
             for row, column in np.argwhere(supports):
                 held[_element(row + 1, column + 1, held.shape)] = True
@@ -106,7 +98,9 @@ class QuickTO(Reader):
         return Entry(sample, verify, partial(_with_forces_exchanged, sample, held, loads))
 
 
-def _with_forces_exchanged(sample: Sample, held: np.ndarray, loads: list[Load]) -> Sample | None:
+def _with_forces_exchanged(
+    sample: Sample, held: np.ndarray, loads: list[ElementLoad]
+) -> Sample | None:
     """QuickTO applies its forces in the order drawn, but records their places in sorted order."""
     if len(loads) != 2 or sample.density is None:
         return None
@@ -134,13 +128,7 @@ def _element(row: float, column: float, shape: tuple[int, ...]) -> tuple[int, in
     return int(row) - 1, int(column) - 1
 
 
-def _problem(held: np.ndarray, loads: list[Load], budget: float) -> Problem:
-    """Supports and loads act on all four nodes of an element; a later load replaces an earlier."""
-    fixed = np.array([nodes_touching(held)] * 2)
-    forces = np.zeros(fixed.shape)
-    for row, column, *force in loads:
-        forces[:, row : row + 2, column : column + 2] = np.reshape(force, (2, 1, 1))
-    young = 210_000 * budget if budget > 0 else 1  # a bad budget is the Problem's to report
-    return Problem(
-        fixed, forces, budget, physics=Elasticity(young=young, plane="strain", void=1e-6)
-    )
+def _problem(held: np.ndarray, loads: list[ElementLoad], budget: float) -> Problem:
+    young = 210_000 * budget if budget > 0 else 1  # Problem reports a bad budget
+    physics = Elasticity(young=young, plane="strain", void=1e-6)
+    return Problem(*on_corners(held, loads), budget, physics=physics)

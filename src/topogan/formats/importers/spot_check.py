@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from topogan.data.summary import evenly
+from topogan.data.summary import pick_evenly
 from topogan.errors import InputError
 from topogan.formats.importers.checks import STIFFER, misreading
 from topogan.formats.importers.reader import Entry
@@ -69,7 +69,7 @@ def spot_check(
 
 def _spread(source: Source, count: int) -> Iterator[tuple[str, Entry]]:
     """Samples from end to end, and one of every file. Bad ones are reported later."""
-    chosen, start = evenly(np.arange(source.count), count), 0
+    chosen, start = pick_evenly(np.arange(source.count), count), 0
     for reader in source.readers if count else ():
         own = chosen[(start <= chosen) & (chosen < start + reader.count)] - start
         for index in own.tolist() or range(min(reader.count, 1)):

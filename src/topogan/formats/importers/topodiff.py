@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from topogan.data.store import Sample
-from topogan.data.summary import evenly
+from topogan.data.summary import pick_evenly
 from topogan.errors import InputError, naming
 from topogan.formats.designs.density_files import read_picture
 from topogan.formats.designs.design_files import require_fit
@@ -79,7 +79,7 @@ class TopoDiff(Reader):
         else:  # some files are missing
             likely = LEVEL_1 if self.folder.name.endswith("level_1") and lowest >= LEVEL_1 else 0
         firsts = dict.fromkeys([likely, 0, LEVEL_1, lowest, highest + 1 - len(self._problems)])
-        tried = evenly(np.arange(self.count), 16)
+        tried = pick_evenly(np.arange(self.count), 16)
         return max(firsts, key=lambda first: sum(self._agrees(at, first) for at in tried))
 
     def _agrees(self, index: int, first: int) -> bool:

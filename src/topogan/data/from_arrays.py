@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from topogan.data.store import SPLITS, Dataset, Sample, usual_held_out, write_dataset
+from topogan.data.store import SPLITS, Dataset, Sample, default_held_out, write_dataset
 from topogan.errors import InputError, naming, require_choice
 from topogan.mechanics.problem import Problem, checked_density
 
@@ -30,7 +30,7 @@ def save_dataset(
     problems, densities = list(problems), list(densities)
     if not problems:
         raise InputError("problems is empty.\nGive at least one tg.Problem.")
-    splits = _usual_splits(densities) if splits is None else list(splits)
+    splits = _default_splits(densities) if splits is None else list(splits)
     for name, given in (("densities", densities), ("splits", splits)):
         if len(given) != len(problems):
             raise InputError(
@@ -47,14 +47,13 @@ def _sample(number: int, problem: Problem, density: ArrayLike | None, split: str
         if not isinstance(problem, Problem):
             raise InputError(f"{problem!r:.60} is not a Problem.\nMake one with tg.Problem.")
         require_choice("split", split, SPLITS)
-        return Sample(
-            problem, None if density is None else checked_density(problem, density), split
-        )
+        checked = None if density is None else checked_density(problem, density)
+        return Sample(problem, checked, split)
 
 
-def _usual_splits(densities: list[ArrayLike | None]) -> list[str]:
-    solved = [at for at, density in enumerate(densities) if density is not None]
-    count = usual_held_out(len(solved))
+def _default_splits(densities: list[ArrayLike | None]) -> list[str]:
+    solved = [index for index, density in enumerate(densities) if density is not None]
+    count = default_held_out(len(solved))
     drawn = np.random.default_rng(0).permutation(solved)[1:]  # one at least is left to train on
     held_out = dict(zip(drawn, ["validation"] * count + ["test"] * count, strict=False))
-    return [held_out.get(at, "train") for at in range(len(densities))]
+    return [held_out.get(index, "train") for index in range(len(densities))]
