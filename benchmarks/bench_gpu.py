@@ -1,8 +1,8 @@
-"""What a GPU does for training, solving and generating.
+"""Time training, solving and data generation on a GPU.
 
 python benchmarks/bench_gpu.py [--shrunk] [training] [solving] [generating]
 
-`--shrunk` is a few seconds' trial of the script itself, on whatever device there is.
+`--shrunk` tests the script itself in a few seconds, on any device.
 """
 
 import os
@@ -36,7 +36,7 @@ WARM_UP, TIMED, PROFILED = (1, 1, 1) if SHRUNK else (20, 50, 10)  # steps
 
 
 def now():
-    """The time, once the device has done all that it was given."""
+    """Synchronise with the device, and return the time."""
     if DEVICE.type != "cpu":
         torch.accelerator.synchronize()
     return time.perf_counter()
@@ -45,7 +45,7 @@ def now():
 class Stopwatch(Callback):
     """Times some steps, then profiles a few more for the time that their kernels take.
 
-    The profiler slows the host and not the kernels, so theirs is set beside the unprofiled time.
+    The profiler slows only the host, so kernel time is compared with the unprofiled wall time.
     """
 
     busy = None
@@ -70,7 +70,7 @@ class Stopwatch(Callback):
 
 
 def covered(spans):
-    """The length of their union, for copies overlap with kernels."""
+    """The length of the intervals' union, because copies overlap with kernels."""
     total = reached = 0
     for start, end in sorted(spans):
         total, reached = total + max(end - max(start, reached), 0), max(reached, end)

@@ -3,7 +3,7 @@
 python benchmarks/bench_import.py [n] [quickto] [topodiff] [topologygan] [engibench] [folder]
 
 The sources are written here, at each format's real size. Their designs are noise, which compresses
-worst. The check is off, for it costs the same at any size.
+worst. The check is off, as it costs the same at any size.
 """
 
 import json
@@ -61,7 +61,7 @@ def topologygan(folder, count):
 
 
 def engibench(folder, count):
-    """One row group, which is the hardest to stream."""
+    """Write a Parquet file with one row group, which is the hardest to stream."""
     designs = pyarrow.array(noise(count * 50 * 100))
     for length in (100, 50):
         designs = pyarrow.ListArray.from_arrays(np.arange(0, len(designs) + 1, length), designs)

@@ -29,7 +29,7 @@ METHODS = {
 
 
 def case(values, rows, seed):
-    """The truth and a copy with cells hidden, both standardised by what the copy shows."""
+    """The table and a copy with hidden cells, both standardised by the copy's visible cells."""
     random = np.random.default_rng(seed)
     if rows != "all":
         values = values[random.choice(len(values), int(rows), replace=False)]

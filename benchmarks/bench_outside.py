@@ -1,9 +1,9 @@
-"""The shipped model and SIMP on other people's problems, as delivered and on one thread.
+"""Compare the shipped model with SIMP on other people's problems, on one thread.
 
 python benchmarks/bench_outside.py problems.npz [model]
 
 For each problem the file has `NAME/fixed`, `loads`, `empty` and `volume_fraction`, as `tg.Problem`
-takes them, and `NAME/simp_compliance`, on which `tg.optimize(filter="sensitivity")` ends.
+takes them, and `NAME/simp_compliance`, the result of `tg.optimize(filter="sensitivity")`.
 """
 
 import sys
@@ -32,7 +32,7 @@ def problems_in(path):
 
 
 def coarse_simp(problem, coarse, seconds):
-    """Steps for that long, and then the model's own clean-up, which is not counted against it."""
+    """Run SIMP on the coarse problem for `seconds`, then the model's clean-up in extra time."""
     end = time.perf_counter() + seconds
     options = {"filter": "sensitivity", "radius": 1.3, "move": 0.2, "tolerance": 0.01}
     for _, density in iterate(coarse, None, **options):  # noqa: B007

@@ -1,4 +1,4 @@
-"""Take real parts through the two commands, and measure what the exported files hold.
+"""Optimise and export real parts, and measure the exported files.
 
 python benchmarks/bench_parts.py [--picture docs/bracket.png] [--ge FOLDER]
 
@@ -23,7 +23,7 @@ from topogan.plots.structures import Picture, draw, save
 
 
 def made(folder, problem, *options):
-    """The seconds for both commands, and the design's summary."""
+    """Run `optimize` and `export`. Return their seconds and the design's summary."""
     began = time.perf_counter()
     for command in (["optimize", f"problem={problem}", *options], ["export", f"design={folder}"]):
         whole = [sys.executable, "-m", "topogan", *command, f"out={folder}"]

@@ -2,7 +2,7 @@
 
     python benchmarks/bench_published.py [overrides, such as batch_size=64]
 
-Each recipe gets a process of its own, so that the peak is its own. The largest needs about 9 GiB.
+Each recipe runs in a new process, to isolate its peak memory. The largest needs about 9 GiB.
 """
 
 import resource
@@ -29,7 +29,7 @@ COMMON = [
 
 
 def measure():
-    """A callback that prints the figures and leaves before a checkpoint is written."""
+    """A callback that prints the figures and exits before a checkpoint is written."""
     from lightning.pytorch.callbacks import LambdaCallback
 
     started = []

@@ -36,7 +36,10 @@ def cantilever(*shape):
 
 
 def race(*runners, rounds):
-    """Each runner's median time and its last answer. Taking turns evens out a noisy machine."""
+    """Return each runner's median time and last answer.
+
+    Taking turns evens out a noisy machine. Times from different races are not comparable.
+    """
     answers = [run() for run in runners]
     times = [[] for _ in runners]
     for _ in range(rounds):
@@ -107,7 +110,7 @@ def prepare_pymoto(problem, steps):
 
 
 def pymoto_multigrid(domain):
-    """Its conjugate gradients to 1e-5, with a level for each halving down to 3 elements."""
+    """pyMOTO's conjugate gradients to 1e-5, with a multigrid level per halving to 3 elements."""
     levels = [pymoto.solvers.GeometricMultigrid(domain)]
     while all(side % 2 == 0 and side > 4 for side in levels[-1].sub_domain.size):
         levels.append(pymoto.solvers.GeometricMultigrid(levels[-1].sub_domain))
@@ -121,9 +124,10 @@ def ten_steps(problem, threads):
 
 
 def ten_steps_by_pymotos_budget(problem):
-    """pyMOTO holds the unfiltered variables to the budget, and we the filtered density.
+    """Run ten of our SIMP steps with pyMOTO's volume constraint, and return the compliance.
 
-    Ten steps in, that puts the two a few percent apart. With its rule, ours must agree.
+    pyMOTO constrains the volume before filtering, and we do so after. That alone moves the
+    compliance by a few percent.
     """
     cone, x = ConeFilter(problem.shape, 2.0), np.full(problem.shape, problem.volume_fraction)
     for _ in range(10):

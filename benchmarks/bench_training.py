@@ -29,7 +29,7 @@ ROUNDS, STEPS = 8, 10
 
 
 def bare_loop(config, dataset, folder):
-    """One step of the default run with nothing around it, on batches that are already in memory."""
+    """The default run's training step in plain PyTorch, on batches that are in memory."""
     gan, data = build(config, dataset, folder)
     generator, critic = gan.generator, gan.critic
     for_generator, for_critic = (

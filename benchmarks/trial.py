@@ -1,4 +1,4 @@
-"""The trial of docs/trial.md: every way to train one generator, for the same time, in one table.
+"""Train one generator by each method for the same time, and print docs/trial.md's table.
 
 python benchmarks/trial.py runs/trial
 
@@ -27,7 +27,7 @@ class Trial:
         self.overrides = overrides
 
     def train(self, name, *overrides, share=1, sweep=False):
-        """One run, or one sweep, on one thread. What has finished is not done again."""
+        """Train one run or sweep on one thread. Finished runs are skipped."""
         folder, log = self.folder / name, self.folder / f"{name}.log"
         place = f"hydra.{'sweep' if sweep else 'run'}.dir='{folder}'"
         limit = f"trainer.max_time.seconds={self.seconds * share:g}"
@@ -45,7 +45,7 @@ class Trial:
         return [f"experiment={experiment}", f"start_from.generator='{self.folder / 'start'}'"]
 
     def warm_critic(self, game):
-        """It learns against the entrants' first generator, and they are not charged for that."""
+        """Pre-train a critic against the initial generator, outside the entrants' time limit."""
         frozen = ("optimizer.generator.lr=0", "n_critic=10", f"adversarial={game}")
         self.train(f"critics/{game}", *self.entrant("trial_gan"), *frozen, share=WARMING)
 
@@ -67,7 +67,7 @@ class Trial:
         return runs_under(self.train(f"finals/{name}", *overrides, seeds, sweep=True))
 
     def require_same_settings(self):
-        """Runs that went on under another limit would not have had equal time."""
+        """Refuse to resume with other settings, which would give the runs unequal time."""
         note = self.folder / "settings.txt"
         own = f"{self.seconds:g} s, {self.seeds} seeds, {self.trials} trials, {self.overrides}\n"
         if note.exists() and note.read_text() != own:
@@ -76,7 +76,7 @@ class Trial:
         note.write_text(own)
 
     def run(self, pool):
-        """Each entrant's runs, by its name."""
+        """Train every entrant, and return its runs by name."""
         self.require_same_settings()
         self.train("start", "experiment=trial_start", share=START)
         list(pool.map(self.warm_critic, GAMES))

@@ -24,10 +24,10 @@ FIGURES = {
 
 
 def estimate(statistic, runs, rivals=None):
-    """The mean over runs, less that of their rivals, and half the width of its 95% interval.
+    """Return the runs' mean minus their rivals' mean, and its 95% interval's half-width.
 
-    Each run is an array with a row for each problem. The interval adds, in squares, Student's over
-    the seeds and a bootstrap's over the problems, which both sides share.
+    Each run is an array with a row for each problem. Two intervals are added in quadrature:
+    Student's over the seeds, and a paired bootstrap over the problems.
     """
 
     def by_seed(rows):
@@ -52,7 +52,7 @@ def cells(runs, rivals=None):
 
 
 def write_table(entrants, path):
-    """`entrants` are run folders by name. `A + B` is also set against `A`."""
+    """Write the table for `entrants`, run folders by name. `A + B` is also compared with `A`."""
     torch.set_num_threads(1)
     first = RunFolder(next(iter(entrants.values()))[0])
     test = open_if_there(data_of_run(first.config), first.path).split("test")
