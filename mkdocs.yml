@@ -32,8 +32,9 @@ markdown_extensions:
       permalink: true
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}} # as GitHub's
 nav:
-  - Start: [index.md, tutorial.md]
-  - Designs: [problems.md, parts.md, model.md, variety.md, solids.md, solid_model.md, exporting.md]
-  - Data: [data.md, importing.md]
-  - Research: [training.md, lightning.md, extending.md, recipes.md, trial.md, evaluation.md, gpu.md, clusters.md, tables.md]
-  - Reference: [api.md, architecture.md, formats.md, benchmarks.md]
+  - Tutorial: [index.md, tutorial.md]
+  - How-to:
+      - Design a part: [problems.md, parts.md, solids.md, variety.md, exporting.md]
+      - Make data: [data.md, importing.md]
+      - Train and evaluate: [training.md, extending.md, lightning.md, recipes.md, evaluation.md, gpu.md, clusters.md, tables.md]
+  - Reference: [model.md, solid_model.md, trial.md, benchmarks.md, formats.md, architecture.md, api.md]
