@@ -6,6 +6,7 @@ from topogan.errors import TopoganError
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Import the `modules`, or raise an error that says which extra `purpose` needs."""
     for module in modules:
         try:
             import_module(module)

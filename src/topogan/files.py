@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old one or the new one, never half of either."""
+"""Atomic writes, which a crash cannot leave half done, and the shared steps of reading files."""
 
 import json
 import os
@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from topogan.errors import TopoganError
+from topogan.errors import InputError, TopoganError
 
 
 @contextmanager
 def replacing(target: str | Path) -> Iterator[Path]:
-    """Yield a path beside `target`, with its suffix, that takes its place on success."""
+    """Yield a temporary path beside `target`, with its suffix. On success it replaces `target`."""
     target = Path(target)
     draft = target.with_name(f".{target.stem}.{uuid.uuid4().hex[:8]}.draft{target.suffix}")
     try:
@@ -38,3 +38,14 @@ def write_text(target: str | Path, text: str) -> None:
 
 def write_json(target: str | Path, content: object) -> None:
     write_text(target, json.dumps(content, indent=2) + "\n")
+
+
+@contextmanager
+def failing_as(message: str) -> Iterator[None]:
+    """Raise `InputError(message)` if a library fails inside. Damaged files fail in many ways."""
+    try:
+        yield
+    except TopoganError:
+        raise
+    except Exception:
+        raise InputError(message) from None

@@ -1,4 +1,4 @@
-"""One process at a time, on any file system, and with nothing for a killed one to leave stuck."""
+"""A lock between processes that works on any file system and outlives no killed holder."""
 
 import errno
 import sys
@@ -17,7 +17,7 @@ _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP)
 
 @contextmanager
 def holding(path: Path, *, waiting: str | None = None) -> Iterator[None]:
-    """If another process holds it: print `waiting` and wait, or without that refuse."""
+    """Hold the lock file `path`. If it is taken, print `waiting` and wait, or without it raise."""
     lock: BaseFileLock = FileLock(path, fallback_to_soft=False)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

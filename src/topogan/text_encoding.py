@@ -11,7 +11,10 @@ _RANKS = {"utf_8": 0, "latin_1": 1, "utf_16_le": 2, "utf_16_be": 2, "utf_32_le":
 
 
 def decoded(content: bytes, errors: str) -> tuple[str, str]:
-    """The text, with any byte-order mark, and the codec that gives these bytes back."""
+    """Decode `content`, and return the text, with any byte-order mark, and its codec.
+
+    `errors` is passed to `bytes.decode`.
+    """
     # Files of numbers have too few words for the library's own ranking, so it only breaks ties.
     readings = from_bytes(content, cp_isolation=list(_RANKS), threshold=float("inf"))
     codecs = [reading.encoding for reading in readings if "\0" not in str(reading)]

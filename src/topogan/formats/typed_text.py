@@ -28,7 +28,7 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
 def read_text(path: Path, limit: int) -> str:
-    """A file of at most `limit` bytes in UTF-8, 16 or 32, or Windows' Western encoding."""
+    """Read a text of at most `limit` bytes in UTF-8, 16 or 32, or Windows' Western encoding."""
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1)
@@ -40,7 +40,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def typed_number(text: str) -> int | float | None:
-    """The number that `text` spells, if any. Unlike in YAML 1.1, 1e3 is one and 010 is ten."""
+    """Parse a number, or return None. Unlike in YAML 1.1, 1e3 is a number and 010 is ten."""
     text = text.strip()
     if not _NUMBER.fullmatch(text):
         return None
@@ -48,9 +48,9 @@ def typed_number(text: str) -> int | float | None:
 
 
 def read_document(path: Path, names: Collection[str] = ()) -> Any:
-    """Plain lists, dicts with lower-case keys, numbers and text. JSON is read as the YAML it is.
+    """Read YAML or JSON as plain lists, dicts with lower-case keys, numbers and text.
 
-    The keys in `names` keep their values as they are typed, so that 1.1 and 1.10 differ.
+    The values of the keys in `names` stay text, so that 1.1 and 1.10 differ.
     """
     text = read_text(path, MAX_BYTES).expandtabs(4)
     text = re.sub(r"(?m)(^| )//", r"\1#", text)  # the comments that people put in JSON
@@ -76,7 +76,7 @@ def read_document(path: Path, names: Collection[str] = ()) -> Any:
 
 
 class _Builder:
-    """Values from the parser's events, so that a limit stops the reading where it is passed."""
+    """Builds values from the parser's events, so that parsing stops as soon as a limit is hit."""
 
     def __init__(self, events: Iterator[Any], names: Collection[str]) -> None:
         self._events, self._names, self._count = events, names, 0
@@ -90,15 +90,15 @@ class _Builder:
         _require_shallow(event, depth)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise _at(event, f"*{event.anchor} is not defined above.\nWrite the value out.")
+                raise _error(event, f"*{event.anchor} is not defined above.\nWrite the value out.")
             value, size = self._anchors[str(event.anchor)]
-            self._spend(event, size)
+            self._count_values(event, size)
             _require_shallow(event, depth + _depth_of(value))
             return value
         if event.tag and event.tag.rpartition(":")[2] not in ("int", "float", "str", "seq", "map"):
-            raise _at(event, f"the tag {event.tag} is not read.\nWrite plain numbers and lists.")
+            raise _error(event, f"the tag {event.tag} is not read.\nWrite plain numbers and lists.")
         before = self._count
-        self._spend(event, 1)
+        self._count_values(event, 1)
         if isinstance(event, yaml.ScalarEvent):
             number, word = typed_number(event.value), event.value.strip()
             value = _WORDS.get(word.lower(), word) if number is None else number
@@ -116,10 +116,14 @@ class _Builder:
         found: dict[str, Any] = {}
         for event in self._children():
             if not isinstance(event, yaml.ScalarEvent):
-                raise _at(event, "a key must be a word.\nWrite it like {key: value, key: value}.")
+                raise _error(
+                    event, "a key must be a word.\nWrite it like {key: value, key: value}."
+                )
             key = event.value.strip().lower()
             if key in found:
-                raise _at(event, f"{key} is given twice.\nKeep one, or join the two in one list.")
+                raise _error(
+                    event, f"{key} is given twice.\nKeep one, or join the two in one list."
+                )
             found[key] = self._value(next(self._events), depth, key in self._names)
         inherited = found.pop("<<") if isinstance(found.get("<<"), dict) else {}
         return {**inherited, **found}
@@ -128,10 +132,10 @@ class _Builder:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
-    def _spend(self, event: Any, values: int) -> None:
+    def _count_values(self, event: Any, values: int) -> None:
         self._count += values
         if self._count > MAX_VALUES:
-            raise _at(event, f"over the limit of {MAX_VALUES:,} values.\nUse ranges, not lists.")
+            raise _error(event, f"over the limit of {MAX_VALUES:,} values.\nUse ranges, not lists.")
 
 
 def _depth_of(value: Any) -> int:
@@ -141,8 +145,8 @@ def _depth_of(value: Any) -> int:
 
 def _require_shallow(event: Any, depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise _at(event, _TOO_DEEP)
+        raise _error(event, _TOO_DEEP)
 
 
-def _at(event: Any, message: str) -> InputError:
+def _error(event: Any, message: str) -> InputError:
     return InputError(f"line {event.start_mark.line + 1}: {message}")

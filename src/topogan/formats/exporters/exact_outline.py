@@ -10,7 +10,7 @@ import shapely
 from topogan.errors import InputError
 from topogan.formats.exporters.margins import continued
 from topogan.formats.exporters.outline import BLUR, Circle, Outline, trace
-from topogan.formats.problems.squares import squares
+from topogan.formats.problems.shape_files import mask_to_polygons
 from topogan.mechanics.geometry.shapes import Ball, Polygon, Shape
 from topogan.mechanics.postprocess.member_widths import thinnest
 from topogan.mechanics.problem import Problem
@@ -64,7 +64,7 @@ def _regions(problem: Problem) -> tuple[Any, Any]:
     """What is solid and what is empty. Without a drawing, those are whole elements."""
     drawing, size = problem.drawing, np.array(problem.shape[::-1])
     if drawing is None:
-        return squares(problem.solid), squares(problem.empty)
+        return mask_to_polygons(problem.solid), mask_to_polygons(problem.empty)
     grid = shapely.box(0, 0, *size)
     solid, empty = (_union(shapes, size) & grid for shapes in (drawing.solid, drawing.empty))
     if drawing.domain:

@@ -1,10 +1,9 @@
-"""The grid that a problem file asks for, and how its coordinates map onto that."""
+"""The grid that a problem file asks for, and the map from the file's coordinates to it."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,12 @@ from topogan.mechanics.problem import checked_length
 
 SIDE_KEYS = {"x": "width", "y": "height", "z": "depth"}
 NEAR = 1e-3  # of an element: a typed coordinate may miss its node by that much
+Spans = dict[str, tuple[float, float]]  # a range of coordinates for each axis
 
 
 @dataclass(frozen=True)
 class Frame:
-    """`counts` has the elements along each axis, and `origin` the place of the first node."""
+    """A grid in the file's coordinates: the elements along each axis, and the first node."""
 
     counts: dict[str, int]
     origin: dict[str, float]
@@ -36,18 +36,19 @@ class Frame:
         return self.element_size or 1.0
 
     @property
-    def spans(self) -> dict[str, tuple[float, float]]:
-        return {axis: (at, at + self.counts[axis] * self.side) for axis, at in self.origin.items()}
+    def spans(self) -> Spans:
+        return {a: (start, start + self.counts[a] * self.side) for a, start in self.origin.items()}
 
     def spans_text(self) -> str:
         return ", ".join(f"{axis} {low:g} to {high:g}" for axis, (low, high) in self.spans.items())
 
     def in_elements(self, shape: Shape) -> Shape:
+        """Convert a shape from the file's coordinates to the grid's."""
         factor = 1 / self.side
-        return shape.moved({axis: (axis, factor, -at * factor) for axis, at in self.origin.items()})
+        return shape.moved({a: (a, factor, -start * factor) for a, start in self.origin.items()})
 
     def covered(self, shape: Shape, *, nodes: bool = False) -> np.ndarray:
-        """The elements whose centres lie in a shape of the file, or the nodes that do."""
+        """A mask of the elements whose centres lie in a shape, or of the nodes that lie in it."""
         return in_picture_order(self.in_elements(shape).covers(lattice(self.shape, nodes=nodes)))
 
     def nodes_along(self, axis: str, typed: Any) -> tuple[int, int]:
@@ -69,20 +70,20 @@ class Frame:
         return first, final
 
 
-def typed_spans(document: dict, axes: str) -> dict[str, tuple[float, float]]:
-    """The grid's ranges, as far as the file gives them and the domain need not."""
+def typed_spans(document: dict, axes: str) -> Spans:
+    """The grid's ranges along the axes whose side the file states."""
     return {
-        axis: (at, at + as_number(document[key], key))
-        for axis, at in _origin(document.get("origin"), axes).items()
+        axis: (start, start + as_number(document[key], key))
+        for axis, start in _origin(document.get("origin"), axes).items()
         if (key := SIDE_KEYS[axis]) in document
     }
 
 
 def read_frame(document: dict, axes: str, domain: Sequence[Shape], mirror: Sequence[str]) -> Frame:
-    """A side that is left out is fitted around the domain."""
+    """Read the grid. A side that the file leaves out is fitted around the domain."""
     size = document.get("element_size")
     if size is not None:
-        size = checked_length("element_size", as_number(size, "element_size"))
+        size = _length(document, "element_size")
     typed = {axis: SIDE_KEYS[axis] for axis in axes if SIDE_KEYS[axis] in document}
     origin, counts = _origin(document.get("origin"), axes), {}
     for axis in axes:
@@ -93,10 +94,9 @@ def read_frame(document: dict, axes: str, domain: Sequence[Shape], mirror: Seque
                 f"origin is given, but {SIDE_KEYS[axis]} is not.\nGive both or neither."
             )
         else:
-            counts[axis], origin[axis] = _around(domain, axis, size or 1.0, axis in mirror)
-    *others, last = [SIDE_KEYS[axis] for axis in typed] + ["element_size"] * (
-        size is not None or len(typed) < len(axes)
-    )
+            counts[axis], origin[axis] = _fit_around(domain, axis, size or 1.0, axis in mirror)
+    sized = size is not None or len(typed) < len(axes)
+    *others, last = [*typed.values(), "element_size"] if sized else typed.values()
     with naming(f"{', '.join(others)} and {last}" if others else last):
         check_shape(tuple(counts.values())[::-1])
     return Frame(counts, origin, size)
@@ -107,18 +107,18 @@ def _origin(typed: Any, axes: str) -> dict[str, float]:
         return dict.fromkeys(axes, 0.0)
     if not isinstance(typed, list) or len(typed) != len(axes):
         raise InputError(f"origin is {typed!r:.60}.\nWrite it like origin: {[0] * len(axes)}.")
-    return {axis: as_number(at, "origin") for axis, at in zip(axes, typed, strict=True)}
+    return {axis: as_number(value, "origin") for axis, value in zip(axes, typed, strict=True)}
 
 
 def _count(document: dict, key: str, size: float | None, keys: list[str]) -> int:
     if size is None:
         return as_whole(document[key], key)
-    length = checked_length(key, as_number(document[key], key))
+    length = _length(document, key)
     count = length / size
     if count >= 0.5 and abs(count - round(count)) <= NEAR:
         return round(count)
     fitting = f"{key}: {max(round(count), 1) * size:.8g}"
-    if other := _dividing([checked_length(k, as_number(document[k], k)) for k in keys], size):
+    if other := _suggest_size([_length(document, side) for side in keys], size):
         fitting = f"element_size: {other:g}, or {fitting}"
     raise InputError(
         f"{key} is {length:g}, which is {count:.5g} elements of {size:g}.\n"
@@ -126,21 +126,25 @@ def _count(document: dict, key: str, size: float | None, keys: list[str]) -> int
     )
 
 
-def _dividing(lengths: list[float], size: float) -> float | None:
-    """A size near this one that divides every length, and is short to write."""
+def _length(document: dict, key: str) -> float:
+    return checked_length(key, as_number(document[key], key))
 
-    def common(a: Fraction, b: Fraction) -> Fraction:
-        return common(b, a % b) if b else a
 
-    largest = reduce(common, (Fraction(f"{length:.9g}") for length in lengths))
+def _suggest_size(lengths: list[float], size: float) -> float | None:
+    """An element size near `size`, of three digits at most, that divides every length."""
+    ratios = (Fraction(f"{length:.9g}").as_integer_ratio() for length in lengths)
+    numerators, denominators = zip(*ratios, strict=True)
+    largest = Fraction(math.gcd(*numerators), math.lcm(*denominators))
     near = round(largest / size)
     sizes = (float(largest / parts) for parts in range(max(near - 20, 1), near + 20))
-    short = [own for own in sizes if own == float(f"{own:.3g}") and size / 2 <= own <= 2 * size]
-    return min(short, key=lambda own: abs(own - size), default=None)
+    short = [new for new in sizes if new == float(f"{new:.3g}") and size / 2 <= new <= 2 * size]
+    return min(short, key=lambda new: abs(new - size), default=None)
 
 
-def _around(domain: Sequence[Shape], axis: str, size: float, centred: bool) -> tuple[int, float]:
-    """The count and the origin. Unless it is `centred`, the grid starts where the domain does."""
+def _fit_around(
+    domain: Sequence[Shape], axis: str, size: float, centred: bool
+) -> tuple[int, float]:
+    """Return the element count and origin. Unless `centred`, the grid starts with the domain."""
     ends = [end for shape in domain for end in shape.bounds(axis)]
     if not ends or not math.isfinite(length := (max(ends) - min(ends)) / size):
         raise InputError(f"{SIDE_KEYS[axis]} is missing.\nAdd it, or a domain that has one.")

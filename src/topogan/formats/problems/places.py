@@ -1,6 +1,5 @@
 """The nodes that an entry of a problem file names, and each one's share of a load."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from topogan.errors import InputError, require_choice
 from topogan.formats.problems.frame import Frame
 from topogan.formats.problems.typed_shapes import FIGURES, ShapeReader
-from topogan.formats.problems.typed_values import check_keys, refuse_3d_keys
+from topogan.formats.problems.typed_values import check_keys
 from topogan.mechanics.fem.grid import corners, marked, nodes_touching, spread_evenly
 from topogan.mechanics.geometry.shapes import Shape
 
@@ -25,9 +24,9 @@ SIDES = {
 
 @dataclass(frozen=True)
 class Places:
-    """Its methods give a nodal array that sums to 1, and is 0 away from the place.
+    """Finds the nodes that an entry names. Results are nodal weights that sum to 1.
 
-    If the file `has_domain`, its sides and ranges end where the domain does.
+    If the file has a domain, its sides and ranges end where the domain does.
     """
 
     frame: Frame
@@ -39,33 +38,29 @@ class Places:
     def side_key(self) -> str:
         return "face" if len(self.frame.shape) == 3 else "edge"
 
-    def named_by(
-        self, entry: dict, required: Collection[str], optional: Collection[str]
-    ) -> np.ndarray:
-        """`required` and `optional` are the entry's keys that are not about its place."""
-        if self.side_key == "edge":
-            refuse_3d_keys(entry, z="remove z", face="write edge")
-        elif "edge" in entry:
+    def named_by(self, entry: dict, required: list[str], optional: list[str]) -> np.ndarray:
+        """Read an entry's place. `required` and `optional` are its keys for other things."""
+        self.reader.refuse_in_2d(entry, z="remove z", face="write edge")
+        if "edge" in entry and self.side_key == "face":
             raise InputError(
                 "edge is for 2D problems, but depth makes this one 3D.\n"
                 "Use a face, like {face: left}, or a line on one, like {face: left, y: 0}."
             )
         others = [self.side_key, *required, *optional]
         shape = self.reader.read(entry, others) if entry.keys() & FIGURES else None
-        check_keys(
-            entry, required, [*self.frame.counts, *self.reader.figures, self.side_key, *optional]
-        )
+        place_keys = [*self.frame.counts, *self.reader.figures, self.side_key]
+        check_keys(entry, required, place_keys + optional)
         side = self._side(entry)
         if shape is None:
             return self._in_ranges({**entry, **side})
-        spans = {axis: (at, at) for axis, at in side.items()}
+        spans = {axis: (value, value) for axis, value in side.items()}
         return self.in_shape(replace(shape, spans={**shape.spans, **spans}))
 
     def in_shape(self, shape: Shape) -> np.ndarray:
-        """The nodes that it covers; over an empty region, those of that region's wall."""
+        """Weigh the nodes that a shape covers. Over an empty region, those are on its wall."""
         hollow = nodes_touching(self.frame.covered(shape) & self.empty)
         nodes = (self.frame.covered(shape, nodes=True) | hollow) & nodes_touching(~self.empty)
-        return self._summing_to_one(nodes * spread_evenly(*nodes.shape))
+        return self._normalize(nodes * spread_evenly(*nodes.shape))
 
     def _side(self, entry: dict) -> dict[str, float]:
         """The coordinate that an edge or a face stands for."""
@@ -91,18 +86,18 @@ class Places:
                 ways = "x and y, or an edge" if key == "edge" else "x, y and z, or a face"
                 raise InputError(f"{axis} is missing.\nGive {ways} such as `{key}: left`.")
             low, high = self.frame.nodes_along(axis, entry[axis]) if axis in entry else (0, last)
-            spans.append(
-                slice(low, high + 1) if axis == "x" else slice(last - high, last - low + 1)
-            )
+            if axis != "x":  # rows count from the top, and layers from the front
+                low, high = last - high, last - low
+            spans.append(slice(low, high + 1))
         shares = np.zeros(np.add(self.frame.shape, 1))
         block = shares[*spans[::-1]]
         block += spread_evenly(*block.shape)
         if not self.has_domain:
             return shares
         around = corners(np.pad(~self.empty, 1, mode="edge"), self.empty.ndim)
-        return self._summing_to_one(shares * np.mean(around, axis=0))
+        return self._normalize(shares * np.mean(around, axis=0))
 
-    def _summing_to_one(self, shares: np.ndarray) -> np.ndarray:
+    def _normalize(self, shares: np.ndarray) -> np.ndarray:
         if not shares.any():
             raise InputError(
                 f"this place covers no node that material can reach.\nPut it on the grid "

@@ -1,37 +1,25 @@
-"""Problem files: YAML or JSON, with nodes counted from the bottom left, and from the back."""
+"""Problem files in YAML or JSON. Their coordinates start at the bottom left, and at the back."""
 
 import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from topogan.errors import InputError, naming
 from topogan.formats.problems.frame import read_frame, typed_spans
 from topogan.formats.problems.places import Places
-from topogan.formats.problems.regions import (
-    Regions,
-    read_holes,
-    read_shapes,
-    regions_of,
-    require_within,
-)
-from topogan.formats.problems.supports_and_loads import (
-    USUAL_WORDS as USUAL_WORDS,  # both were released here
-)
-from topogan.formats.problems.supports_and_loads import VOCABULARY as VOCABULARY
-from topogan.formats.problems.supports_and_loads import (
-    read_loads,
-    read_supports,
-    section_names,
-    words_of,
-)
-from topogan.formats.problems.typed_shapes import IN_FILES, ShapeReader, path_of
+from topogan.formats.problems.regions import read_regions, require_within
+from topogan.formats.problems.supports_and_loads import BoundaryConditions, hole_keys, section_names
+from topogan.formats.problems.typed_shapes import IN_FILES, ShapeReader, resolve_path
 from topogan.formats.problems.typed_values import (
     as_letters,
+    as_list,
     as_mapping,
     as_number,
     as_share,
     check_keys,
-    entries_of,
+    read_entries,
 )
 from topogan.formats.typed_text import read_document
 from topogan.mechanics.fem.physics import Physics, physics_from_dict
@@ -45,7 +33,7 @@ _OTHERS = ("version", "physics", "mirror", "domain", "solid", "empty", "holes")
 
 
 def load_problem(source: str | Path) -> Problem:
-    """Read a problem file, or a classic by name.
+    """Read a `Problem` from a YAML or JSON file, or a classic one by name.
 
     The classics are mbb, cantilever, bridge, l_bracket, heat_sink and bolted_bracket, and in 3D
     solid_cantilever and solid_table.
@@ -63,18 +51,18 @@ def load_problem(source: str | Path) -> Problem:
 
 
 def shape_files_of(path: Path) -> list[Path]:
-    """The pictures and meshes that a problem file names. Its faults are left for `load_problem`."""
+    """List the pictures and meshes that a problem file names. `load_problem` reports its faults."""
     try:
         sections = as_mapping(read_document(path, names=IN_FILES)).values()
     except InputError:
         return []
-    entries = [entry for own in sections for entry in (own if isinstance(own, list) else [own])]
+    entries = [entry for section in sections for entry in as_list(section)]
     names = [entry.get(key) for entry in entries if isinstance(entry, dict) for key in IN_FILES]
-    return [path_of(name, path.parent) for name in names if isinstance(name, str)]
+    return [resolve_path(name, path.parent) for name in names if isinstance(name, str)]
 
 
 def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
-    """`folder` is where the paths of pictures and meshes start."""
+    """Build a `Problem` from a file's content. Paths of pictures and meshes start in `folder`."""
     if not isinstance(document, dict):
         raise InputError("this is not a problem.\nStart with keys such as `width: 60`.")
     if document.get("version", VERSION) != VERSION:
@@ -95,26 +83,32 @@ def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
     check_keys(document, required, (*_SIZES, *_BUDGETS, *_OTHERS, *{supports, loads} - {*required}))
     mirror = _mirror(document.get("mirror"), axes)
 
-    domain = read_shapes(document, "domain", ShapeReader(axes, folder, typed_spans(document, axes)))
-    frame = read_frame(document, axes, [shape for _, shape in domain], mirror)
+    reader = ShapeReader(axes, folder, typed_spans(document, axes))
+    domain = read_entries(document, "domain", reader.read)
+    frame = read_frame(document, axes, list(domain.values()), mirror)
     if document.get("origin") is None:
         require_within(domain, frame)
     reader = ShapeReader(axes, folder, frame.spans)
-    holes = read_holes(document, reader, ("fix", words_of(physics)[2], "case"))
-    solid, empty = (read_shapes(document, section, reader) for section in ("solid", "empty"))
-    regions = regions_of(frame, mirror, holes, domain, solid, empty)
+    holes = read_entries(document, "holes", lambda entry: reader.hole(entry, hole_keys(physics)))
+    solid, empty, drawing = read_regions(document, frame, reader, domain, holes, mirror)
+    budget = _budget(document, solid, empty)
 
-    budget = _budget(document, regions)
-    places = Places(frame, reader, regions.empty, has_domain=bool(domain))
-    fixed = read_supports(document, supports, holes, places, physics)
-    forces = read_loads(document, loads, holes, places, physics)
+    conditions = BoundaryConditions(Places(frame, reader, empty, bool(domain)), physics)
+    read_entries(document, supports, conditions.add_support)
+    read_entries(document, "holes", conditions.fix_hole)
+    read_entries(document, loads, conditions.add_load)
+    read_entries(document, "holes", conditions.load_hole)
+    if not conditions.cases:
+        raise InputError(f"{loads}: there is no load.\nAdd at least one.")
     thickness = document.get("thickness")
     try:
         return Problem(
-            fixed,
-            forces,
+            conditions.fixed,
+            np.array(list(conditions.cases.values())),
             budget,
-            **regions._asdict(),
+            solid=solid,
+            empty=empty,
+            drawing=drawing,
             physics=physics,
             element_size=frame.element_size,
             thickness=None if thickness is None else as_number(thickness, "thickness"),
@@ -129,7 +123,7 @@ def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
 
 def _axes(document: dict) -> str:
     """A depth makes a problem 3D, and so does a domain that has one."""
-    kinds = {key for _, entry in entries_of(document, "domain") for key in entry}
+    kinds = {key for keys in read_entries(document, "domain", list).values() for key in keys}
     return "xyz" if "depth" in document or kinds & {"mesh", "sphere", "z"} else "xy"
 
 
@@ -142,7 +136,7 @@ def _mirror(typed: Any, axes: str) -> tuple[str, ...]:
     return checked_mirror(letters, len(axes))
 
 
-def _budget(document: dict, regions: Regions) -> float:
+def _budget(document: dict, solid: np.ndarray, empty: np.ndarray) -> float:
     keys = [key for key in _BUDGETS if key in document]
     if len(keys) != 1:
         raise InputError(
@@ -152,12 +146,12 @@ def _budget(document: dict, regions: Regions) -> float:
     share = as_share(document[keys[0]], keys[0])
     if keys == ["volume_fraction"]:
         return share
-    room = 1 - regions.empty.mean()
+    room = 1 - empty.mean()
     if not 0 < share < 1:
         raise InputError(
             f"domain_fraction is {share:g}.\nUse a number between 0 and 1: 0.4 means 40%."
         )
-    if share < (taken := regions.solid.mean() / room):
+    if share < (taken := solid.mean() / room):
         raise InputError(
             f"domain_fraction is {share:g}, but the solid regions alone take {taken:.3g}.\n"
             "Raise domain_fraction or shrink the solid regions."
@@ -171,9 +165,5 @@ def _physics(spec: Any, dimensions: int) -> Physics:
         raise InputError(
             "plane is for 2D problems, but depth makes this one 3D.\nRemove one of the two."
         )
-    return physics_from_dict(
-        {
-            key: value.lower() if isinstance(value, str) else as_number(value, key)
-            for key, value in spec.items()
-        }
-    ).in_dimensions(dimensions)
+    options = {k: v.lower() if isinstance(v, str) else as_number(v, k) for k, v in spec.items()}
+    return physics_from_dict(options).in_dimensions(dimensions)

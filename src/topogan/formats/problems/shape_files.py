@@ -10,8 +10,8 @@ from PIL import Image, ImageOps
 
 from topogan.errors import InputError
 from topogan.extras import require_extra
+from topogan.files import failing_as
 from topogan.formats.designs.density_files import darkness
-from topogan.formats.problems.squares import squares
 from topogan.mechanics.geometry.shapes import Mesh
 
 MAX_MESH_BYTES = 128 * 2**20
@@ -48,7 +48,7 @@ def read_mesh(path: Path, spans: Mapping[str, tuple[float, float]]) -> Mesh:
 
 
 def read_silhouette(path: Path, xs: tuple[float, float], ys: tuple[float, float]) -> Any:
-    """The dark pixels as Shapely's polygons, with the picture laid over those ranges."""
+    """Read a picture's dark pixels as Shapely polygons, scaled to the ranges `xs` and `ys`."""
     require_extra("cad", "a picture", "shapely")
     import shapely
 
@@ -64,18 +64,25 @@ def read_silhouette(path: Path, xs: tuple[float, float], ys: tuple[float, float]
         raise InputError("the picture has no dark pixel.\nDraw the shape in black on white.")
     if np.diff(dark).sum() > MAX_EDGES:
         raise InputError("the picture is too speckled to be a shape.\nDraw it in flat black.")
-    figure = squares(dark)
+    figure = mask_to_polygons(dark)
     if pixels.max() >= SMOOTH_FROM:
         figure = figure.simplify(0.75)
     return shapely.transform(figure, lambda points: points * size / pixels + [xs[0], ys[0]])
 
 
+def mask_to_polygons(mask: np.ndarray) -> Any:
+    """The union of a 2D mask's unit squares, for Shapely, with the origin at the bottom left."""
+    import shapely
+
+    steps = np.diff(mask[::-1].astype(np.int8), prepend=np.int8(0), append=np.int8(0))
+    (rows, starts), (_, ends) = np.nonzero(steps == 1), np.nonzero(steps == -1)
+    return shapely.union_all(shapely.box(starts, rows, ends, rows + 1)).simplify(0)
+
+
+@failing_as("the file is truncated, or no picture.\nSave it as a PNG.")
 def _dark_pixels(path: Path) -> np.ndarray:
     kinds = ["PNG", "JPEG", "BMP", "GIF", "TIFF"]
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=kinds) as image:
-            if image.width * image.height <= MAX_PIXELS:
-                return darkness(ImageOps.exif_transpose(image)) >= 0.5
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        raise InputError("the file is truncated, or no picture.\nSave it as a PNG.") from None
+    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=kinds) as image:
+        if image.width * image.height <= MAX_PIXELS:
+            return darkness(ImageOps.exif_transpose(image)) >= 0.5
     raise InputError(f"the picture is over the limit of {MAX_PIXELS:,} pixels.\nScale it down.")

@@ -1,8 +1,8 @@
 """The shape that an entry of a problem file describes, in the file's own coordinates."""
 
 import os
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,38 +10,43 @@ import numpy as np
 
 from topogan.errors import InputError, naming
 from topogan.extras import require_extra
+from topogan.formats.problems.frame import Spans
 from topogan.formats.problems.shape_files import read_mesh, read_silhouette
 from topogan.formats.problems.typed_values import (
     as_mapping,
     as_number,
     as_range,
     check_keys,
-    refuse_3d_keys,
+    only_in_3d,
 )
 from topogan.mechanics.geometry.shapes import Ball, Polygon, Shape
 
 FIGURES = ("circle", "polygon", "picture", "sphere", "mesh")  # the last two are for 3D
 IN_FILES = ("picture", "mesh")
 FARTHEST = 1e15  # beyond this, the arithmetic on a coordinate could overflow
-Spans = dict[str, tuple[float, float]]
 
 
 @dataclass(frozen=True)
 class ShapeReader:
-    """`folder` is where the file's paths start, and `grid` what a picture covers by default."""
+    """Reads shapes. Paths start in `folder`, and by default a picture covers all of `grid`."""
 
     axes: str
     folder: Path
-    grid: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    grid: Spans
 
     @property
     def figures(self) -> tuple[str, ...]:
         return FIGURES if len(self.axes) == 3 else FIGURES[:3]
 
+    def refuse_in_2d(self, entry: dict, **remedies: str) -> None:
+        """In a 2D problem, refuse each of these keys with its remedy."""
+        for key, remedy in remedies.items():
+            if key in entry and len(self.axes) == 2:
+                raise only_in_3d(key, remedy)
+
     def read(self, entry: dict, others: Collection[str] = ()) -> Shape:
-        """A figure, or else a box. `others` are the entry's keys that are not about its shape."""
-        if len(self.axes) == 2:
-            refuse_3d_keys(entry, z="remove z", sphere="write circle", mesh="use a polygon")
+        """Read a figure, or else a box. The entry may also have the keys in `others`."""
+        self.refuse_in_2d(entry, z="remove z", sphere="write circle", mesh="use a polygon")
         kinds = [kind for kind in FIGURES if kind in entry]
         if len(kinds) > 1:
             raise InputError(f"{' and '.join(kinds)} are in one entry.\nGive each its own.")
@@ -57,9 +62,8 @@ class ShapeReader:
         return Shape(spans=spans)
 
     def hole(self, entry: dict, others: Collection[str]) -> tuple[Ball, Ball | None]:
-        """The hole and its boss. In 3D it runs along the axis that is left out or has a range."""
-        if len(self.axes) == 2:
-            refuse_3d_keys(entry, z="remove z")
+        """Read a hole and its boss. In 3D it runs along the axis that is absent or has a range."""
+        self.refuse_in_2d(entry, z="remove z")
         check_keys(entry, [], [*self.axes, "diameter", "radius", "boss", *others])
         across = [a for a in self.axes if a in entry and not isinstance(entry[a], list)]
         if len(across) != 2:
@@ -82,10 +86,9 @@ class ShapeReader:
     def _circle(self, circle: Any, spans: Spans) -> Ball:
         """In 3D a cylinder along the axis that it leaves out, which a range may shorten."""
         circle = as_mapping(circle)
-        across = self.axes
-        if len(self.axes) == 2:
-            refuse_3d_keys(circle, z="remove z")
-        elif len(across := "".join(axis for axis in self.axes if axis in circle)) != 2:
+        self.refuse_in_2d(circle, z="remove z")
+        across = "".join(axis for axis in self.axes if axis in circle or len(self.axes) == 2)
+        if len(across) != 2:
             raise InputError(
                 "a circle takes two of x, y and z, and runs along the third.\n"
                 "Write it like {circle: {x: 8, y: 4, radius: 2}}, or use a sphere with all three."
@@ -108,7 +111,7 @@ class ShapeReader:
                 f"polygon is {corners!r:.60}.\n"
                 "List three corners or more, like polygon: [[0, 0], [40, 0], [0, 30]]."
             )
-        figure = shapely.Polygon([[_coordinate(at, "polygon") for at in pair] for pair in corners])
+        figure = shapely.Polygon([[_coordinate(c, "polygon") for c in pair] for pair in corners])
         if not figure.is_valid:
             raise InputError(
                 f"the polygon crosses itself or has no area ({shapely.is_valid_reason(figure)}).\n"
@@ -119,7 +122,7 @@ class ShapeReader:
         return Polygon.of(figure, across, spans)
 
     def _picture(self, name: Any, spans: Spans) -> Polygon:
-        """It is seen from the front, and fills the ranges of x and y, by default the grid's."""
+        """A silhouette from the front. It fills the ranges of x and y, by default the grid's."""
         box = {**self.grid, **spans}
         if not box.keys() >= {"x", "y"}:
             raise InputError("a picture has no size of its own.\nGive width and height.")
@@ -136,7 +139,7 @@ class ShapeReader:
     def _path(self, name: Any, key: str, example: str) -> Path:
         if not isinstance(name, str):
             raise InputError(f"{key} is {name!r:.60}.\nGive a file, like {key}: {example}.")
-        path = path_of(name, self.folder)
+        path = resolve_path(name, self.folder)
         if not os.path.isfile(path):  # noqa: PTH113 (pathlib's could raise)
             raise InputError(
                 f"{name}: no such file.\nCheck the path, which starts in the problem file's folder."
@@ -144,7 +147,7 @@ class ShapeReader:
         return path
 
 
-def path_of(name: str, folder: Path) -> Path:
+def resolve_path(name: str, folder: Path) -> Path:
     return folder / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
 
 

@@ -1,29 +1,30 @@
-"""The values in a document that somebody typed, each checked as it is taken."""
+"""Checked conversions for the values in a problem file."""
 
 import math
 import re
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
 
 from topogan.errors import InputError, naming, require_choice
 from topogan.formats.typed_text import typed_number
 from topogan.mechanics.fem.grid import MAX_SIDE
 
-MAX_ENTRIES = 1000  # in each of the lists
+MAX_ENTRIES = 1000  # in each section
+Result = TypeVar("Result")
 
 
-def entries_of(document: dict, section: str) -> Iterator[tuple[str, dict]]:
-    entries = document.get(section)
-    entries = [] if entries is None else entries if isinstance(entries, list) else [entries]
+def read_entries(document: dict, section: str, read: Callable[[dict], Result]) -> dict[str, Result]:
+    """Call `read` on each entry of a section. Results and errors get a label: "loads, entry 2"."""
+    entries = [] if document.get(section) is None else as_list(document[section])
     if len(entries) > MAX_ENTRIES:
         raise InputError(
             f"{section} is over the limit of {MAX_ENTRIES} entries.\nJoin neighbours into ranges."
         )
+    results = {}
     for number, entry in enumerate(entries, start=1):
-        label = f"{section}, entry {number}"
-        with naming(label):
-            as_mapping(entry)
-        yield label, entry
+        with naming(label := f"{section}, entry {number}"):
+            results[label] = read(as_mapping(entry))
+    return results
 
 
 def check_keys(entry: dict, required: Collection[str], optional: Collection[str] = ()) -> None:
@@ -41,22 +42,19 @@ def only_in_3d(what: str, otherwise: str) -> InputError:
     )
 
 
-def refuse_3d_keys(entry: dict, **remedies: str) -> None:
-    for key, remedy in remedies.items():
-        if key in entry:
-            raise only_in_3d(key, remedy)
-
-
 def as_mapping(value: Any) -> dict:
     if not isinstance(value, dict):
         raise InputError(f"{value!r:.60} has no keys.\nWrite it like {{key: value, key: value}}.")
     return value
 
 
-def as_letters(typed: Any) -> str:
-    """Of axes, however they are listed."""
-    joined = "".join(map(str, typed if isinstance(typed, list) else [typed]))
-    return re.sub(r"[\s,]", "", joined).lower()
+def as_list(value: Any) -> list:
+    return value if isinstance(value, list) else [value]
+
+
+def as_letters(value: Any) -> str:
+    """Axes as one string, from `xy`, `X, Y` or `[x, y]`."""
+    return re.sub(r"[\s,]", "", "".join(map(str, as_list(value)))).lower()
 
 
 def as_range(value: Any, key: str) -> list[float]:
