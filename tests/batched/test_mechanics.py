@@ -7,9 +7,8 @@ import pytest
 import torch
 
 import topogan as tg
-from topogan import batched
+from topogan import batched, registry
 from topogan.batched import Problems, encodings
-from topogan.batched.judging import densest
 from topogan.data import encodings as on_host
 from topogan.data.recipe import Recipe
 from topogan.errors import InputError
@@ -151,13 +150,23 @@ def test_the_encodings_are_numpys(suite, spec):
             )
 
 
-def test_an_encoding_that_a_fork_has_edited_is_left_to_numpy(monkeypatch):
-    monkeypatch.setattr("topogan.data.encodings.rich._signs", lambda p: np.ones(len(p.loads)))
-    encodings._agrees.cache_clear()
-    with pytest.warns(UserWarning, match="encoded on the host"):
-        assert not encodings.can_encode({"name": "rich"}, tg.Elasticity(), CPU)
-    encodings._agrees.cache_clear()
-    assert not encodings.can_encode({"name": "mine"}, tg.Elasticity(), CPU)
+@pytest.mark.parametrize("name", ["mine", "rich"])
+def test_an_encoding_in_numpy_alone_is_left_to_the_host(monkeypatch, name):
+    def in_numpy(problem):
+        return {"free": (~problem.empty).astype(float)}, {"budget": problem.volume_fraction}
+
+    registry.names("encoding")
+    monkeypatch.setitem(registry.table("encoding"), name, in_numpy)
+    assert not encodings.can_encode({"name": name}, tg.Elasticity(), CPU)
+    inputs, conditions = batched.encode({"name": name}, stack := Problems.of(drawn("wide")))
+    np.testing.assert_array_equal(inputs["free"], stack.regions >= 0)
+    np.testing.assert_allclose(conditions["budget"][:, 0, 0], stack.volume_fraction, rtol=1e-6)
+
+
+def test_a_density_may_have_the_channel_axis_of_a_network():
+    density = torch.tensor(random_densities(problems := drawn()))
+    plain, found = (batched.solve(Problems.of(problems), d) for d in (density, density[:, None]))
+    assert torch.equal(found.fields["energy"], plain.fields["energy"])
 
 
 def test_a_physics_may_have_a_stiffness_law_of_its_own(cantilever):
@@ -178,7 +187,11 @@ def test_the_rule_is_the_same_down_to_its_ties():
     stack = Problems.of(problems := drawn("wide", count=8))
     tied = random_densities(problems).round(1)
     wanted = [connectivity.densest(*pair) for pair in zip(problems, tied, strict=True)]
-    np.testing.assert_array_equal(densest(stack, torch.tensor(tied)), wanted)
+    for problem, score, material in zip(problems, tied, wanted, strict=True):
+        order = np.argsort(-(score + 10 * problem.regions), axis=None, kind="stable")
+        count = round(problem.volume_fraction * score.size)
+        assert np.flatnonzero(material).tolist() == sorted(order[:count])
+    np.testing.assert_array_equal(connectivity.densest(stack, torch.tensor(tied)), wanted)
     found = batched.judged_compliance(stack, torch.tensor(tied))
     np.testing.assert_allclose(found, list(map(judged_compliance, problems, tied)), rtol=1e-8)
 

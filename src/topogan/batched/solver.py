@@ -1,6 +1,5 @@
 """Finite-element analysis of a batch of density fields."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -11,11 +10,10 @@ from torch import Tensor
 from topogan.batched.cholesky import solve_systems
 from topogan.batched.devices import in_float64
 from topogan.batched.multigrid import solve_iteratively
-from topogan.batched.problems import Problems, as_tensors
+from topogan.batched.problems import Problems
 from topogan.errors import InputError
-from topogan.mechanics.fem.grid import corners
+from topogan.mechanics.fem.fields import compliance_sensitivity, element_fields, element_work
 from topogan.mechanics.fem.solver import RTOL_EXACT, solve_to, unsolvable
-from topogan.mechanics.problem import Problem
 from topogan.parallel import map_in_order
 
 
@@ -37,18 +35,11 @@ class Solutions:
 
     @cached_property
     def sensitivity(self) -> Tensor:
-        return -self.problems.by_law("stiffness_slope", self.density) * self.work
+        return compliance_sensitivity(self.problems, self.density, self.work)
 
     @cached_property
     def fields(self) -> dict[str, Tensor]:
-        problems, physics = self.problems, self.problems.physics[0]
-        stiffness = problems.by_law("stiffness", self.density)
-        flux = _applied(problems.flux, _strained(problems, self.state)) * stiffness[:, None, None]
-        return {
-            physics.flux_name: flux,
-            physics.intensity_name: problems.by_law("intensity", flux).amax(dim=1),
-            "energy": stiffness * self.work / (2 * problems.element_volume),
-        }
+        return element_fields(self.problems, self.density, self.state, self.work)
 
 
 def solve(
@@ -59,11 +50,20 @@ def solve(
     tolerance: float = RTOL_EXACT,
     start: Tensor | None = None,
 ) -> Solutions:
-    """Solve every problem with its density; together they are `(batch, *grid)`.
+    """Solve every problem with its density. No gradient flows through the solve.
 
-    `check` waits for the device, and raises if a solve has failed. Without it that gives NaN.
-    A 3D solve iterates, from the state `start`, until it is within `tolerance`.
+    Args:
+        problems: The batch.
+        density: `(batch, *grid)`, or `(batch, 1, *grid)` as a network gives it.
+        check: Wait for the device, and raise if a solve has failed. Without it that gives NaN.
+        tolerance: The relative error index which a 3D solve stops iterating.
+        start: The state from which a 3D solve starts.
+
+    Returns:
+        The solutions, in float64. Their element fields have no channel axis.
     """
+    if density.shape == (len(problems), 1, *problems.shape):
+        density = density[:, 0]
     if density.shape != problems.regions.shape:
         raise InputError(
             f"density has shape {tuple(density.shape)}.\n"
@@ -71,7 +71,7 @@ def solve(
         )
     density = in_float64(density.detach()).to(problems.device)
     one_by_one = problems.one_by_one and density.is_cpu
-    solver = partial(_one_by_one, check=check) if one_by_one else _together
+    solver = partial(_solve_one_by_one, check=check) if one_by_one else _solve_together
     solutions = Solutions(problems, density, *solver(problems, density, tolerance, start))
     if check:
         if not ((density >= 0) & (density <= 1)).all():
@@ -81,18 +81,13 @@ def solve(
 
 
 def require_solved(problems: Problems, compliance: Tensor) -> None:
+    """Raise if any problem's solve has failed. This waits for the device."""
     for physics, solved in zip(problems.physics, compliance.isfinite().tolist(), strict=True):
         if not solved:
             raise unsolvable(physics)
 
 
-def solve_on_device(problems: Sequence[Problem], density: Tensor) -> tuple[Tensor, Tensor]:
-    """Compliances and their sensitivities, as `losses.tensor_solver` was released with."""
-    solutions = solve(as_tensors(problems, density.device), density)
-    return solutions.compliance, solutions.sensitivity
-
-
-def _together(
+def _solve_together(
     problems: Problems, density: Tensor, tolerance: float, start: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     stiffness = problems.by_law("stiffness", density)
@@ -105,36 +100,25 @@ def _together(
     compliance = (problems.loads * state).flatten(1).sum(dim=1)
     sound = (compliance > 0) & (compliance < torch.inf) & (tolerance > RTOL_EXACT or converged)
     state = torch.where(problems.spread(sound)[:, None, None], state, torch.nan)
-    unknowns = _strained(problems, state)
-    return state, (unknowns * _applied(problems.element, unknowns)).sum(dim=(1, 2)).clamp(min=0)
+    return state, element_work(problems, state)
 
 
-def _one_by_one(
+def _solve_one_by_one(
     problems: Problems, density: Tensor, tolerance: float, start: Tensor | None, *, check: bool
 ) -> tuple[Tensor, Tensor]:
     state, work = np.zeros(problems.loads.shape), np.empty(density.shape)
     singles, planes, loads = problems.unstacked(), density.numpy(), problems.loads.numpy()
 
-    def fill(at: int) -> None:
-        cases = [case.any() for case in loads[at]]
-        begin = None if start is None else start[at].numpy()[cases]
+    def fill(index: int) -> None:
+        cases = [case.any() for case in loads[index]]
+        begin = None if start is None else start[index].numpy()[cases]
         try:
-            solution = solve_to(tolerance, singles[at], planes[at], begin, skip_void=True)
-            state[at, cases], work[at] = solution.state, solution.work_if_solid
+            solution = solve_to(tolerance, singles[index], planes[index], begin, skip_void=True)
+            state[index, cases], work[index] = solution.state, solution.work_if_solid
         except InputError:
-            if check and not np.isnan(planes[at]).any():  # `solve` reports a NaN density
+            if check and not np.isnan(planes[index]).any():  # `solve` reports a NaN density
                 raise
-            state[at] = work[at] = np.nan
+            state[index] = work[index] = np.nan
 
     list(map_in_order(fill, range(len(problems)), torch.get_num_threads()))
     return torch.from_numpy(state), torch.from_numpy(work)
-
-
-def _strained(problems: Problems, state: Tensor) -> Tensor:
-    """Each element's unknowns less its translation, which would drown a loose piece's strain."""
-    views = corners(state, problems.dimensions)
-    return torch.cat([corner - views[0] for corner in views], dim=2)
-
-
-def _applied(matrices: Tensor, unknowns: Tensor) -> Tensor:
-    return (matrices[:, None] @ unknowns.flatten(3)).unflatten(3, unknowns.shape[3:])

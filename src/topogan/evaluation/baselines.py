@@ -14,7 +14,7 @@ from topogan.mechanics.geometry.resampling import halved, resized
 from topogan.mechanics.geometry.symmetry import canonical_pose
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.optimize.random_starts import random_start
-from topogan.mechanics.optimize.simp import coarse_radius, refined, with_regions
+from topogan.mechanics.optimize.simp import coarse_radius, refined
 from topogan.mechanics.problem import Problem
 from topogan.parallel import map_in_order
 
@@ -49,7 +49,7 @@ class NearestDesign:
                 posed = canonical_pose(sample.problem).turn(sample.density)
                 density = resized(canonical_pose(problem).turn_back(posed), problem.shape)
                 break
-        return Attempt(with_regions(problem, density), time.perf_counter() - began)
+        return Attempt(problem.with_regions(density), time.perf_counter() - began)
 
 
 def _thumbnail(problem: Problem) -> np.ndarray:

@@ -8,7 +8,6 @@ from topogan.errors import InputError
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.solver import Solution, solve
 from topogan.mechanics.optimize.references import EMIN_JUDGED, are_broken, mended
-from topogan.mechanics.optimize.simp import with_regions
 from topogan.mechanics.postprocess.connectivity import densest, floating, hinges, unsupported_loads
 from topogan.mechanics.postprocess.delivery import delivered_compliance
 from topogan.mechanics.problem import Problem, with_physics
@@ -53,7 +52,7 @@ def judged_compliance(problem: Problem, density: np.ndarray) -> float:
 
 def compliance_as_delivered(problem: Problem, density: np.ndarray) -> float:
     """Cut at 0.5, with no help from the void, from empty regions or from extra material."""
-    density = with_regions(problem, density)
+    density = problem.with_regions(density)
     overdrawn = (density >= 0.5).mean() > OVERDRAWN * problem.volume_fraction
     return delivered_compliance(problem, densest(problem, density) if overdrawn else density)
 

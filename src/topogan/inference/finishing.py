@@ -13,7 +13,7 @@ from topogan.mechanics.design import Check, Design
 from topogan.mechanics.geometry.mirroring import symmetric
 from topogan.mechanics.geometry.resampling import resized
 from topogan.mechanics.optimize.engine import Engine
-from topogan.mechanics.optimize.simp import run_many, with_regions
+from topogan.mechanics.optimize.simp import run_many
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, VOLUME_TOLERANCE, clean_up
 from topogan.mechanics.postprocess.shortcomings import walled_off
 from topogan.mechanics.problem import Problem
@@ -47,7 +47,7 @@ def _as_densities(average: Callable[[np.ndarray], np.ndarray], logits: np.ndarra
 def cleaned(problem: Problem, logits: np.ndarray) -> Design:
     if problem.mirror:  # a mean of logits would lose each member that only one side has
         logits = _as_densities(partial(symmetric, mirror=problem.mirror), logits)
-    raw = with_regions(problem, expit(logits))
+    raw = problem.with_regions(expit(logits))
     density, faults = clean_up(problem, logits, faint=raw > MEMBER_THRESHOLD)
     return Design(problem, density, raw=raw, warnings=(*walled_off(problem), *faults))
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 # Sums may be reordered into vectors. Infinities stay meaningful: the solver relies on them.
-_ARITHMETIC: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+_ARITHMETIC: Any = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -19,5 +19,10 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """For a function that only kernels call. It compiles sooner, having no way in from Python."""
+    """Mark a function that only kernels call. It compiles sooner, having no way in from Python."""
     return register_jitable(**_ARITHMETIC)(function)
+
+
+def compile_as(function: Callable[..., Any], kernel: Callable[..., Any]) -> None:
+    """Have compiled code run `kernel` wherever it calls `function`."""
+    overload(function, jit_options=_ARITHMETIC, strict=False)(lambda *arguments: kernel)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from topogan.errors import InputError, require_choice
+from topogan.mechanics.arrays import BaseProblem
 from topogan.mechanics.display import as_png
 from topogan.mechanics.fem.grid import (
     AXES,
@@ -21,9 +22,9 @@ from topogan.mechanics.fem.grid import (
     positions,
     size_text,
 )
-from topogan.mechanics.fem.physics import Elasticity, Physics
+from topogan.mechanics.fem.physics import Elasticity, Physics, element_matrix, flux_matrix
 from topogan.mechanics.geometry.drawing import Drawing
-from topogan.mechanics.geometry.mirroring import with_images
+from topogan.mechanics.geometry.mirroring import symmetric, with_images
 
 MAX_LOAD_CASES = 64
 
@@ -40,7 +41,7 @@ class Scale(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Problem:
+class Problem(BaseProblem):
     """A design problem, checked when it is made. Its arrays are read-only copies.
 
     `fixed` is `(components, height + 1, width + 1)` with row 0 on top and y pointing up. `loads`
@@ -85,10 +86,6 @@ class Problem:
         return self.solid.shape
 
     @property
-    def dimensions(self) -> int:
-        return self.solid.ndim
-
-    @property
     def depth(self) -> int | None:
         return self.shape[0] if self.dimensions == 3 else None
 
@@ -120,6 +117,29 @@ class Problem:
     def loaded_nodes(self) -> np.ndarray:
         """The nodes where some load is not taken straight by a support."""
         return ((self.loads != 0) & ~self.fixed).any(axis=(0, 1))
+
+    @property
+    def regions(self) -> np.ndarray:
+        """The passive regions as one int8 field: 1 where solid, -1 where empty and 0 elsewhere."""
+        return np.subtract(self.solid, self.empty, dtype=np.int8)
+
+    @property
+    def element(self) -> np.ndarray:
+        """A solid element's stiffness matrix. Of its size, only the thickness does not cancel."""
+        return element_matrix(self.physics) * self.scale.thickness
+
+    @property
+    def flux(self) -> np.ndarray:
+        """The matrix from a solid element's DOFs to the stress or heat flux at its centre."""
+        return flux_matrix(self.physics) / self.scale.side
+
+    @property
+    def element_volume(self) -> float:
+        return self.scale.volume
+
+    def symmetric(self, field: np.ndarray) -> np.ndarray:
+        """Average an element field with its images in the problem's mirrors."""
+        return symmetric(field, self.mirror)
 
     def place_text(self, index: Sequence[float]) -> str:
         """A node's index, or one between nodes, as the coordinates that people type."""

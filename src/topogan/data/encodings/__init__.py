@@ -1,22 +1,25 @@
 """Encodings turn a problem into named channels, each shaped like its grid, for the networks."""
 
 from collections.abc import Mapping
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from topogan import registry
+from topogan.mechanics.arrays import AnyProblem, Array, namespace
+from topogan.mechanics.fem.grid import corners
 from topogan.mechanics.fem.physics import physics_from_dict
-from topogan.mechanics.fem.solver import Solution, solve
+from topogan.mechanics.fem.solver import solve
 from topogan.mechanics.geometry.symmetry import with_mirrored_loads
 from topogan.mechanics.problem import Problem
 
 
 class Channels(NamedTuple):
-    """Both networks see `inputs`; only the critic sees `conditions`."""
+    """Named arrays or numbers. Both networks see `inputs`; only the critic sees `conditions`."""
 
-    inputs: Mapping[str, np.ndarray | float]
-    conditions: Mapping[str, np.ndarray | float] = {}
+    inputs: Mapping[str, Array]
+    conditions: Mapping[str, Array] = {}
 
 
 def encode(spec: Mapping[str, Any], problem: Problem) -> Channels:
@@ -27,7 +30,7 @@ def encode(spec: Mapping[str, Any], problem: Problem) -> Channels:
 def channel_names(
     spec: Mapping[str, Any], physics: str = "elasticity", dimensions: int = 2
 ) -> tuple[list[str], list[str]]:
-    """The names of the inputs and of the conditions, found on a small cantilever."""
+    """Return the names of the inputs and of the conditions, found on a small cantilever."""
     law = physics_from_dict({"kind": physics}).in_dimensions(dimensions)
     fixed = np.zeros((len(law.components), *[9] * dimensions), dtype=bool)
     loads = np.zeros(fixed.shape)
@@ -37,12 +40,26 @@ def channel_names(
 
 
 def stacked(channels: Mapping[str, np.ndarray | float], shape: tuple[int, ...]) -> np.ndarray:
+    """Stack the channels into a float32 array of shape `(channels, *shape)`."""
     stack = np.empty((len(channels), *shape), dtype=np.float32)
     for plane, values in zip(stack, channels.values(), strict=True):
         plane[...] = values
     return stack
 
 
-def uniform_plate(problem: Problem) -> Solution:
-    """The one solve that an encoding costs: material everywhere that it is allowed."""
+@singledispatch
+def uniform_plate(problem: AnyProblem) -> Any:
+    """Solve with material everywhere outside the empty regions: an encoding's one solve.
+
+    `batched.encodings` registers the same for a batch.
+    """
     return solve(problem, ~problem.empty)
+
+
+def sum_onto_elements(problem: AnyProblem, nodal: Array) -> Array:
+    """Sum nodal values over the load cases and each element's corners, relative to their peak.
+
+    `nodal` is `(cases, components, *nodes)`, with any batch axis just before the nodes.
+    """
+    peak = namespace(nodal).amax(abs(problem.flatten(nodal)), axis=(0, 1, -1))
+    return sum(corners(nodal.sum(axis=0), problem.dimensions)) / problem.spread(peak)

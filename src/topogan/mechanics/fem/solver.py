@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from topogan.errors import InputError
 from topogan.mechanics.compiled import compiled
+from topogan.mechanics.fem.fields import compliance_sensitivity, element_fields, element_work
 from topogan.mechanics.fem.figures import amounts, state_name
-from topogan.mechanics.fem.grid import corners, nodes_touching
-from topogan.mechanics.fem.physics import Physics, element_matrix, flux_matrix
+from topogan.mechanics.fem.grid import nodes_touching
+from topogan.mechanics.fem.physics import Physics
 from topogan.mechanics.problem import Problem, checked_density
 from topogan.mechanics.solvers.cholesky import solve_system
 from topogan.parallel import map_in_order
@@ -45,15 +46,7 @@ class Solution:
         zz, xy, yz and xz. The von Mises stress is that of the worst load case, and the energy
         density is summed over the cases.
         """
-        physics, scale = self.problem.physics, self.problem.scale
-        stiffness = physics.stiffness(self.density)
-        unknowns = np.concatenate(corners(self.state, self.problem.dimensions), axis=1)
-        flux = stiffness * np.einsum("fu,cu...->cf...", flux_matrix(physics) / scale.side, unknowns)
-        return {
-            physics.flux_name: flux,
-            physics.intensity_name: physics.intensity(flux).max(axis=0),
-            "energy": stiffness * self.work_if_solid / (2 * scale.volume),
-        }
+        return element_fields(self.problem, self.density, self.state, self.work_if_solid)
 
     @cached_property
     def figures(self) -> dict[str, float]:
@@ -78,24 +71,17 @@ class Solution:
     @property
     def sensitivity(self) -> np.ndarray:
         """The derivative of the compliance with respect to each element's density."""
-        return -self.problem.physics.stiffness_slope(self.density) * self.work_if_solid
+        return compliance_sensitivity(self.problem, self.density, self.work_if_solid)
 
     @cached_property
     def work_if_solid(self) -> np.ndarray:
-        element = real_element(self.problem)
+        """Each element's uᵀ k u as if it were solid, summed over the load cases."""
         if self.problem.dimensions == 2:
-            return _element_work(self.state, element)
-        views = corners(self.state, 3)  # only for a solution that was put together by hand
-        unknowns = np.concatenate([corner - views[0] for corner in views], axis=1)
-        return np.einsum("cu...,uv,cv...->...", unknowns, element, unknowns, optimize=True)
+            return _element_work(self.state, self.problem.element)
+        return element_work(self.problem, self.state)  # the 3D solver fills this in itself
 
     def __repr__(self) -> str:
         return f"Solution({self.problem!r}, compliance={self.compliance:.6g})"
-
-
-def real_element(problem: Problem) -> np.ndarray:
-    """A solid element's stiffness. Its area cancels its gradients, which leaves its thickness."""
-    return element_matrix(problem.physics) * problem.scale.thickness
 
 
 def solve(problem: Problem, density: ArrayLike) -> Solution:
@@ -152,7 +138,7 @@ def solve_skipping_void(problem: Problem, density: np.ndarray) -> Solution:
 def _solve(
     problem: Problem, density: np.ndarray, stiffness: np.ndarray, fixed: np.ndarray
 ) -> Solution:
-    state = solve_system(real_element(problem), stiffness, fixed, problem.loads)
+    state = solve_system(problem.element, stiffness, fixed, problem.loads)
     return _solution(problem, density, state)
 
 
@@ -162,7 +148,7 @@ def _solve_solid(
     from topogan.mechanics.solvers import multigrid  # which 2D work need not wait for
 
     physics = problem.physics
-    system = (real_element(problem), physics.stiffness(density), problem.fixed, problem.loads)
+    system = (problem.element, physics.stiffness(density), problem.fixed, problem.loads)
     result = multigrid.solve_iteratively(*system, start, tolerance)
     solution = _solution(problem, density, result.state)
     if tolerance <= RTOL_EXACT and not result.error <= tolerance:  # a poor step is better than none

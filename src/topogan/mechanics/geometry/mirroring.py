@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from topogan.mechanics.arrays import Array, namespace
+
 
 def array_axes(mirror: Sequence[str]) -> list[int]:
     return [-1 - "xyz".index(axis) for axis in mirror]
 
 
-def symmetric(field: np.ndarray, mirror: Sequence[str]) -> np.ndarray:
-    """The mean of a field and its mirror images, which is symmetric to the last digit."""
+def symmetric(field: Array, mirror: Sequence[str]) -> Array:
+    """Average an array or tensor with its mirror images. The result is exactly symmetric."""
     for axis in array_axes(mirror):
-        field = (field + np.flip(field, axis)) / 2
+        field = (field + namespace(field).flip(field, (axis,))) / 2
     return field
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from topogan.errors import InputError
+from topogan.mechanics.arrays import AnyProblem, Array, namespace
 from topogan.mechanics.fem.grid import elements_touching, marked, nodes_touching
 from topogan.mechanics.geometry.mirroring import with_images
 from topogan.mechanics.problem import Problem, restated
@@ -47,17 +48,31 @@ def at_most(problem: Problem, elements: int) -> Problem:
 
 
 def doubled(problem: Problem) -> Problem:
-    """The problem on a grid twice as fine. A node between two fixed ones is fixed too."""
-    fixed = np.zeros((len(problem.fixed), *(2 * side + 1 for side in problem.shape)), dtype=bool)
-    loads = np.zeros((len(problem.loads), *fixed.shape))
-    old: Any = (..., *[np.s_[::2]] * problem.dimensions)
-    fixed[old], loads[old] = problem.fixed, problem.loads
-    solid, empty = problem.solid, problem.empty
-    for axis in range(problem.dimensions):
-        lines = fixed.swapaxes(0, axis + 1)
-        lines[1::2] = lines[:-1:2] & lines[2::2]
-        solid, empty = solid.repeat(2, axis), empty.repeat(2, axis)
-    return restated(problem, fixed=fixed, loads=loads, **_regridded(problem, solid, empty))
+    """Return the problem on a grid with twice as many elements a side."""
+    fixed, loads, regions = doubled_arrays(problem)
+    parts = _regridded(problem, regions > 0, regions < 0)
+    return restated(problem, fixed=fixed, loads=loads, **parts)
+
+
+def doubled_arrays(problem: AnyProblem) -> tuple[Array, Array, Array]:
+    """Return `fixed`, `loads` and `regions` on a grid twice as fine, for one problem or a batch.
+
+    A node between two fixed ones is fixed too.
+    """
+    xp = namespace(problem.loads)
+    fixed, loads, regions = problem.fixed, problem.loads, problem.regions
+
+    def interleave(even: Array, odd: Array) -> Array:
+        return xp.stack([even, odd], -1).reshape(*even.shape[:-1], -1)
+
+    for _ in problem.shape:  # each axis of the grid in turn becomes the last
+        fixed, loads, regions = (
+            xp.moveaxis(array, -problem.dimensions, -1) for array in (fixed, loads, regions)
+        )
+        fixed = interleave(fixed, fixed & xp.roll(fixed, -1, -1))[..., :-1]
+        loads = interleave(loads, xp.zeros_like(loads))[..., :-1]
+        regions = interleave(regions, regions)
+    return fixed, loads, regions
 
 
 def halved(problem: Problem) -> Problem | None:

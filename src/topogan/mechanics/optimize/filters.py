@@ -4,34 +4,40 @@ import math
 
 import numpy as np
 
+from topogan.mechanics.arrays import Array
 from topogan.mechanics.compiled import compiled
 
 
 def cone(shape: tuple[int, ...], radius: float) -> np.ndarray:
-    """The neighbours' weights: `radius` less their distance."""
+    """Return the filter's kernel, in which a neighbour weighs `radius` less its distance."""
     reaches = (min(math.ceil(radius), side) - 1 for side in shape)
     offsets = np.ix_(*(np.arange(-reach, reach + 1.0) for reach in reaches))
     return np.maximum(radius - np.sqrt(sum(offset**2 for offset in offsets)), 0)
 
 
 class ConeFilter:
-    """Averages over neighbours, weighted by a cone."""
+    """Averages each element of a field of that `shape` with its neighbours, weighted by a cone."""
 
     def __init__(self, shape: tuple[int, ...], radius: float) -> None:
-        self._cone = cone(shape, radius)
-        self._totals = correlate(np.ones(shape), self._cone)
+        self._cone: Array = cone(shape, radius)
+        self._totals = self._correlate(np.ones(shape))
 
-    def __call__(self, field: np.ndarray) -> np.ndarray:
-        return correlate(field, self._cone) / self._totals
+    def __call__(self, field: Array) -> Array:
+        return self._correlate(field) / self._totals
 
-    def adjoint(self, gradient: np.ndarray) -> np.ndarray:
+    def adjoint(self, gradient: Array) -> Array:
         """Carry a gradient with respect to the filtered field back to the unfiltered one."""
-        return correlate(gradient / self._totals, self._cone)
+        return self._correlate(gradient / self._totals)
+
+    def _correlate(self, field: Array) -> Array:
+        return correlate(field, self._cone)
 
 
 def correlate(field: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    layered = (array.reshape(-1, *array.shape[-2:]) for array in (field, kernel))
-    return _correlate_layers(*layered).reshape(field.shape)
+    """`scipy.ndimage.correlate` in 2D or 3D, with zeros beyond the edges, but faster."""
+    if field.ndim == 2:
+        return _correlate_layers(field[None], kernel[None])[0]
+    return _correlate_layers(field, kernel)
 
 
 @compiled

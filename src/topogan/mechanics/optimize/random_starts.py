@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from topogan.mechanics.optimize.optimality import uniform, with_regions
+from topogan.mechanics.optimize.optimality import uniform
 from topogan.mechanics.problem import Problem
 
 # With less of either, SIMP forgets its start; with more contrast, it ends on soft designs.
@@ -27,7 +27,7 @@ def random_start(problem: Problem, rng: np.random.Generator) -> np.ndarray:
         middle = math.sqrt(low * high)
         low, high = (low, middle) if np.mean(odds / (odds + middle)) < level else (middle, high)
     density[free] = odds / (odds + low)
-    return with_regions(problem, density)
+    return problem.with_regions(density)
 
 
 def _smooth_noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:

@@ -13,7 +13,7 @@ from topogan.mechanics.fem.grid import elements_touching
 from topogan.mechanics.geometry.mirroring import symmetric, with_images
 from topogan.mechanics.optimize.engine import Engine, Solved
 from topogan.mechanics.optimize.filters import cone, correlate
-from topogan.mechanics.optimize.optimality import FLOOR, uniform, updated, with_regions
+from topogan.mechanics.optimize.optimality import FLOOR, has_settled, oc_update, uniform
 from topogan.mechanics.problem import Problem
 
 ERODED = 0.7  # the filtered density at which the eroded copy begins; the design begins at 0.5
@@ -45,10 +45,10 @@ class RobustSimp:
 
     def begin(self, sharpness: float, threshold: float) -> None:
         self.sharpness, self.threshold, self.settled = sharpness, threshold, False
-        self._keep(with_regions(self.problem, np.maximum(self.variables, FLOOR)))
+        self._keep(self.problem.with_regions(np.maximum(self.variables, FLOOR)))
 
     def eroded(self) -> np.ndarray:
-        return with_regions(self.problem, self._projected(self.threshold)[0].clip(0))
+        return self.problem.with_regions(self._projected(self.threshold)[0].clip(0))
 
     def step(self, solved: Solved, move: float, tolerance: float) -> None:
         """`solved` is for the eroded copy."""
@@ -57,11 +57,11 @@ class RobustSimp:
         density, cost = self._projected(0.5)[0], self.gradient(1.0, 0.5) + 1e-12
         spare = problem.volume_fraction * free.size - problem.solid.sum() - density[free].sum()
         move = min(move, 1.5 / self.sharpness)  # the sharper, the less far its slope holds
-        self.variables[free] = new = updated(old, benefit, cost, cost @ old + spare, float(move))
+        self.variables[free] = new = oc_update(old, benefit, cost, cost @ old + spare, move)
         self._keep(self.variables)
         self.history.append(solved.compliance)
         self.state = solved.state
-        self.settled = np.abs(new - old).max(initial=0) < min(tolerance, 0.99 * move)
+        self.settled = has_settled(new - old, move, tolerance)
 
     def gradient(self, slopes: np.ndarray | float, threshold: float) -> np.ndarray:
         """By the free variables, of what has these slopes by the copy with that threshold."""

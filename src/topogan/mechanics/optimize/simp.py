@@ -14,9 +14,7 @@ from topogan.mechanics.geometry.resampling import halved, resized
 from topogan.mechanics.optimize.continuation import Stage, crisp_stages, penalised
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.optimize.member_size import with_member_size
-from topogan.mechanics.optimize.optimality import FLOOR as FLOOR  # both were released here
-from topogan.mechanics.optimize.optimality import iterate as iterate
-from topogan.mechanics.optimize.optimality import uniform, with_regions
+from topogan.mechanics.optimize.optimality import uniform
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, clean_up
 from topogan.mechanics.postprocess.shortcomings import shortcomings
 from topogan.mechanics.problem import Problem, checked_density, checked_length
@@ -150,7 +148,7 @@ def run_many(
 
 def refined(rough: np.ndarray, problem: Problem) -> np.ndarray:
     """A density from another grid, as a start for this problem."""
-    return with_regions(problem, resized(rough, problem.shape))
+    return problem.with_regions(resized(rough, problem.shape))
 
 
 def coarse_radius(radius: float) -> float:

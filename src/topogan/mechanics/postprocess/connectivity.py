@@ -5,18 +5,23 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
+from topogan.mechanics.arrays import AnyProblem, Array, kth_smallest, namespace
 from topogan.mechanics.fem.grid import corners, elements_touching, nodes_touching
 from topogan.mechanics.problem import Problem
 
 
-def densest(problem: Problem, score: np.ndarray) -> np.ndarray:
-    """The budget's worth of elements with the highest score; ties go to the earlier element."""
-    score = np.where(problem.solid, np.inf, np.where(problem.empty, -np.inf, score)).ravel()
-    count = max(round(problem.volume_fraction * score.size), 1)
-    cut = np.partition(score, -count)[-count]
-    material = score > cut
-    material[np.flatnonzero(score == cut)[: count - material.sum()]] = True
-    return material.reshape(problem.shape)
+def densest(problem: AnyProblem, score: Array) -> Array:
+    """Mark the highest-scoring elements that the budget pays for, in one problem or a batch.
+
+    `score` and the result are shaped like `problem.regions`. Ties go to the earlier element.
+    """
+    xp, regions = namespace(score), problem.regions
+    ranks = problem.flatten(xp.where(regions > 0, xp.inf, xp.where(regions < 0, -xp.inf, score)))
+    count = xp.round(problem.volume_fraction * ranks.shape[-1]).clip(min=1)
+    cut = kth_smallest(ranks, ranks.shape[-1] - count)[..., None]
+    above, tied = ranks > cut, ranks == cut
+    left = count - above.sum(axis=-1)
+    return (above | tied & (tied.cumsum(-1) <= left[..., None])).reshape(regions.shape)
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:
