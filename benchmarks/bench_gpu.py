@@ -24,11 +24,11 @@ from topogan.cli.objects import callbacks_of
 from topogan.configuration import shrunk_network
 from topogan.data.generation import generate
 from topogan.data.recipe import Recipe
+from topogan.experiment import fit
 from topogan.mechanics.fem.grid import size_text
 from topogan.mechanics.optimize.engine import Engine
 from topogan.parallel import available_cores
-from topogan.runs.design_task import build
-from topogan.runs.fitting import fit
+from topogan.runs.building import build_data, build_model
 
 DEVICE, SHRUNK = device_named("auto"), "--shrunk" in sys.argv
 EXPERIMENTS = (None, "quickto", "quickto_published", "topologygan_published")
@@ -91,8 +91,9 @@ def bench_training(folder):
         recipe = Recipe(suite=config["data"]["suite"], **sizes, **counts, simp={"steps": 5})
         dataset = generate(recipe, folder / f"{number}.h5", progress=False)
         callbacks = [watch := Stopwatch(), *callbacks_of(job)]
+        data = build_data(config, dataset, folder)
         with redirect_stdout(sys.stderr):
-            fit(*build(config, dataset, folder), callbacks, config, folder / f"run{number}")
+            fit(build_model(config, data, folder), data, callbacks, config, folder / f"run{number}")
         rate = config["batch_size"] * (config["n_critic"] + 1) / watch.seconds
         busy = "" if watch.busy is None else f", the device busy {watch.busy:.0%} of the time"
         print(f"{experiment or 'the default run'}: {rate:.0f} samples/s{busy}")

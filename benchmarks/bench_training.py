@@ -20,9 +20,9 @@ from topogan.cli.job import Job
 from topogan.data.generation import generate
 from topogan.data.recipe import Recipe
 from topogan.data.store import write_dataset
+from topogan.experiment import fit
 from topogan.losses import gradient_penalty
-from topogan.runs.design_task import build
-from topogan.runs.fitting import fit
+from topogan.runs.building import build_data, build_model
 from topogan.training.hardware import has_bfloat16
 
 ROUNDS, STEPS = 8, 10
@@ -30,7 +30,8 @@ ROUNDS, STEPS = 8, 10
 
 def bare_loop(config, dataset, folder):
     """The default run's training step in plain PyTorch, on batches that are in memory."""
-    gan, data = build(config, dataset, folder)
+    data = build_data(config, dataset, folder)
+    gan = build_model(config, data, folder)
     generator, critic = gan.generator, gan.critic
     for_generator, for_critic = (
         gan.optimisation[name].optimizer(getattr(gan, name).parameters()) for name in gan.networks
@@ -101,7 +102,8 @@ def bench_speed(folder):
         overrides = [f"trainer.max_steps={steps}", f"trainer.val_check_interval={steps}"]
         config = Job.composed("train", overrides).config
         turns = TakeTurns(bare_loop(config, dataset, folder))
-        fit(*build(config, dataset, folder), [turns], config, folder / f"run{side}")
+        data = build_data(config, dataset, folder)
+        fit(build_model(config, data, folder), data, [turns], config, folder / f"run{side}")
         samples = STEPS * config["batch_size"] * (config["n_critic"] + 1)
         ours, bare = (samples / np.median(times[1:]) for times in (turns.ours, turns.bare))
         print(f"{side} × {side}: {ours:.0f} samples/s, bare loop {bare:.0f}: {ours / bare:.2f} ×")

@@ -18,6 +18,7 @@ missing: [] # cells that mean a gap, beside the usual; for example [-999]
 decimal: null # point or comma; by default found from the numbers
 header: null # the header's line, or 0 if there is none; by default found
 seed: 0
+monitor_mode: min # or max, if more of `monitor` is better
 resume: null # a run's folder, to carry on from its checkpoint with its configuration
 checkpoint_minutes: 10 # the longest time between checkpoints; each validation makes one too
 tiny: false # without a table, train on synthetic rows, as debug=fast does
@@ -25,4 +26,5 @@ tiny: false # without a table, train on synthetic rows, as debug=fast does
 hydra:
   callbacks:
     report: {_target_: topogan.cli.sweeping.SweepReport}
+    direction: {_target_: topogan.cli.sweeping.SearchDirection}
     model_paths: {_target_: topogan.cli.sweeping.ModelPaths}

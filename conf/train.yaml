@@ -19,13 +19,14 @@ defaults:
 
 task: design
 seed: 0
-n_critic: 2 # critic updates for each generator update
+n_critic: 2 # critic (discriminator) updates for each generator update
 batch_size: 16
-draws: 1 # of each problem in the generator's batch, each with other noise; for the parting term
-pose: canonical # turn every problem to one pose; or augment (a random one), or none
-average_generator: null # the decay of an averaged generator, such as 0.99
+draws: 1 # of each problem in the generator's batch, each with other latent noise; for diversity losses
+pose: canonical # mirror and turn every problem to one orientation; or augment (random augmentation), or none
+average_generator: null # the decay of an EMA of the generator's weights, such as 0.99
 compile: false # torch.compile the generator
-monitor: val/compliance_error # picks the best model, stops early, and is what a search minimises
+monitor: val/compliance_error # picks the best model, stops early, and is a search's objective
+monitor_mode: min # or max, if more of it is better
 evaluate: true # judge the best model on the test split at the end
 device: null # for that report, such as cpu or cuda; by default where trainer.accelerator trained
 batched: false # solve and encode in batches on a CPU too, as on a GPU
@@ -47,3 +48,4 @@ start_from: # another run's weights
 hydra:
   callbacks:
     report: {_target_: topogan.cli.sweeping.SweepReport}
+    direction: {_target_: topogan.cli.sweeping.SearchDirection}

@@ -39,5 +39,6 @@ def test_an_install_trains_and_predicts(python, tmp_path, source):
     assert str(packages) in run("python", "-c", "from topogan.cli.job import CONF; print(CONF)")
     assert (packages / "topogan" / "py.typed").exists()
     assert "report.html" in run("topogan", "train", "debug=fast")
+    assert "fresh_from: 256" in run("topogan", "train", "experiment=release_start", "--help")
     assert "compliance" in run("topogan", "predict", "problem=cantilever", "out=design")
     assert "sample_2" in run("topogan", "predict", "problem=cantilever", "samples=2", "out=two")

@@ -1,3 +1,4 @@
+# A convolutional discriminator, with one score for each design.
 name: conv
 width: 16
 depth: 3

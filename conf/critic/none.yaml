@@ -1,1 +1,2 @@
+# No discriminator: the generator trains on its other losses. critic=null means the same.
 name: null

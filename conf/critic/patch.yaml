@@ -1,3 +1,4 @@
+# A PatchGAN discriminator, with a map of scores.
 name: patch
 width: 16
 depth: 3

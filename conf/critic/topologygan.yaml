@@ -1,4 +1,4 @@
-# TopologyGAN's critic at its published size. Its optional dropout is 0.3.
+# TopologyGAN's discriminator at its published size. Its optional dropout is 0.3.
 name: conv
 width: 32
 depth: 4

@@ -11,7 +11,7 @@ defaults:
 
 batch_size: 64
 n_critic: 5
-pose: none
+pose: none # no augmentation
 monitor: val/median_compliance_error # here a few broken designs make the mean too noisy to choose by
 adversarial: {gradient_penalty: 10.0}
 loss: # our choice: at 100, MSE pulls on a design about as hard as a critic of slope 1

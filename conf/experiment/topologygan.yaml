@@ -11,7 +11,7 @@ defaults:
 
 batch_size: 64
 n_critic: 1
-pose: none
+pose: none # no augmentation
 monitor: val/median_compliance_error # here a few broken designs make the mean too noisy to choose by
 critic: {norm: batch}
 adversarial: {gradient_penalty: 0.0}

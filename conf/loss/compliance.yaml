@@ -1,7 +1,7 @@
 compliance:
   weight: 0.1
-  void: 1.0e-3
-  penalty: 3.0
+  void: 1.0e-3 # Emin, the stiffness of void as a share of the solid's
+  penalty: 3.0 # SIMP's exponent
   double: false # judge the design as a predictor would draw it on a grid twice as fine
-  sharp: false # judge it in black and white, so that grey is no way to hedge
-  ceiling: null # such as 8: the most that an element's sensitivity counts, in means of the material's
+  sharp: false # judge it in black and white, so that grey gains nothing
+  ceiling: null # such as 8: clip each element's sensitivity at this multiple of the material's mean

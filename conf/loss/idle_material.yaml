@@ -1,3 +1,3 @@
 idle_material:
   weight: 1.0
-  void: 1.0e-4
+  void: 1.0e-4 # Emin

@@ -1,5 +1,5 @@
-lag: # needs noise, and draws=2 or more
+lag: # needs latent noise, and draws=2 or more
   weight: 2.0
-  slack: 0.04 # how much softer than its problem's stiffest a draw may be for nothing
+  slack: 0.04 # a draw may be this much softer than its problem's stiffest without a penalty
   ceiling: 30.0 # as in `compliance`
-  void: 1.0e-4
+  void: 1.0e-4 # Emin

@@ -4,4 +4,4 @@ simp_step:
   radius: 2.0
   move: 0.2
   greying: 0.0 # the uniform plate's share in SIMP's start, so that a missing member can grow
-  void: 1.0e-3 # as in `compliance`, so that they share a solve; null is each problem's own
+  void: 1.0e-3 # Emin, as in `compliance` so that they share a solve; null is each problem's own

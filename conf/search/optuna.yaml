@@ -1,12 +1,12 @@
 # @package _global_
-# Minimises `monitor`. On the command line, key=value fixes one of these and key='interval(a,b)' adds one.
+# Optimises `monitor`, in the direction of `monitor_mode`.
+# On the command line, key=value fixes one of these and key='interval(a,b)' adds one.
 defaults:
   - override /hydra/sweeper: optuna
 
 hydra:
   mode: MULTIRUN
   sweeper:
-    direction: minimize
     n_trials: 20
     n_jobs: 2 # trials drawn at a time; a parallel launcher runs them side by side
     sampler: {seed: 0}

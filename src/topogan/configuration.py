@@ -1,6 +1,6 @@
 """Settings as plain data, for code that has no Hydra: the files in `conf/`, and nested dicts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,13 @@ def verb_groups(verb: str) -> dict[str, list[str]]:
         for entry in entries
         for group, choice in entry.items()
     }
+
+
+def verb_keys(verb: str) -> list[str]:
+    """The top-level keys that a verb has by default, with those of its default experiment."""
+    groups = verb_groups(verb)
+    experiments = [_read_option("experiment", name) or {} for name in groups.get("experiment", [])]
+    return [*verb_defaults(verb), *groups, *(key for keys in experiments for key in keys)]
 
 
 def _read_option(group: str, option: str) -> dict[str, Any] | None:
@@ -125,6 +132,11 @@ def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
+
+
+def is_under(key: str, parents: Iterable[str]) -> bool:
+    """Whether a dotted key is one of `parents`, or lies inside one."""
+    return any(f"{key}.".startswith(f"{parent}.") for parent in parents)
 
 
 def shrunk_network(spec: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import signal
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -46,6 +47,10 @@ def naming(source: object) -> Iterator[None]:
     except InputError as error:
         kind = Damaged if isinstance(error, Damaged) else InputError
         raise kind(f"{source}: {error}") from None
+
+
+def warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
 
 
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:

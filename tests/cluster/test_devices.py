@@ -8,9 +8,9 @@ import torch
 from lightning.pytorch.plugins import MixedPrecision
 
 import topogan as tg
+from topogan import experiment
 from topogan.errors import TopoganError
 from topogan.inference.checkpoint_file import read_checkpoint
-from topogan.runs import fitting
 
 TWO = ("trainer.devices=2", "trainer.accelerator=cpu")
 
@@ -93,7 +93,7 @@ def test_both_networks_pass_through_the_gradient_scaler(train_tiny, probes, monk
         def autocast_context_manager(self):
             return torch.autocast("cpu", enabled=False)
 
-    class ScalingTrainer(fitting.Trainer):
+    class ScalingTrainer(experiment.Trainer):
         def __init__(self, *, plugins=(), precision=None, **options):
             super().__init__(plugins=[*plugins, Scaled("16-mixed", "cpu", scaler)], **options)
 
@@ -102,7 +102,7 @@ def test_both_networks_pass_through_the_gradient_scaler(train_tiny, probes, monk
         f"optimizer.{n}.{k}" for n in ("generator", "critic") for k in ("name=sgd", "betas=null")
     ]
     unscaled = train_tiny(*plain, "trainer.precision=32-true")
-    monkeypatch.setattr(fitting, "Trainer", ScalingTrainer)
+    monkeypatch.setattr(experiment, "Trainer", ScalingTrainer)
     scaled = train_tiny(*plain)
     assert scaler.state_dict()["_growth_tracker"] == 4 * 3
     torch.testing.assert_close(probes.weights(scaled.folder), probes.weights(unscaled.folder))

@@ -144,6 +144,7 @@ def test_a_search_that_cannot_work_fails(cli, tiny, override, complaint):
 def test_parallel_jobs_save_at_ctrl_c_and_carry_on(started, until, probes, tmp_path):
     quiet = ("debug=fast", "logger=csv", "callbacks=none", "evaluate=false", "loader.workers=1")
     sweep = ("-m", "seed=0,1", *PARALLEL, "hydra.sweep.dir=s", probes.probe("Wait", step=3))
+    sweep += ("experiment=trial_start", "data=square32")  # the workers must find conf/stages too
     launcher = started("train", *quiet, *sweep)
     folders = [tmp_path / "s" / number for number in "01"]
     until(lambda: all((folder / "Wait").exists() for folder in folders), launcher)

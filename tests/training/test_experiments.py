@@ -1,22 +1,24 @@
-"""Every experiment runs, and the published recipes say what their papers say."""
+"""Every experiment builds, one of each kind runs, and published recipes match their papers."""
 
 import math
+from importlib import import_module
 
 import pytest
 import yaml
 
 import topogan as tg
 from topogan.cli.job import Job
+from topogan.cli.objects import callbacks_of
+from topogan.cli.verbs.train import TASKS
 from topogan.configuration import CONF, flattened
+from topogan.runs import building
+from topogan.runs.datasets import recipe_of
+from topogan.runs.keys import warn_of_unread_keys
+from topogan.runs.trainer_arguments import trainer_options
 
-FILES = {path.stem: path for path in sorted((CONF / "experiment").glob("*.yaml"))}
-
-
-def designs(experiment):
-    """Whether its task, and that of any experiment it builds on, is the default one."""
-    config = yaml.safe_load(FILES[experiment].read_text("utf-8"))
-    parents = [name for name in config.get("defaults", []) if str(name) in FILES]
-    return config.get("task", "design") == "design" and all(map(designs, parents))
+EXPERIMENTS = sorted(path.stem for path in CONF.glob("**/experiment/*.yaml"))
+# One for each task's model, network, physics and way to get data. tests/tabular trains the rest.
+KINDS = ("first", "heat_sink", "quickto", "topologygan", "solid", "release", "varied", "trial_flow")
 
 
 def settings(experiment):
@@ -27,8 +29,44 @@ def changes(before, after):
     return {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
 
 
+@pytest.fixture(scope="module")
+def data_for(tiny_data):
+    """The data module for a configuration. The tiny data set stands in for every other."""
+    return lambda config: building.build_data(config, tiny_data, tiny_data.path.parent)
+
+
+@pytest.mark.parametrize("experiment", EXPERIMENTS)
+def test_it_composes_and_builds_with_every_key_read(experiment, data_for, tmp_path, capsys):
+    job = Job.composed("train", [f"experiment={experiment}", "debug=fast"])
+    if job.config["task"] == "design":
+        config = building.prepare_config(job.config)
+        recipe_of(config["data"])
+        model = building.build_model(config, data_for(config), tmp_path)
+        trainer_options(config["trainer"], model)
+        callbacks_of(job)
+        warn_of_unread_keys(job, building.design_keys(config))
+    else:
+        warn_of_unread_keys(job, import_module(TASKS[job.config["task"]]).KEYS)
+    assert capsys.readouterr().err == ""
+
+
+def test_a_stage_is_found_from_a_users_experiment(cli, tmp_path):
+    (tmp_path / "mine" / "experiment").mkdir(parents=True)
+    text = "# @package _global_\ndefaults: [release_start, _self_]\nseed: 9\n"
+    (tmp_path / "mine" / "experiment" / "mine.yaml").write_text(text)
+    found = Job.composed("train", [f"hydra.searchpath=[file://{tmp_path}/mine]", "experiment=mine"])
+    assert changes(settings("release_start"), flattened(found.config)) == {"seed": 9}
+    printed = cli("train", "--config-dir", "mine", "--cfg", "job", "experiment=mine")[1]
+    assert yaml.safe_load(printed)["loader"]["fresh_from"] == 256
+
+
+def test_help_lists_the_starters_first(cli):
+    listed = cli("train", "--help")[1].partition("  experiment: ")[2]
+    assert listed.index("topologygan") < listed.index("(stages)") < listed.index("release_start")
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("experiment", [name for name in FILES if designs(name)])
+@pytest.mark.parametrize("experiment", KINDS)
 def test_it_runs_under_debug_fast(experiment, cli, tmp_path):
     status, _, errors = cli(
         "train", f"experiment={experiment}", "debug=fast", "logger=csv", "hydra.run.dir=run"

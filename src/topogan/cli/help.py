@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 from omegaconf import OmegaConf
 
-from topogan.cli.job import composition
+from topogan.cli.job import EXPERIMENT_FOLDERS, composition
 from topogan.cli.overrides import MODEL_PATH
 from topogan.cli.verbs import VERBS
-from topogan.configuration import CONF
+from topogan.configuration import CONF, verb_groups
 
 _NO_CHOICE = ("data/recipe",)  # only what other options build on
 
@@ -28,8 +28,8 @@ def help_text(verb: str, overrides: Sequence[str]) -> str:
         f"Example:\n  {VERBS[verb].example}",
         f"Keys, with their defaults (set one as key=value):\n{_annotated(config, verb)}",
     ]
-    if own := _groups(verb):
-        sections.append("\n".join(["Groups (choose one as group=option):", *map(_options, own)]))
+    if groups := _groups(verb):
+        sections.append("\n".join(["Groups (choose one as group=option):", *map(_options, groups)]))
     sections.append(
         "With -m, key=a,b runs a job for each value: one after another, or as you choose with\n"
         "hydra/launcher=joblib, slurm_cpu or slurm_gpu."
@@ -51,17 +51,21 @@ def _annotated(config: dict[str, Any], verb: str) -> str:
 
 
 def _groups(verb: str) -> list[str]:
-    """Those that the verb takes an option from, and those whose options may set any key."""
-    defaults = yaml.safe_load((CONF / f"{verb}.yaml").read_text("utf-8"))["defaults"]
-    chosen = [item for entry in defaults if isinstance(entry, dict) for item in entry.items()]
+    """The groups that the verb takes an option from, and those whose options may set any key."""
 
     def sets_any_key(group: str) -> bool:
         return any("_global_" in path.read_text("utf-8") for path in (CONF / group).glob("*.yaml"))
 
-    return sorted(g for g, option in chosen if (CONF / g).is_dir() and (option or sets_any_key(g)))
+    groups = {group: options for group, options in verb_groups(verb).items() if group != "local"}
+    return sorted(g for g in groups if (CONF / g).is_dir() and (groups[g] or sets_any_key(g)))
 
 
 def _options(group: str) -> str:
-    names = sorted(path.stem for path in (CONF / group).glob("*.yaml"))
-    shown = ", ".join(name for name in names if f"{group}/{name}" not in _NO_CHOICE)
-    return fill(f"{group}: {shown}", 100, initial_indent="  ", subsequent_indent="    ")
+    """A group's options. The experiments that a user starts from come first."""
+    lines = []
+    for folder in ("", *EXPERIMENT_FOLDERS):
+        names = sorted(path.stem for path in (CONF / folder / group).glob("*.yaml"))
+        if shown := ", ".join(name for name in names if f"{group}/{name}" not in _NO_CHOICE):
+            line = f"  ({folder}) {shown}" if folder else f"{group}: {shown}"
+            lines.append(fill(line, 100, initial_indent="  ", subsequent_indent="    "))
+    return "\n".join(lines)

@@ -6,16 +6,34 @@ from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.plugins import Plugins
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf
 
 from topogan.cli.overrides import MODEL_PATH, as_typed, explaining_hydra, for_hydra
+from topogan.cli.user_settings import given_keys, without_preset_options
 from topogan.configuration import CONF
 from topogan.errors import InputError
 from topogan.registry import import_plugins
 from topogan.runs.job import PlainJob
 from topogan.runs.ownership import require_no_run
+
+EXPERIMENT_FOLDERS = ("published", "stages")  # in conf/, each with more options for `experiment`
+
+
+class _MoreExperiments(SearchPathPlugin):
+    """Finds the experiments that stand apart. A user's `hydra.searchpath` would replace ours."""
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if any(source.path == str(CONF) for source in search_path.get_path()):
+            for folder in EXPERIMENT_FOLDERS:
+                search_path.append("topogan", str(CONF / folder))
+
+
+Plugins.instance().register(_MoreExperiments)
 
 
 class Job(PlainJob):
@@ -31,15 +49,21 @@ class Job(PlainJob):
         number = OmegaConf.select(hydra, "job.num", default=None)
         sweep = None if number is None else Path(hydra.sweep.dir).absolute()
         overrides = tuple(map(as_typed, hydra.overrides.task))
-        return cls(plain, Path(folder).absolute(), number, overrides, hydra.job.config_name, sweep)
+        verb = hydra.job.config_name
+        if plain.get("task") == "design":
+            plain["critic"] = plain.get("critic") or {"name": None}  # null is critic=none
+            for network in ("generator", "critic"):
+                if "_target_" in (plain.get(network) or {}):
+                    plain[network] = without_preset_options(network, plain[network], hydra)
+        given = given_keys(plain, config, hydra)
+        return cls(plain, Path(folder).absolute(), number, overrides, verb, sweep, given)
 
     @classmethod
     def composed(cls, verb: str, overrides: Sequence[str]) -> "Job":
         """The job that `topogan verb *overrides` would run."""
         config = composition(verb, overrides)
-        own = without_hydra(config)
         with explaining_hydra(verb), _resolving_hydra(config):
-            return cls.of(own, config.hydra)
+            return cls.of(without_hydra(config), config.hydra)
 
     def out_folder(self, own: Path | None = None) -> Path:
         """The folder that `out` names, or the job's own. Jobs of a sweep never share one.
@@ -73,7 +97,6 @@ def composition(verb: str, overrides: Sequence[str]) -> DictConfig:
 @contextmanager
 def _resolving_hydra(config: DictConfig) -> Iterator[None]:
     """Let `${hydra:runtime.output_dir}` name the run's folder, as it does on the command line."""
-    config.hydra.run.dir = str(config.hydra.run.dir)  # so that the clock is read once
     config.hydra.runtime.output_dir = str(Path(config.hydra.run.dir).absolute())
     outer = HydraConfig.instance().cfg
     HydraConfig.instance().set_config(config)

@@ -1,6 +1,6 @@
 """Starting a verb under Hydra, and ending each of its jobs in the way that its launcher needs."""
 
-import math
+import logging
 import os
 import signal
 import sys
@@ -21,8 +21,9 @@ from topogan.cli.job import Job
 from topogan.cli.overrides import explaining_hydra, for_hydra
 from topogan.cli.sweeping import PastHydra, explaining_launchers
 from topogan.cli.verbs import VERBS
-from topogan.configuration import CONF
+from topogan.configuration import CONF, verb_keys
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
+from topogan.runs.keys import warn_of_unread_keys
 from topogan.runs.ownership import require_own_folder
 from topogan.runs.preemption import wait_if_preempted, working_through_grace
 from topogan.runs.records import write_record
@@ -74,6 +75,8 @@ def _run(config: DictConfig) -> Any:
     settings = HydraConfig.get()
     verb, number = str(settings.job.config_name), settings.job.get("num")  # type: ignore[attr-defined]
     searching = number is not None and "optuna" in settings.sweeper._target_
+    # Lightning prints its own log, which Hydra's handler would print a second time.
+    logging.getLogger("lightning").propagate = False
     try:
         with explaining_hydra(verb):
             job = Job.of(config, settings)
@@ -81,6 +84,8 @@ def _run(config: DictConfig) -> Any:
         if number is not None and "trainer" not in job.config:
             require_own_folder(job)
             write_record(job)
+        if "trainer" not in job.config or isinstance(job.config.get("model"), str):
+            warn_of_unread_keys(job, verb_keys(verb))  # for training, the task knows its keys
         score = import_module(f"topogan.cli.verbs.{VERBS[verb].module}").run(job)
         if searching and score is None:
             raise InputError(
@@ -94,9 +99,10 @@ def _run(config: DictConfig) -> Any:
             raise PastHydra(error) from None
         print(f"Job {number} failed: {str(error).splitlines()[0]}", file=sys.stderr)
         if searching and isinstance(error, Diverged):
-            return math.inf  # NaN would end the search; this steers it away
+            return job.worst_score
         raise
     finally:
+        logging.getLogger("lightning").propagate = True
         with suppress(OSError):
             os.rmdir(settings.runtime.output_dir)  # noqa: PTH106  # only if the job wrote elsewhere
 

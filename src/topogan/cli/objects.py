@@ -19,17 +19,19 @@ from topogan.extras import require_extra
 def callbacks_of(job: Job) -> list[Callback]:
     specs = {name: spec for name, spec in (job.config.get("callbacks") or {}).items() if spec}
     for name, spec in specs.items():
-        if not (
-            isinstance(spec, Mapping) and str(spec.get("_target_")).endswith(".ModelCheckpoint")
-        ):
+        kind = isinstance(spec, Mapping) and str(spec.get("_target_")).rpartition(".")[2]
+        if kind not in ("EarlyStopping", "ModelCheckpoint"):
             continue
+        if spec.get("monitor", "") == job.config.get("monitor"):
+            spec = {"mode": job.config.get("monitor_mode", "min"), **spec}
         if spec.get("train_time_interval"):
             raise InputError(
                 f"callbacks.{name}.train_time_interval saves nothing under manual optimisation.\n"
                 "Set checkpoint_minutes, or every_n_train_steps."
             )
         if spec.get("save_last") and not job.config.get("checkpoints", True):
-            specs[name] = {"enable_version_counter": False, **spec}  # or last.ckpt would go stale
+            spec = {"enable_version_counter": False, **spec}  # or last.ckpt would go stale
+        specs[name] = spec
     return [_made(f"callbacks.{name}", spec, Callback) for name, spec in specs.items()]
 
 

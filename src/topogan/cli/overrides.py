@@ -25,14 +25,19 @@ _TEXT_KEYS = re.compile(
 )
 # Quoted text, an interpolation, a function or a dictionary; or else one bare value.
 _VALUE = re.compile(r"""\s*('(\\.|[^'])*'|"(\\.|[^"])*"|\$?\{.*\}|\w+\(.*\))|[^][,]+""")
+_INSTEAD_OF_NULL = {"critic": "none", "logger": "csv"}  # Hydra refuses null as a group's option
 _LAUNCHERS = r"joblib|submitit|optuna"
 
 
 def for_hydra(verb: str, override: str) -> str:
-    """A path in `model` goes by another key, or Hydra would take it for `train`'s group."""
-    if verb in _TAKE_A_MODEL_PATH:
+    """Rewrite an override as typed into one that Hydra reads as it was meant."""
+    if verb in _TAKE_A_MODEL_PATH:  # or Hydra would take `model` for the group of `train`
         override = re.sub(r"^\+*model=", f"++{MODEL_PATH}=", override)
-    return _as_text(quoted("logger=csv" if override == "logger=null" else override))
+    group, _, options = override.partition("=")
+    if group in _INSTEAD_OF_NULL and "null" in options.split(","):
+        names = (_INSTEAD_OF_NULL[group] if name == "null" else name for name in options.split(","))
+        override = f"{group}={','.join(names)}"
+    return _as_text(quoted(override))
 
 
 def as_typed(override: str) -> str:

@@ -25,7 +25,7 @@ _NUMBER = "${hydra.job.num}"
 
 
 # Registered on import, which also happens in the process that runs a job.
-OmegaConf.register_new_resolver("topogan.item", lambda items, at: items[at], replace=True)
+OmegaConf.register_new_resolver("topogan.item", lambda items, index: items[index], replace=True)
 
 
 class StoredSearch(Callback):
@@ -65,10 +65,10 @@ def _carry_on(config: DictConfig, study: Any) -> None:
         if any(_ran(run, trial) for trial in trials) and not _is_settled(run, trials, config)
     }
     for run in open_runs.values():
-        own = [trial for trial in trials if _ran(run, trial)]
-        if not any(trial.state.name == "WAITING" for trial in own):
+        same = [trial for trial in trials if _ran(run, trial)]
+        if not any(trial.state.name == "WAITING" for trial in same):
             with warnings.catch_warnings(action="ignore"):  # that this is experimental
-                study.enqueue_trial(_parameters(own[0]))
+                study.enqueue_trial(_parameters(same[0]))
     sweeper.n_trials = max(sweeper.n_trials - len(runs), 0) + len(open_runs)
 
     # Trials that wait are asked for first, in their order.

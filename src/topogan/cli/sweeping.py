@@ -17,6 +17,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, flag_override
 
 from topogan.cli.overrides import MODEL_PATH
+from topogan.configuration import key_of
 from topogan.errors import TopoganError
 from topogan.formats.run_folder import RESULT, runs_under
 from topogan.runs.ownership import require_own_sweep
@@ -55,6 +56,17 @@ class SweepReport(Callback):
                 sys.exit(
                     "Error: no run finished.\nNarrow the search, towards lower learning rates."
                 )
+
+
+class SearchDirection(Callback):
+    """Makes a search maximise under `monitor_mode=max`, unless its direction was typed."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        sweeper, typed = config.hydra.sweeper, map(key_of, config.hydra.overrides.hydra)
+        free = "direction" in sweeper and "hydra.sweeper.direction" not in typed
+        if free and config.get("monitor_mode") == "max":
+            with flag_override(sweeper, "readonly", False):
+                sweeper.direction = "maximize"
 
 
 class ModelPaths(Callback):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from topogan.compat.old_runs import differs_in_settings
 from topogan.configuration import preset
 from topogan.data.generation import generate, is_outdated
 from topogan.data.recipe import Recipe
@@ -79,9 +80,9 @@ def open_if_there(data: Mapping[str, Any], run: Path) -> Dataset | None:
 def _path_for(data: Mapping[str, Any], run: Path | None) -> Path:
     if run is not None and data["path"] is None and "suite" in data:
         name = _trained_on(run).get("data")
-        if name and (own := Path(data["folder"], name).expanduser()).is_file():
-            recipe_of(data).require_made(Dataset(own))
-            return own
+        if name and (path := Path(data["folder"], name).expanduser()).is_file():
+            recipe_of(data).require_made(Dataset(path))
+            return path
     return path_of(data)
 
 
@@ -91,14 +92,8 @@ def require_same_data(dataset: Dataset, run: Path) -> None:
 
     fingerprint, known = dataset.fingerprint(), known_input(run)
     changed = known not in (None, fingerprint)
-    if known is None and (trained_on := _trained_on(run)):  # all that such a run knows of them
-        was, now = trained_on["settings"], dataset.settings
-        both_generated = "suite" in was and "suite" in now
-        changed = trained_on["samples"] != dataset.counts.get("train")
-        changed |= both_generated and was != now
-        if was != now and not changed:
-            doubt = f"this run is too old to tell whether {dataset.path} still has its samples"
-            print(f"Warning: the data set was made anew, and {doubt}.", file=sys.stderr)
+    if known is None and (trained_on := _trained_on(run)):
+        changed = differs_in_settings(dataset, trained_on)
     if changed:
         other_way = "start_from.generator=<this folder> starts one from these weights"
         raise changed_input(f"{dataset.path}: the data set", run, other_way)

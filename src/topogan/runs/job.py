@@ -1,5 +1,6 @@
 """What a run is asked to do."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,18 @@ class PlainJob:
     overrides: tuple[str, ...] = ()
     verb: str = "train"
     sweep: Path | None = None  # the folder that holds all of its jobs
+    given_keys: tuple[str, ...] = ()  # dotted; those that the user set, and no `${...}` uses
 
     @property
     def name(self) -> str:
         """What tells the job from the others of its sweep."""
         nested = self.sweep is not None and self.sweep in self.folder.parents
         return self.folder.relative_to(self.sweep or "").as_posix() if nested else self.folder.name
+
+    @property
+    def worst_score(self) -> float:
+        """What a search is told of a trial without a result. NaN would end the search."""
+        return -math.inf if self.config.get("monitor_mode") == "max" else math.inf
 
     @property
     def typed_keys(self) -> set[str]:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import Logger, WandbLogger
 
-from topogan.errors import TopoganError
+from topogan.errors import TopoganError, warn
 from topogan.files import write_text
 from topogan.formats.run_folder import METRICS, Rows, RunFolder
 
@@ -92,7 +91,7 @@ class MetricsFile(StepLogger):
             write_text(self.folder / METRICS, text.getvalue())
         except TopoganError as error:
             if not self._warned:
-                print(f"Warning: {str(error).splitlines()[0]} Training goes on.", file=sys.stderr)
+                warn(f"{str(error).splitlines()[0]} Training goes on.")
             self._warned = True
         # However long the file grows, writing it takes about a hundredth of the time.
         self._due = began + max(5, 100 * (time.monotonic() - began))

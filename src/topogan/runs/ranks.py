@@ -25,6 +25,7 @@ from lightning.pytorch.strategies import DDPStrategy, StrategyRegistry
 
 from topogan.errors import InputError, TopoganError
 from topogan.parallel import available_cores
+from topogan.runs.lightning_messages import explaining_trainer
 
 _STARTED_HERE, _READY = "TOPOGAN_STARTED_RANK", "topogan: ready to train"
 
@@ -105,22 +106,13 @@ def _outer_environment() -> ClusterEnvironment | None:
 def _device_count(options: Mapping[str, Any]) -> int:
     if options.get("devices") == 1:
         return 1
-    with explaining_lightning():  # it alone knows what "auto", -1 and "0,2" come to
+    with explaining_trainer():  # it alone knows what "auto", -1 and "0,2" come to
         return Trainer(
             accelerator=options.get("accelerator", "auto"),
             devices=options.get("devices", "auto"),
             plugins=[LightningEnvironment()],
             barebones=True,
         ).num_devices
-
-
-@contextmanager
-def explaining_lightning() -> Iterator[None]:
-    """For making a Trainer, which refuses its arguments with errors of many kinds."""
-    try:
-        yield
-    except Exception as error:
-        raise InputError(f"trainer: {str(error).strip()}\nChange that trainer key.") from None
 
 
 def _leave_group() -> None:
@@ -135,11 +127,15 @@ def _other_ranks(count: int, folder: Path, program: str) -> Iterator[None]:
         port = probe.getsockname()[1]
     threads = max(1, min(torch.get_num_threads(), available_cores() // count))
     shared = {"WORLD_SIZE": str(count), "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port)}
+    shared |= {"RANK": "0", "LOCAL_RANK": "0"}
     logs = {number: folder / f"rank{number}.log" for number in range(1, count)}
     with ExitStack() as stack:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(threads)
-        stack.enter_context(_environment({**shared, "RANK": "0", "LOCAL_RANK": "0"}))
+        stack.callback(os.environ.update, {k: v for k, v in os.environ.items() if k in shared})
+        os.environ.update(shared)
+        for key in shared:
+            stack.callback(os.environ.pop, key, None)
         others = {
             n: stack.enter_context(_started(program, n, threads, log)) for n, log in logs.items()
         }
@@ -159,13 +155,13 @@ def _other_ranks(count: int, folder: Path, program: str) -> Iterator[None]:
 
 @contextmanager
 def _started(program: str, number: int, threads: int, log: Path) -> Iterator[subprocess.Popen]:
-    own = {"RANK": number, "LOCAL_RANK": number, "OMP_NUM_THREADS": threads, _STARTED_HERE: 1}
+    values = {"RANK": number, "LOCAL_RANK": number, "OMP_NUM_THREADS": threads, _STARTED_HERE: 1}
     paths = {"PYTHONPATH": os.pathsep.join(sys.path)}  # for plugins
     with (
         log.open("w") as errors,
         subprocess.Popen(
             [sys.executable, "-m", program, str(log.parent)],
-            env={**os.environ, **paths, **{key: str(value) for key, value in own.items()}},
+            env={**os.environ, **paths, **{key: str(value) for key, value in values.items()}},
             stdin=subprocess.PIPE,  # closed when this process ends, even by kill -9
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -186,15 +182,3 @@ def _started(program: str, number: int, threads: int, log: Path) -> Iterator[sub
 def _failure(log: Path) -> TopoganError:
     said = log.read_text("utf-8", "replace").strip().splitlines()[-2:] or ["it was killed."]
     return TopoganError(f"the process of {log.stem} failed: " + "\n".join(said))
-
-
-@contextmanager
-def _environment(values: dict[str, str]) -> Iterator[None]:
-    before = {key: os.environ[key] for key in values if key in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for key in values:
-            os.environ.pop(key, None)
-        os.environ.update(before)

@@ -1,23 +1,22 @@
 """Training in a folder that has been used: carry on if the run is the same, otherwise refuse."""
 
-import json
 import os
 import shlex
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from topogan.configuration import flattened, key_of
+from topogan.compat.old_runs import comparable_settings, same_value
+from topogan.configuration import is_under, key_of
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
 from topogan.files import write_json, write_text
 from topogan.formats.run_folder import BEST, CONFIG, LAST, RECORD, RESULT, RunFolder
-from topogan.formats.typed_text import typed_number
 from topogan.registry import import_plugins
-from topogan.runs.checkpoints import has_model, remove_drafts
+from topogan.runs.checkpoints import has_model, remove_drafts, stopping_rules
 from topogan.runs.job import PlainJob
 from topogan.runs.records import write_record
 
@@ -28,6 +27,7 @@ ADJUSTABLE = (
     "trainer",
     "callbacks",
     "logger",
+    "metrics",
     "evaluate",
     "compile",
     "device",
@@ -38,26 +38,6 @@ ADJUSTABLE = (
     "loader.workers",
     "loader.cache_gb",
     "data.folder",
-)
-# What a configuration means by leaving the key out.
-_UNSTATED = {
-    "adversarial.r2": 0,
-    "loss.simp_step.greying": 0,
-    "loss.compliance.sharp": False,
-    "data.optima": 1,
-    "draws": 1,
-    "generator.styles": 0,
-}
-_VOID = "loss.simp_step.void"  # its preset is not what a run without the key trained with
-_LIMITS = (
-    "max_steps",
-    "max_epochs",
-    "max_time",
-    "min_steps",
-    "min_epochs",
-    "limit_train_batches",
-    "overfit_batches",
-    "fast_dev_run",
 )
 
 
@@ -82,17 +62,6 @@ def resumed(job: AnyJob) -> AnyJob:
     kept = [o for o in earlier if key_of(o) not in map(key_of, given)]
     config["resume"] = None
     return replace(job, config=config, folder=folder, number=None, overrides=(*kept, *given))
-
-
-def as_it_began(job: AnyJob) -> AnyJob:
-    """The job without the preset's `simp_step.void`, if its folder's run had no such key."""
-    run = RunFolder(job.folder)
-    untyped = _VOID in flattened(job.config) and _VOID not in map(key_of, job.overrides)
-    if not (untyped and run.holds_work) or _VOID in flattened(run.config):
-        return job
-    config = deepcopy(job.config)
-    del config["loss"]["simp_step"]["void"]
-    return replace(job, config=config)
 
 
 def finished_metrics(job: PlainJob) -> dict[str, float] | None:
@@ -159,40 +128,18 @@ def _problem(error: BaseException) -> str:
     return f"{'diverged' if isinstance(error, Diverged) else 'failed'}: {cause}"
 
 
-def stopping_rules(config: Mapping[str, Any]) -> str:
-    """The settings that can end a run: the trainer's limits, and any callbacks but our own."""
-    trainer, callbacks = config.get("trainer") or {}, config.get("callbacks") or {}
-    rules = {key: trainer.get(key) for key in _LIMITS}
-    for name, spec in callbacks.items():
-        if isinstance(spec, Mapping) and not str(spec.get("_target_")).startswith("topogan."):
-            rules[f"callbacks.{name}"] = spec
-    return json.dumps(rules, sort_keys=True, default=str)
-
-
 def _same_end(stored: dict[str, Any], wanted: dict[str, Any]) -> bool:
     was, now = ((stopping_rules(config), config.get("evaluate")) for config in (stored, wanted))
     return was == now
 
 
 def _difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
-    shared = {k: v for k, v in wanted.items() if k in stored or k in _UNSTATED}
-    was, now = flattened(stored), flattened(shared)
-    was, now = (_UNSTATED | settings for settings in (was, now))
+    """The first setting that a resumed run may not change, but that differs."""
+    was, now = comparable_settings(stored, wanted)
     for key in was | now:
-        free = any(f"{key}.".startswith(f"{start}.") for start in ADJUSTABLE)
-        free |= key == _VOID and key not in was
-        if not free and not _same(was.get(key), now.get(key)):
+        if not is_under(key, ADJUSTABLE) and not same_value(was.get(key), now.get(key)):
             return f"{key} = {was.get(key)!r}, not {now.get(key)!r}"
     return None
-
-
-def _same(was: Any, now: Any) -> bool:
-    """A run may have stored as a number the name that is now kept as it was typed."""
-    if isinstance(was, list) and isinstance(now, list):
-        return len(was) == len(now) and all(map(_same, was, now))
-    if isinstance(now, str) and isinstance(was, int | float):
-        return was == typed_number(now.replace("_", ""))
-    return was == now
 
 
 def copy_key(path: list[str], source: Any, target: dict[str, Any]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import Timer
 
 from topogan.errors import InputError, Stopped
 from topogan.formats.run_folder import LAST
@@ -43,8 +44,8 @@ class Interruptions(Callback):
         if trainer.world_size > 1:  # all processes must act at the same step
             if module.device.type != "cpu" and trainer.global_step % AGREE_EVERY:
                 return
-            wishes = torch.tensor([cause, due], device=module.device)
-            cause, due = trainer.strategy.reduce(wishes, reduce_op="max").tolist()
+            flags = torch.tensor([cause, due], device=module.device)
+            cause, due = trainer.strategy.reduce(flags, reduce_op="max").tolist()
         if (cause or due) and trainer.global_step > step:
             save_checkpoint(trainer, self.folder / LAST)
         if cause:
@@ -54,3 +55,12 @@ class Interruptions(Callback):
         if number == self.received == signal.SIGINT:
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
         self.received = number
+
+
+def report_interruption(trainer: Trainer) -> None:
+    """After `fit`: raise `Stopped` for a signal in the last step, or say that time ran out."""
+    for callback in trainer.callbacks if trainer.is_global_zero else []:  # type: ignore[attr-defined]
+        if isinstance(callback, Interruptions) and callback.received:  # no time is left to judge
+            raise Stopped(callback.received, trainer.global_step)
+        if isinstance(callback, Timer) and (callback.time_remaining() or 0) < 0:
+            print(f"Time is up after step {trainer.global_step}. Raise trainer.max_time to go on.")

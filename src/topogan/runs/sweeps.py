@@ -58,22 +58,23 @@ def compare_runs(folder: Path, judge: Judge | None = None) -> Table:
                 columns = list(dict.fromkeys([*columns, *found]))
     settings = _differences(runs)
     groups: dict[tuple[str, ...], list[_Run]] = defaultdict(list)
-    for run, own in zip(runs, settings, strict=True):
-        groups[tuple(own.values())].append(run)
+    for run, choice in zip(runs, settings, strict=True):
+        groups[tuple(choice.values())].append(run)
 
     def badness(group: list[_Run]) -> float:
         values = _values(group, columns[0]) if columns else []
-        mean = sum(values) / len(values) if values else math.inf
+        sign = -1 if group[0].config.get("monitor_mode") == "max" else 1
+        mean = sign * sum(values) / len(values) if values else math.inf
         return math.inf if math.isnan(mean) else mean
 
     rows: list[list[str | Figures]] = []
-    for choice, group in sorted(groups.items(), key=lambda item: badness(item[1])):
+    for values, group in sorted(groups.items(), key=lambda item: badness(item[1])):
         finished = f"{sum(run.metrics is not None for run in group)}/{len(group)}"
         figures = [
             [value * (100 if _is_share(column) else 1) for value in _values(group, column)]
             for column in columns
         ]
-        rows.append([*map(_brief, choice), finished, *figures, " ".join(r.name for r in group)])
+        rows.append([*map(_brief, values), finished, *figures, " ".join(r.name for r in group)])
     labels = [f"{column} (%)" if _is_share(column) else column for column in columns]
     notes = [f"Run {run.name}: {run.state}" for run in runs if run.metrics is None]
     return Table([*settings[0], "finished", *labels, "runs"], rows, notes)
@@ -99,14 +100,14 @@ def _differences(runs: Sequence[_Run]) -> list[dict[str, str]]:
     settings: list[dict[str, str]] = []
     typed = all(run.overrides is not None for run in runs)
     for run in runs:
-        own = {} if typed else {key: str(value) for key, value in run.config.items()}
+        choice = {} if typed else {key: str(value) for key, value in run.config.items()}
         for override in (run.overrides or []) if typed else []:
             key, equals, value = override.partition("=")
-            own[key] = f"{own.get(key, '')} {value if equals else 'yes'}".strip()
-        settings.append(own)
-    keys = dict.fromkeys(key for own in settings for key in own if key.lstrip("+") != "seed")
-    differing = [key for key in keys if len({own.get(key) for own in settings}) > 1]
-    return [{key: own.get(key, "-") for key in differing} for own in settings]
+            choice[key] = f"{choice.get(key, '')} {value if equals else 'yes'}".strip()
+        settings.append(choice)
+    keys = dict.fromkeys(key for choice in settings for key in choice if key.lstrip("+") != "seed")
+    differing = [key for key in keys if len({choice.get(key) for choice in settings}) > 1]
+    return [{key: choice.get(key, "-") for key in differing} for choice in settings]
 
 
 def _columns(runs: Sequence[_Run]) -> list[str]:

@@ -1,5 +1,6 @@
 """From the `trainer` settings to the arguments of Lightning's Trainer."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,9 +11,13 @@ from lightning.pytorch.plugins.environments import ClusterEnvironment
 
 from topogan.errors import InputError, naming, require_count
 from topogan.registry import check_options
-from topogan.runs.checkpoints import SafeCheckpointIO
+from topogan.runs.checkpoints import Checkpoints, SafeCheckpointIO
+from topogan.runs.loggers import MetricsFile, StepCount, StepLogger
+from topogan.runs.resuming import ExactResume
+from topogan.runs.signals import Interruptions
 from topogan.training.hardware import automatic_precision
 from topogan.training.progress import Progress
+from topogan.training.replicas import RandomStates, SharedBuffers
 
 _DEFAULTS: dict[str, Any] = {
     "check_val_every_n_epoch": None,  # so that val_check_interval counts steps across epochs
@@ -30,6 +35,7 @@ _SET_ELSEWHERE = {
 
 
 def trainer_options(given: Mapping[str, Any], module: LightningModule) -> dict[str, Any]:
+    """Check the keys under `trainer`, and fill in our defaults."""
     options, refused = {**_DEFAULTS, **given}, dict(_SET_ELSEWHERE)
     if not module.automatic_optimization:
         for key in ("gradient_clip_val", "gradient_clip_algorithm"):
@@ -56,10 +62,30 @@ def trainer_options(given: Mapping[str, Any], module: LightningModule) -> dict[s
     return options
 
 
+def trainer_arguments(
+    options: Mapping[str, Any],
+    distribution: Mapping[str, Any],
+    callbacks: Sequence[Callback],
+    checkpoints: Checkpoints,
+    config: Mapping[str, Any],
+) -> dict[str, Any]:
+    """The Trainer's arguments: `options`, the run's loggers, and our callbacks around the user's.
+
+    A callback that is also a `StepLogger` gets the metrics, as do `config["runtime"]["loggers"]`.
+    """
+    folder, loggers = checkpoints.folder, config.get("runtime", {}).get("loggers", [])
+    minutes = config.get("checkpoint_minutes", 10) if checkpoints.kept else math.inf
+    first = [Interruptions(folder, minutes), ExactResume(), RandomStates(config.get("seed", 0))]
+    first += [SharedBuffers(), MetricsFile(folder), *([StepCount()] if loggers else [])]
+    callbacks = [*first, *callbacks, checkpoints]
+    loggers = [*(callback for callback in callbacks if isinstance(callback, StepLogger)), *loggers]
+    return {**completed(options, distribution, callbacks), "logger": loggers}
+
+
 def completed(
     options: Mapping[str, Any], distribution: Mapping[str, Any], callbacks: Sequence[Callback]
 ) -> dict[str, Any]:
-    """Adds our plugins where the user has none of the kind, and lets Lightning's callbacks in."""
+    """Add our plugins unless the user has one of the kind, and enable Lightning's own callbacks."""
     given = options.get("plugins") or []
     plugins = list(given) if isinstance(given, list) else [given]
     ours = {CheckpointIO: [SafeCheckpointIO()], ClusterEnvironment: distribution["plugins"]}

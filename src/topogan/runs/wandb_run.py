@@ -7,7 +7,6 @@ import json
 import math
 import os
 import shlex
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +15,7 @@ from typing import Any
 import wandb
 from wandb.sdk.lib.wbauth import read_netrc_auth
 
-from topogan.errors import InputError, naming
+from topogan.errors import InputError, naming, warn
 from topogan.files import write_json
 from topogan.formats.run_folder import MODEL, RunFolder
 from topogan.registry import check_options
@@ -108,7 +107,7 @@ class WandbRun(StepLogger):
             try:
                 return wandb.init(**{"resume": "allow", **options}, mode=mode)
             except Exception as error:  # many compute nodes have no route out
-                _warn(f"W&B cannot be reached ({_brief(error)}).")
+                warn(f"W&B cannot be reached ({_brief(error)}).")
         return wandb.init(**options, mode="disabled" if mode == "disabled" else "offline")
 
     def _send_again(self, done: float) -> None:
@@ -132,7 +131,7 @@ class WandbRun(StepLogger):
         try:
             yield
         except Exception as error:
-            _warn(f"W&B failed ({_brief(error)}). The run goes on, and metrics.csv is kept.")
+            warn(f"W&B failed ({_brief(error)}). The run goes on, and metrics.csv is kept.")
             self.experiment = None
             end_helper_process()  # so that the next start gets a new one
 
@@ -182,7 +181,3 @@ def _brief(error: Exception) -> str:
     if hasattr(error, "errors"):  # pydantic's first line only counts them
         return " ".join(error.errors()[0]["msg"].removeprefix("Value error, ").split()).rstrip(".")
     return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
-
-
-def _warn(message: str) -> None:
-    print(f"Warning: {message}", file=sys.stderr)

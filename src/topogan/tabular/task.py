@@ -17,9 +17,9 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from torch.utils.data import DataLoader
 
 from topogan.errors import Diverged, InputError, require_amount, require_count
+from topogan.experiment import fit
 from topogan.formats.run_folder import RunFolder
 from topogan.inference.checkpoint_file import read_checkpoint
-from topogan.runs.fitting import fit
 from topogan.runs.inputs import changed_input, known_input, note_input
 from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.optimizers import Optimisation

@@ -9,6 +9,7 @@ from topogan.cli.job import Job
 from topogan.cli.tables import TABLE_KEYS, fill, filled_path, open_table, still_has_table, words
 from topogan.formats.run_folder import RunFolder
 from topogan.runs.inputs import note_input
+from topogan.runs.keys import warn_of_unread_keys
 from topogan.tabular.imputation import Imputation, synthetic_rows
 from topogan.tabular.imputer import load_imputer
 from topogan.tabular.report import held_out_report
@@ -20,6 +21,7 @@ KEYS = (*TABLE_KEYS, "denoising", "out", "model")
 
 
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
+    warn_of_unread_keys(job, KEYS)
     task, table = _task(job)
     out = table and filled_path(job)
     metrics = fit_table(task, callbacks, job.config, job.folder)

@@ -9,6 +9,7 @@ from lightning import Callback
 from topogan.cli.job import Job
 from topogan.cli.tables import TABLE_KEYS, open_table, still_has_table
 from topogan.errors import InputError
+from topogan.runs.keys import warn_of_unread_keys
 from topogan.tabular.regression import Regression, synthetic_rows
 from topogan.tabular.task import fit_table, require_same_rows
 
@@ -16,6 +17,7 @@ KEYS = (*TABLE_KEYS, "target", "penalty")
 
 
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
+    warn_of_unread_keys(job, KEYS)
     return fit_table(Regression(*_rows(job.config), job.config), callbacks, job.config, job.folder)
 
 

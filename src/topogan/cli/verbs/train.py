@@ -1,6 +1,5 @@
 """topogan train, and `train()` for notebooks."""
 
-import math
 import signal
 import sys
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from lightning import Callback
 
 from topogan.cli.job import Job
 from topogan.cli.objects import callbacks_of, with_objects
+from topogan.compat.old_runs import migrate_config
 from topogan.errors import Stopped, require_choice
 from topogan.files import write_json
 from topogan.formats.run_folder import RESULT
@@ -24,14 +24,14 @@ from topogan.runs.loggers import logging_to
 from topogan.runs.ownership import require_own_folder
 from topogan.runs.preemption import wait_if_preempted, working_through_grace
 from topogan.runs.ranks import NotRankZero, rank
-from topogan.runs.restarts import as_it_began, finished_metrics, recorded, resumed
+from topogan.runs.restarts import finished_metrics, recorded, resumed
 
 Task = Callable[[Job, list[Callback]], dict[str, float]]
 
 # Each task is a module with `train_task(job, callbacks) -> metrics`. It may have a
 # `revisit(job)`, which is called instead if the job has finished already.
 TASKS = {
-    "design": "topogan.cli.tasks.design",
+    "design": "topogan.experiment",
     "imputation": "topogan.cli.tasks.imputer",
     "regression": "topogan.cli.tasks.regressor",
 }
@@ -68,15 +68,16 @@ def train(*overrides: str) -> Run:
 
 
 def run(job: Job) -> float:
-    """Returns what a hyperparameter search minimises."""
+    """Train, and return the best value of `monitor`, which is a search's objective."""
     job = resumed(job) if job.config.get("resume") is not None else job
-    return train_job(job).metrics.get(job.config["monitor"], math.inf)
+    return train_job(job).metrics.get(job.config["monitor"], job.worst_score)
 
 
 def train_job(job: Job) -> Run:
     """Train in the job's folder, carrying on from whatever of this run is there."""
-    job = resumed(job) if job.config.get("resume") is not None else as_it_began(job)
+    job = resumed(job) if job.config.get("resume") is not None else migrate_config(job)
     require_choice("task", job.config["task"], TASKS)
+    require_choice("monitor_mode", job.config.get("monitor_mode", "min"), ("min", "max"))
     task: Task = import_module(TASKS[job.config["task"]]).train_task
     if rank():
         with suppress(NotRankZero):

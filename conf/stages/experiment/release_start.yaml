@@ -9,8 +9,8 @@ generator: {width: 64, max_width: 128, blocks: 2, norm: channel, volume_layer: t
 loss:
   simp_step: {radius: 1.5, void: null}
 batch_size: 32
-loader: {fresh_from: 256} # after two passes through the reference designs, MSE falls silent
-average_generator: 0.99
+loader: {fresh_from: 256} # after two passes through the reference designs, MSE no longer applies
+average_generator: 0.99 # EMA decay
 optimizer:
   generator: {lr: 3.0e-3, weight_decay: 0.05, schedule: constant}
 trainer: {max_steps: 7500, val_check_interval: 500}

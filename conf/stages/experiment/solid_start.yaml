@@ -11,7 +11,7 @@ loss:
   compliance: {weight: 0.4, void: 1.0e-4}
 batch_size: 12
 loader: {fresh_from: 0}
-average_generator: 0.99
+average_generator: 0.99 # EMA decay
 optimizer:
   generator: {lr: 3.0e-3, weight_decay: 0.05, schedule: constant, clip_norm: 0.25}
 trainer: {max_steps: 800, val_check_interval: 250}

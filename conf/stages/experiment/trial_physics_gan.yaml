@@ -7,4 +7,4 @@ defaults:
   - _self_
 
 critic: {width: 32}
-n_critic: 1 # for it starts warm
+n_critic: 1 # enough, for the generator is pretrained

@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped model, given noise and trained on to part its draws. `varied` goes on from here.
+# The shipped model, given latent noise and trained to diversify its draws. `varied` goes on from here.
 defaults:
   - override /data: roomy
   - override /generator: unet_varied

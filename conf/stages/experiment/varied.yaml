@@ -1,5 +1,5 @@
 # @package _global_
-# The shipped varied model: `varied_start`'s weights, taught by SIMP to part. See docs/variety.md.
+# The shipped varied model: `varied_start`'s weights, trained with SIMP to diversify its draws. See docs/variety.md.
 defaults:
   - override /data: roomy
   - override /generator: unet_varied
