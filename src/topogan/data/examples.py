@@ -108,6 +108,7 @@ class Examples:
         return pose.turn_problem(sample.problem), density
 
     def pose_of(self, problem: Problem, turn: int = 0) -> Pose:
+        """The flip or rotation to apply: the problem's canonical one, or number `turn`."""
         return canonical_pose(problem) if self.pose == "canonical" else self.poses[turn]
 
     def _encode_record(self, key: Key) -> bytes:

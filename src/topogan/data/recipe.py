@@ -83,6 +83,7 @@ class Recipe:
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The recipe as it is stored in a data set, with SIMP's settings in full."""
         settings = {**asdict(self), "simp": {**REFERENCE, **self.simp}}
         if self.depth is None:  # as in the files that were made before there was such a key
             del settings["depth"]
@@ -91,7 +92,7 @@ class Recipe:
         return settings
 
     def require_made(self, stored: Dataset) -> None:
-        """Refuse a data set of other settings."""
+        """Refuse a data set that was generated with other settings."""
         found, wanted = {"optima": 1, **stored.settings}, {**self.settings, "optima": self.optima}
         require_same_settings(stored.path, found, wanted)
 
@@ -147,6 +148,7 @@ class Recipe:
         return reference_designs([problem], **self._simp_options(split))[0]
 
     def solve_many(self, problems: Sequence[Problem], split: str, engine: Engine) -> list[Design]:
+        """Run the split's SIMP on several problems, in batches if the engine can."""
         if engine.batch_size == 1:  # through `solve`, which a subclass may have replaced
             return [self.solve(problem, split) for problem in problems]
         return reference_designs(problems, engine, **self._simp_options(split))

@@ -1,4 +1,4 @@
-"""The one reader of a run's folder. `runs/` writes it."""
+"""Reading a run's folder, which `runs/` writes."""
 
 import csv
 import json
@@ -13,19 +13,20 @@ from typing import Any
 import yaml
 
 from topogan.errors import InputError
+from topogan.files import failing_as
 
 VERSION = 1
 CONFIG, RECORD, RESULT, METRICS = "config.yaml", "run.json", "result.json", "metrics.csv"
 MODEL = "model.safetensors"
 LAST, BEST = Path("checkpoints", "last.ckpt"), Path("checkpoints", "best.ckpt")
-PARTS = ("checkpoints", "previews", "report", "wandb")  # the folders that a run makes in its own
+PARTS = ("checkpoints", "previews", "report", "wandb")  # a run's subfolders
 SWEEP = "multirun.yaml"  # Hydra's record, in the folder above the runs
 Rows = dict[int, dict[str, float]]  # by step
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Each file is read when it is asked for. One that is absent reads as empty."""
+    """A run's files. Each is read when it is asked for, and a missing one reads as empty."""
 
     path: Path
 
@@ -54,7 +55,7 @@ class RunFolder:
 
     @property
     def is_training(self) -> bool:
-        """Whether a training run lives here, rather than another verb's job or nothing of ours."""
+        """Whether this is a training run's folder, and not another verb's or a user's."""
         if not all((self.path / name).is_file() for name in (CONFIG, RECORD)):
             return False
         with suppress(InputError):
@@ -62,32 +63,26 @@ class RunFolder:
         return False
 
     def metrics(self, up_to: float = math.inf) -> Rows:
+        """Read the logged values of each step, through step `up_to`."""
         path = self.path / METRICS
         if not up_to or not path.exists():
             return {}
-        try:
-            with path.open(encoding="utf-8", newline="") as file:
-                return {
-                    step: {name: float(value) for name, value in row.items() if value}
-                    for row in csv.DictReader(file)
-                    if (step := int(row.pop("step"))) <= up_to
-                }
-        except (KeyError, TypeError, ValueError, csv.Error):
-            raise InputError(
-                f"{path}: it is damaged.\nMove it away to carry on without it."
-            ) from None
+        damaged = f"{path}: it is damaged.\nMove it away to carry on without it."
+        with path.open(encoding="utf-8", newline="") as file, failing_as(damaged):
+            return {
+                step: {name: float(value) for name, value in row.items() if value}
+                for row in csv.DictReader(file)
+                if (step := int(row.pop("step"))) <= up_to
+            }
 
     def _read(self, name: str, parse: Callable[[str], Any]) -> dict[str, Any]:
         path = self.path / name
         if not path.exists():
             return {}
-        try:
-            content = parse(path.read_text("utf-8"))
-        except (OSError, ValueError, yaml.YAMLError):
-            content = None
-        if not isinstance(content, dict):
-            raise InputError(f"{path}: it is damaged.\nRestore it, or move that run away.")
-        return content
+        with suppress(OSError, ValueError, yaml.YAMLError):
+            if isinstance(content := parse(path.read_text("utf-8")), dict):
+                return content
+        raise InputError(f"{path}: it is damaged.\nRestore it, or move that run away.")
 
 
 def runs_under(sweep: Path) -> list[Path]:

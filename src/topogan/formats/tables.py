@@ -1,4 +1,4 @@
-"""A table of results as Markdown, CSV and LaTeX. Whatever a cell says stays text in each."""
+"""A table of results as Markdown, CSV or LaTeX, with its text escaped for each."""
 
 import csv
 import io
@@ -28,15 +28,15 @@ class Table:
     notes: list[str] = field(default_factory=list)
 
     def write(self, path: Path) -> None:
-        """In the format that the suffix names."""
+        """Write the table in the format that the path's suffix names."""
         writers = {".md": self.markdown, ".csv": self.csv, ".tex": self.latex}
         write_text(path, writers[path.suffix.lower()]())
 
     def markdown(self) -> str:
-        return self._piped(r"[\\|<*`\[]") + "\n"
+        return self._to_markdown(r"[\\|<*`\[]") + "\n"
 
     def csv(self) -> str:
-        """Each column of figures becomes two of plain numbers: the mean, and `sd`."""
+        """The table as CSV. Each column of figures becomes two: the mean, and `sd`."""
         text = io.StringIO()
         writer, headings = csv.writer(text, lineterminator="\n"), []
         for heading, cell in zip(self.headings, self.rows[0], strict=True):
@@ -58,14 +58,14 @@ class Table:
         return "\n".join([*notes, rf"\begin{{tabular}}{{{columns}}}", *ruled, r"\end{tabular}", ""])
 
     def __str__(self) -> str:
-        """Markdown with no more escapes than a terminal's reader can bear."""
-        return self._piped(r"\|")
+        """Markdown for a terminal, where only `|` is escaped."""
+        return self._to_markdown(r"\|")
 
     def _cells(self) -> list[list[str]]:
-        shown = ([c if isinstance(c, str) else _shown(c) for c in row] for row in self.rows)
+        shown = ([c if isinstance(c, str) else _format(c) for c in row] for row in self.rows)
         return [self.headings, *shown]
 
-    def _piped(self, special: str) -> str:
+    def _to_markdown(self, special: str) -> str:
         def escaped(text: str) -> str:
             return re.sub(special, r"\\\g<0>", text).replace("\n", " ")
 
@@ -83,13 +83,12 @@ def as_text(cell: str) -> str:
 
 
 def _mean_and_spread(values: Figures) -> tuple[float | None, float | None]:
-    spread = len(values) > 1 and all(map(math.isfinite, values))
-    return sum(values) / len(values) if values else None, statistics.stdev(
-        values
-    ) if spread else None
+    mean = sum(values) / len(values) if values else None
+    has_spread = len(values) > 1 and all(map(math.isfinite, values))
+    return mean, statistics.stdev(values) if has_spread else None
 
 
-def _shown(values: Figures) -> str:
+def _format(values: Figures) -> str:
     """Four digits of the mean, without an exponent, and the spread to the same place."""
     mean, spread = _mean_and_spread(values)
     if mean is None:

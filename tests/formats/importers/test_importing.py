@@ -9,7 +9,7 @@ from topogan.errors import InputError
 from topogan.formats.designs.design_files import write_design
 from topogan.formats.importers import conversion
 from topogan.formats.importers.conversion import Conversion
-from topogan.formats.importers.own_files import ProblemFolder
+from topogan.formats.importers.native_files import ProblemFolder
 from topogan.mechanics.optimize.simp import REFERENCE
 
 PROBLEM = """\

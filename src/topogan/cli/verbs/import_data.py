@@ -8,7 +8,7 @@ from topogan.data.store import Dataset
 from topogan.data.summary import Summary, summarise
 from topogan.errors import InputError
 from topogan.files import write_json
-from topogan.formats.importers.hdf5_files import hdf5_kind
+from topogan.formats.importers.discovery import hdf5_kind
 from topogan.formats.importers.importing import bad_list, import_dataset
 from topogan.formats.importers.sources import FORMATS
 from topogan.plots.structures import save

@@ -1,8 +1,7 @@
-"""The arrays in a `.npz` file: their sizes before their values, and one entry at a time."""
+"""Reading the arrays of a `.npz` file lazily: the shape first, and one entry at a time."""
 
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,21 +10,23 @@ from typing import IO
 import numpy as np
 
 from topogan.errors import InputError
+from topogan.files import failing_as
 
-_FAILURES = (OSError, EOFError, RuntimeError, ValueError, zipfile.BadZipFile, zlib.error)
+_DAMAGED = (
+    "the file is truncated, damaged or not an archive of arrays.\n"
+    "Copy it again, or save it with numpy.savez."
+)
 
 
 class ArchivedArray:
     """An array of numbers, of which only the header has been read."""
 
+    @failing_as(_DAMAGED)
     def __init__(self, stream: IO[bytes]) -> None:
-        layout = np.lib.format
-        try:
-            first = layout.read_magic(stream) == (1, 0)
-            read_header = layout.read_array_header_1_0 if first else layout.read_array_header_2_0
-            self.shape, self.by_columns, self.dtype = read_header(stream)
-        except Exception:  # a damaged header fails in many ways
-            raise _damaged() from None
+        npy = np.lib.format
+        is_v1 = npy.read_magic(stream) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_v1 else npy.read_array_header_2_0
+        self.shape, self.by_columns, self.dtype = read_header(stream)
         self._stream, self._start = stream, stream.tell()
 
     def whole(self) -> np.ndarray:
@@ -37,35 +38,24 @@ class ArchivedArray:
             raise InputError("an array is in Fortran order.\nSave numpy.ascontiguousarray of it.")
         return self._values(index * math.prod(self.shape[1:]), self.shape[1:])
 
+    @failing_as(_DAMAGED)
     def _values(self, first: int, shape: tuple[int, ...]) -> np.ndarray:
         if self.dtype.kind not in "biuf":
             raise InputError(f"an array holds {self.dtype}.\nSave plain numbers.")
-        try:
-            self._stream.seek(self._start + first * self.dtype.itemsize)
-            content = self._stream.read(math.prod(shape) * self.dtype.itemsize)
-            values = np.frombuffer(content, self.dtype)
-            return values.reshape(shape[::-1]).T if self.by_columns else values.reshape(shape)
-        except _FAILURES:
-            raise _damaged() from None
+        self._stream.seek(self._start + first * self.dtype.itemsize)
+        content = self._stream.read(math.prod(shape) * self.dtype.itemsize)
+        values = np.frombuffer(content, self.dtype)
+        return values.reshape(shape, order="F" if self.by_columns else "C")
 
 
 @contextmanager
 def archived_arrays(path: Path, *, verify: bool = False) -> Iterator[dict[str, ArchivedArray]]:
-    """By name. An array's checksum is compared at its end, or with `verify` all are at once."""
-    with ExitStack() as opened:
-        try:
-            archive = opened.enter_context(zipfile.ZipFile(path))
+    """Open a `.npz` file's arrays, by name. `verify` tests all checksums before any is read."""
+    with ExitStack() as stack:
+        with failing_as(_DAMAGED):
+            archive = stack.enter_context(zipfile.ZipFile(path))
             if verify and archive.testzip():
-                raise OSError("a checksum is wrong")
+                raise InputError(_DAMAGED)
             names = [name for name in archive.namelist() if name.endswith(".npy")]
-            streams = {name[:-4]: opened.enter_context(archive.open(name)) for name in names}
-        except _FAILURES:
-            raise _damaged() from None
+            streams = {name[:-4]: stack.enter_context(archive.open(name)) for name in names}
         yield {name: ArchivedArray(stream) for name, stream in streams.items()}
-
-
-def _damaged() -> InputError:
-    return InputError(
-        "the file is truncated, damaged or not an archive of arrays.\n"
-        "Copy it again, or save it with numpy.savez."
-    )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from topogan.errors import InputError
+from topogan.files import failing_as
 from topogan.formats.designs.array_archives import archived_arrays
 from topogan.formats.typed_text import read_text, typed_number
 from topogan.mechanics.fem.grid import check_shape, check_size
@@ -21,7 +22,7 @@ _GAP = re.compile(r"[-+]?(nan|inf\w*|n/?a|null|none|#.*|-*|\?)", re.IGNORECASE)
 
 
 def as_density(values: ArrayLike) -> np.ndarray:
-    """A float64 grid from 0 to 1."""
+    """Check that values lie from 0 to 1, up to rounding, and return them as float64."""
     density = np.array(values, dtype=float)
     if not np.isfinite(density).all():
         raise InputError("the design holds NaN or infinity.\nUse 0 (void) to 1 (solid).")
@@ -33,13 +34,9 @@ def as_density(values: ArrayLike) -> np.ndarray:
     return density.clip(0, 1)
 
 
+@failing_as("the file is truncated, or is not an array of numbers.\nSave it with numpy.save.")
 def read_array(path: Path) -> np.ndarray:
-    try:
-        array = np.lib.format.open_memmap(path, "r")  # nothing is read before the size is known
-    except Exception:  # a damaged header fails in many ways
-        raise InputError(
-            "the file is truncated, or is not an array of numbers.\nSave it with numpy.save."
-        ) from None
+    array = np.lib.format.open_memmap(path, "r")  # nothing is read before the size is known
     _require_grid(array.shape, array.dtype)
     return array
 
@@ -59,7 +56,7 @@ def read_archive(path: Path) -> np.ndarray:
 
 
 def grid_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Without the axes of length 1 that networks put around a grid."""
+    """Drop the axes of length 1, such as batch and channel, that networks put around a grid."""
     long = tuple(side for side in shape if side != 1)
     return shape if len(shape) <= 2 else (1,) * (2 - len(long)) + long
 
@@ -73,27 +70,22 @@ def _require_grid(shape: tuple[int, ...], dtype: np.dtype) -> None:
     check_shape(grid_shape(shape))
 
 
+@failing_as("the file is truncated or not a PNG.\nCopy or save it again.")
 def read_picture(path: Path) -> np.ndarray:
-    """Black is solid; white and transparent are void."""
-    try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
-            check_size(image.height, image.width)
-            shade = darkness(image)
-            pixels = np.asarray(image.convert("RGBA")) / 255
-    except InputError:
-        raise
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        raise InputError("the file is truncated or not a PNG.\nCopy or save it again.") from None
-    if (np.ptp(pixels[..., :3], axis=2) * pixels[..., 3]).max() > 0.25:
-        raise InputError(
-            "the picture has colours, as a plot does.\n"
-            "Use a grey one with a pixel for each element and black for solid, or the .npy file."
-        )
-    return shade
+    """Read a grey PNG with a pixel for each element. Black is solid; white and clear are void."""
+    with warnings.catch_warnings(action="ignore"), Image.open(path, formats=["PNG"]) as image:
+        check_size(image.height, image.width)
+        pixels = np.asarray(image.convert("RGBA")) / 255
+        if (np.ptp(pixels[..., :3], axis=2) * pixels[..., 3]).max() > 0.25:
+            raise InputError(
+                "the picture has colours, as a plot does.\nUse a grey one with a pixel for each "
+                "element and black for solid, or the .npy file."
+            )
+        return darkness(image)
 
 
 def darkness(image: Image.Image) -> np.ndarray:
-    """From 0 for white or transparent to 1 for black."""
+    """Each pixel's darkness, from 0 for white or transparent to 1 for black."""
     if image.mode.startswith("I"):
         return 1 - np.asarray(image) / 65535
     pixels = np.asarray(image.convert("RGBA"))
@@ -101,7 +93,7 @@ def darkness(image: Image.Image) -> np.ndarray:
 
 
 def read_table(path: Path) -> np.ndarray:
-    """A row of numbers for each row of elements. Titles, headings and numbering are left out."""
+    """Read a CSV file with a row for each row of elements. Skip titles, headings and numbering."""
     lines = [
         (number, line)
         for number, line in enumerate(read_text(path, MAX_TABLE_BYTES).split("\n"), start=1)
@@ -117,8 +109,8 @@ def read_table(path: Path) -> np.ndarray:
         rows.pop(0)
     if not rows:
         raise InputError("the table holds no numbers.\nWrite a row for each row of elements.")
-    first = min(next(at for at, cell in enumerate(cells) if cell) for _, cells in rows)
-    last = max(max(at for at, cell in enumerate(cells) if cell) for _, cells in rows)
+    used = {column for _, cells in rows for column, cell in enumerate(cells) if cell}
+    first, last = min(used), max(used)
     if last > first and _is_numbering(["".join(cells[first : first + 1]) for _, cells in rows]):
         first += 1
     check_size(len(rows), last + 1 - first)
@@ -143,14 +135,14 @@ def _numbers_among(lines: list[tuple[int, str]], delimiter: str) -> int:
 
 
 def _is_text(cells: list[str]) -> bool:
-    """Words and no densities. A row of NaN is a fault to report, not a heading."""
+    """Whether a row has words and no numbers. A row of NaN is a fault, not a heading."""
     values = [_value(cell) for cell in cells]
     words = [v is None and not _GAP.fullmatch(cell) for cell, v in zip(cells, values, strict=True)]
     return any(words) and all(value is None for value in values)
 
 
 def _is_numbering(cells: list[str]) -> bool:
-    """0, 1, 2 and so on, as pandas writes. No densities can be mistaken for it."""
+    """Whether the cells count 0, 1, 2 and so on, as pandas' index does and no densities can."""
     values = [_value(cell) for cell in cells if cell]
     counts: list[list] = [list(range(start, start + len(values))) for start in (0, 1)]
     return values in counts and len(values) > 1 and values[-1] != 1

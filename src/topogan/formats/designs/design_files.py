@@ -1,4 +1,4 @@
-"""A design's folder: `design.npy`, `design.png`, `summary.json` and the problem it answers."""
+"""A design's folder: `design.npy`, `design.png`, `summary.json`, and its problem in `design.h5`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,12 +20,12 @@ FILES = (*_ARRAYS, "design.h5", "design.png", "summary.json")
 
 
 def sample_folder(folder: Path, rank: int) -> Path:
-    """Where one of several designs goes. The stiffest has rank 1."""
+    """The folder for one of several designs. The stiffest has rank 1."""
     return folder / f"sample_{rank}"
 
 
 def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> dict[str, Any]:
-    """Write the files and return the summary."""
+    """Write a design's files into `folder`. Returns the summary, which includes `details`."""
     from topogan.plots.structures import plot, save  # reading a design needs no Matplotlib
 
     problem = design.problem
@@ -64,14 +64,14 @@ def _real_part(design: Design) -> dict[str, Any]:
 
 
 def read_density(path: str | Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    """The densities in a `.npy`, `.npz`, CSV or PNG file, or in a design's folder.
+    """Read the densities in a `.npy`, `.npz`, CSV or PNG file, or in a design's folder.
 
-    Another program's axes of length 1 are dropped, except those of the `shape` that is expected.
+    Returns float64 of shape `(height, width)` or `(depth, height, width)`. Axes of length 1 are
+    dropped, except those of the expected `shape`.
     """
     path = Path(path).expanduser()
-    if (first := sample_folder(path, 1) / "design.npy").is_file() and not (
-        path / first.name
-    ).exists():
+    first = sample_folder(path, 1) / "design.npy"
+    if first.is_file() and not (path / "design.npy").exists():
         raise InputError(
             f"{path}: it holds several designs.\nGive one, such as the stiffest: {first.parent}"
         )
@@ -89,13 +89,14 @@ def read_density(path: str | Path, shape: tuple[int, ...] | None = None) -> np.n
 
 
 def read_problem_of(path: str | Path) -> Problem | None:
-    """The problem that `write_design` left in this folder, or beside this array of its own."""
+    """Read the problem of a design's folder, or of an array in one. Returns None elsewhere."""
     path = Path(path).expanduser()
     folder = path.parent if path.name in _ARRAYS else path
     return Dataset(folder / "design.h5")[0].problem if (folder / "design.h5").is_file() else None
 
 
 def require_fit(problem: Problem, density: np.ndarray) -> None:
+    """Refuse a design whose shape is not its problem's."""
     if density.shape == problem.shape:
         return
     turned = sorted(density.shape) == sorted(problem.shape)

@@ -13,9 +13,9 @@ _NAMING = "Give one for each problem, numbered in order: 0.npy, 1.npy, ... (or .
 
 
 def numbered_designs(folder: Path, problems: Dataset) -> list[Path]:
-    """A checked file, or design's folder, for each problem in turn.
+    """Find and check a design file, or a design's folder, for each problem in order.
 
-    Names are numbered without gaps, from anywhere, or by the problems' positions in their file.
+    The names are numbered without gaps from any start, or by the problems' rows in their file.
     """
     with naming(folder):
         designs = _by_number(folder, len(problems))
@@ -30,10 +30,10 @@ def numbered_designs(folder: Path, problems: Dataset) -> list[Path]:
             )
     paths = [designs[number] for number in numbers]
     for path, sample in zip(paths, problems, strict=True):
-        density, own = read_density(path, sample.problem.shape), read_problem_of(path)
+        density, stored = read_density(path, sample.problem.shape), read_problem_of(path)
         with naming(path):
             require_fit(sample.problem, density)
-            if own is not None and own != sample.problem:
+            if stored is not None and stored != sample.problem:
                 raise InputError(f"it answers another problem than the one in its turn.\n{_NAMING}")
     return paths
 
@@ -41,16 +41,15 @@ def numbered_designs(folder: Path, problems: Dataset) -> list[Path]:
 def _by_number(folder: Path, count: int) -> dict[int, Path]:
     if not folder.is_dir():
         raise InputError(f"no such folder.\n{_NAMING}")
-    versions: dict[str, list[Path]] = defaultdict(
-        list
-    )  # one design may have been saved in several ways
+    # One design may have been saved in several formats.
+    versions: dict[str, list[Path]] = defaultdict(list)
     for path in sorted(folder.iterdir()):
         stem = path.name if path.is_dir() else path.stem
         readable = (path / "design.npy").is_file() or path.suffix.lower() in READERS
         if readable and re.search("[0-9]", stem) and not stem.startswith((".", "~$")):
             versions[stem].append(path)
     # Beside enough designs of other kinds, an archive is more likely a log.
-    others = {stem: own for stem, own in versions.items() if not are_archives(own)}
+    others = {stem: paths for stem, paths in versions.items() if not are_archives(paths)}
     versions = others if len(others) >= count else versions
     if not versions:
         raise InputError(f"it holds no numbered designs.\n{_NAMING}")

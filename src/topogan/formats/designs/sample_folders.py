@@ -20,9 +20,9 @@ def require_room(folder: Path, count: int) -> None:
     """Refuse to write over anything but the samples of an earlier run."""
     earlier, picture = _earlier(folder), folder / PICTURE
     taken = [picture] if picture.exists() and not _is_signed(picture) else []
-    for own in (sample_folder(folder, rank) for rank in range(1, count + 1)):
-        if own.is_symlink() or own.is_file() or (own not in earlier and _design_files(own)):
-            taken.append(own)
+    for path in (sample_folder(folder, rank) for rank in range(1, count + 1)):
+        if path.is_symlink() or path.is_file() or (path not in earlier and _design_files(path)):
+            taken.append(path)
     if taken:
         raise InputError(
             f"{taken[0]}: this is not from an earlier set of samples, and would be overwritten.\n"
@@ -33,7 +33,7 @@ def require_room(folder: Path, count: int) -> None:
 def write_samples(
     folder: Path, designs: Sequence[Design], details: Mapping[str, Any]
 ) -> list[Path]:
-    """Replace an earlier set, once all of this one is written. Return the earlier one's folders."""
+    """Write all designs, then replace any earlier set. Returns the earlier set's folders."""
     from topogan.plots.structures import plot, save
 
     require_room(folder, len(designs))
@@ -59,29 +59,29 @@ def write_samples(
 
 
 def remove_samples(folder: Path) -> list[Path]:
-    """Remove what `write_samples` wrote, and nothing else. Return the folders that it was in."""
+    """Remove what `write_samples` wrote, and nothing else. Returns the samples' folders."""
     earlier = _earlier(folder)
     try:
         if _is_signed(folder / PICTURE):
             (folder / PICTURE).unlink()
-        for own in earlier:
-            for file in _design_files(own):  # the summary last, for it marks the others as ours
+        for sample in earlier:
+            for file in _design_files(sample):  # the summary last: it marks the others as ours
                 file.unlink()
-            if not any(own.iterdir()):
-                own.rmdir()
+            if not any(sample.iterdir()):
+                sample.rmdir()
     except OSError as error:
         raise _unwritable(folder, error) from error
     return earlier
 
 
 def _earlier(folder: Path) -> list[Path]:
-    """Folders whose summary has the rank in their name, which a copy or another design lacks."""
+    """Find an earlier run's folders. Unlike a user's copy, each is named for its summary's rank."""
     found = {}
-    for own in folder.glob("sample_*"):
+    for sample in folder.glob("sample_*"):
         with suppress(OSError, ValueError, LookupError, TypeError):
-            rank = json.loads((own / "summary.json").read_text("utf-8"))["rank"]
-            if own == sample_folder(folder, rank) and not own.is_symlink():
-                found[int(rank)] = own
+            rank = json.loads((sample / "summary.json").read_text("utf-8"))["rank"]
+            if sample == sample_folder(folder, rank) and not sample.is_symlink():
+                found[int(rank)] = sample
     return [found[rank] for rank in sorted(found)]
 
 

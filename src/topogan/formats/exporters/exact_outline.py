@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from topogan.errors import InputError
-from topogan.formats.exporters.margins import continued
+from topogan.formats.exporters.margins import extend_into_regions
 from topogan.formats.exporters.outline import BLUR, Circle, Outline, trace
 from topogan.formats.problems.shape_files import mask_to_polygons
 from topogan.mechanics.geometry.shapes import Ball, Polygon, Shape
@@ -22,8 +22,11 @@ MOST_BLUR = 1.2  # it irons out the elements' steps along a slanting member
 SLIVER = 0.2  # the area of a gap, or half the width of a piece, that two outlines may leave
 
 
-def outline_of(problem: Problem, density: np.ndarray, level: float | None) -> Outline:
-    """A real part with stout members is smoothed more, if that closes no gap and cuts nothing."""
+def trace_part(problem: Problem, density: np.ndarray, level: float | None) -> Outline:
+    """Trace a 2D design's outline at `level`, with the problem's passive regions kept exact.
+
+    A real part with thick members is smoothed more, if that closes no gap and cuts no member.
+    """
     outline = _with_regions(problem, density, level, BLUR)
     if problem.has_units and (blur := min(thinnest(density >= 0.5) / 3.3, MOST_BLUR)) > BLUR:
         with suppress(InputError):
@@ -42,7 +45,7 @@ def _with_regions(
 ) -> Outline:
     if not (problem.solid | problem.empty).any() and problem.drawing is None:
         return trace(density, level, blur)
-    free = continued(density, problem)
+    free = extend_into_regions(density, problem)
     if problem.solid.any() and free.max() <= (level or 0):
         drawn = Outline(shapely.MultiPolygon(), level or 0.5)
     else:
@@ -61,7 +64,7 @@ def _with_regions(
 
 
 def _regions(problem: Problem) -> tuple[Any, Any]:
-    """What is solid and what is empty. Without a drawing, those are whole elements."""
+    """The solid and the empty regions for Shapely. Without a drawing, they are whole elements."""
     drawing, size = problem.drawing, np.array(problem.shape[::-1])
     if drawing is None:
         return mask_to_polygons(problem.solid), mask_to_polygons(problem.empty)
@@ -71,7 +74,7 @@ def _regions(problem: Problem) -> tuple[Any, Any]:
         empty |= grid - _union(drawing.domain, size)
     for axis in problem.mirror:
         across = np.array([axis == "x", axis == "y"])
-        images = shapely.transform([solid, empty], lambda at, a=across: np.where(a, size - at, at))
+        images = shapely.transform([solid, empty], lambda xy, a=across: np.where(a, size - xy, xy))
         solid, empty = shapely.union([solid, empty], images)
     return solid, empty
 

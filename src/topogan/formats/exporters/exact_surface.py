@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from topogan.formats.exporters.margins import continued
-from topogan.formats.exporters.surface import Limits, Surface, sampled, wrap
+from topogan.formats.exporters.margins import extend_into_regions
+from topogan.formats.exporters.surface import Limits, Surface, upsample, wrap
 from topogan.mechanics.geometry.shapes import Lattice, Shape
 from topogan.mechanics.problem import Problem
 from topogan.plots.meshes import upright
@@ -13,16 +13,17 @@ from topogan.plots.meshes import upright
 HAIR = 1e-3  # in elements: it puts a sample that lies on a boundary into the region
 
 
-def surface_of(problem: Problem, density: np.ndarray, level: float | None) -> Surface:
+def wrap_part(problem: Problem, density: np.ndarray, level: float | None) -> Surface:
+    """Find a 3D design's surface at `level`, with the problem's passive regions kept exact."""
     if not (problem.solid | problem.empty).any() and problem.drawing is None:
         return wrap(density, level)
-    return wrap(continued(density, problem), level, _limits(problem))
+    return wrap(extend_into_regions(density, problem), level, _limits(problem))
 
 
 def _limits(problem: Problem) -> Limits:
-    """Without a drawing, the regions are whole elements."""
+    """Sample the passive regions' depths. Without a drawing, the regions are whole elements."""
     if (drawing := problem.drawing) is None:
-        shares = (sampled(upright(mask)) for mask in (problem.solid, problem.empty))
+        shares = (upsample(upright(mask)) for mask in (problem.solid, problem.empty))
         return Limits(*(np.where(s > 0, (s == 1) / 2 + HAIR, -0.5).astype("f4") for s in shares))
     # Samples on the rim lie just within, so that a domain which reaches it ends there.
     lattice = {

@@ -48,10 +48,18 @@ def export(
     thickness: float | None = None,
     level: float | None = None,
 ) -> Export:
-    """Write `design.<format>` files into `folder`, by default all that suit the design.
+    """Write a design as `design.<format>` files, keeping its domain, regions and holes exact.
 
-    Lengths are in millimetres, and by default the problem's own. `thickness` is for 2D designs.
-    The problem's domain, regions and holes are kept exactly.
+    Args:
+        design: A `Design`, or densities of shape `(height, width)` or `(depth, height, width)`.
+        folder: Where the files go.
+        formats: Any of svg, dxf, stl and vtk. By default, all that suit the design.
+        width: The part's width in millimetres. By default the problem's.
+        thickness: A 2D part's thickness in millimetres. By default the problem's.
+        level: The density at the boundary. By default the one that keeps the design's volume.
+
+    Returns:
+        The files, the part's size and geometry, and any warnings.
     """
     if not isinstance(design, Design) and np.ndim(design) not in (2, 3):
         raise InputError(
@@ -59,7 +67,7 @@ def export(
             "Give a Design, or a (height, width) or (depth, height, width) array."
         )
     density = design.density if isinstance(design, Design) else as_density(design)
-    formats = _chosen(formats, LIBRARIES_3D if density.ndim == 3 else LIBRARIES)
+    formats = _resolve_formats(formats, LIBRARIES_3D if density.ndim == 3 else LIBRARIES)
     if level is not None and not (isinstance(level, float) and 0 < level < 1):
         raise InputError(f"level is {level!r}.\nUse a density between 0 and 1, such as 0.5.")
     if level is not None and density.ndim == 3 and "stl" not in formats:
@@ -69,20 +77,16 @@ def export(
         done = Export(Plate.of(density.shape, width, thickness))
     else:
         done = Export(Plate.for_problem(problem, width, thickness))
-        if problem.element_size and not np.isclose(
-            times := done.plate.scale / problem.element_size, 1
-        ):
-            done.warnings.append(
-                f"width makes the part, holes and all, {times:.4g} times its size."
-            )
+        zoom = done.plate.scale / problem.scale.side
+        if problem.element_size and not np.isclose(zoom, 1):
+            done.warnings.append(f"width makes the part, holes and all, {zoom:.4g} times its size.")
 
     pieces = 1
     if density.ndim == 3 and "stl" in formats:
-        from topogan.formats.exporters.exact_surface import surface_of
-        from topogan.formats.exporters.surface import VOLUME_TOLERANCE, wrap
-        from topogan.formats.exporters.surface_file import write_surface
+        from topogan.formats.exporters.exact_surface import wrap_part
+        from topogan.formats.exporters.surface import VOLUME_TOLERANCE, wrap, write_surface
 
-        done.surface = surface_of(problem, density, level) if problem else wrap(density, level)
+        done.surface = wrap_part(problem, density, level) if problem else wrap(density, level)
         pieces, share = done.surface.pieces, done.surface.volume / density.sum()
         if level is None and abs(share - 1) > VOLUME_TOLERANCE:
             done.warnings.append(
@@ -90,10 +94,10 @@ def export(
             )
     elif formats != ["vtk"]:
         from topogan.formats.exporters import geometry
-        from topogan.formats.exporters.exact_outline import outline_of
+        from topogan.formats.exporters.exact_outline import trace_part
         from topogan.formats.exporters.outline import trace
 
-        done.outline = outline_of(problem, density, level) if problem else trace(density, level)
+        done.outline = trace_part(problem, density, level) if problem else trace(density, level)
         pieces = len(done.outline.pieces.geoms)
     if pieces > 1:
         done.warnings.append(f"the part is in {pieces} separate pieces.")
@@ -113,8 +117,10 @@ def export(
     return done
 
 
-def _chosen(formats: Sequence[str] | str | None, libraries: dict[str, list[str]]) -> list[str]:
-    """The formats' names, once each is known to be possible."""
+def _resolve_formats(
+    formats: Sequence[str] | str | None, libraries: dict[str, list[str]]
+) -> list[str]:
+    """List the formats' names, and check that each suits the design and has its libraries."""
     formats = list(libraries) if formats is None else formats
     listed = formats if isinstance(formats, list | tuple) else [formats]
     names = list(dict.fromkeys(str(name).lower() for name in listed))

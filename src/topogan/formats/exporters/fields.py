@@ -17,27 +17,24 @@ _CELLS = {2: ("quad", (2, 3, 1, 0)), 3: ("hexahedron", (6, 7, 5, 4, 2, 3, 1, 0))
 
 
 def write_vtk(path: Path, density: np.ndarray, solution: Solution | None, plate: Plate) -> None:
-    count, nodes = density.ndim, np.add(density.shape, 1)
+    """Write a cell for each element with its density, and the fields of any `solution`."""
+    dimensions, nodes = density.ndim, np.add(density.shape, 1)
     *others, columns = np.indices(tuple(nodes))
     places = [columns, *(index.max() - index for index in others[::-1])]
-    points = _listed(np.array(places) * float(plate.scale), count) + plate.origin
-    kind, order = _CELLS[count]
-    numbers = corners(np.arange(nodes.prod()).reshape(nodes), count)
-    cells = np.stack([numbers[at] for at in order], axis=-1).reshape(-1, len(order))
+    points = _flatten(np.array(places) * float(plate.scale), dimensions) + plate.origin
+    kind, order = _CELLS[dimensions]
+    numbers = corners(np.arange(nodes.prod()).reshape(nodes), dimensions)
+    cells = np.stack([numbers[corner] for corner in order], axis=-1).reshape(-1, len(order))
     nodal, elemental = ({}, {}) if solution is None else _fields(solution, plate)
-    mesh = meshio.Mesh(
-        points,
-        [(kind, cells)],
-        point_data={name: _listed(values, count) for name, values in nodal.items()},
-        cell_data={
-            name: [_listed(v, count)] for name, v in {"density": density, **elemental}.items()
-        },
-    )
+    elemental = {"density": density, **elemental}
+    point_data = {name: _flatten(values, dimensions) for name, values in nodal.items()}
+    cell_data = {name: [_flatten(values, dimensions)] for name, values in elemental.items()}
+    mesh = meshio.Mesh(points, [(kind, cells)], point_data, cell_data)
     meshio.write(path, mesh, file_format="vtk42")  # the version that every viewer reads
 
 
 def _fields(solution: Solution, plate: Plate) -> tuple[Fields, Fields]:
-    """Those of a part of the plate's size, which need not be the problem's."""
+    """Scale the nodal and the element fields to the plate, whose size need not be the problem's."""
     problem, physics = solution.problem, solution.problem.physics
     thickness = plate.scale if problem.dimensions == 3 else plate.thickness  # of an element
     wider, thicker = plate.scale / problem.scale.side, thickness / problem.scale.thickness
@@ -66,7 +63,7 @@ def _by_case(name: str, cases: np.ndarray) -> Fields:
     return {f"{name}_case{number}": values for number, values in enumerate(cases, start=1)}
 
 
-def _listed(values: np.ndarray, dimensions: int) -> np.ndarray:
+def _flatten(values: np.ndarray, dimensions: int) -> np.ndarray:
     """A value for each node or element, or a vector with the z that VTK expects."""
     if values.ndim == dimensions or len(values) == 1:
         return values.ravel()

@@ -23,7 +23,7 @@ def write_svg(path: Path, outline: Outline, plate: Plate) -> None:
 
 
 def _svg_line(curve: np.ndarray | Circle, height: float) -> str:
-    """A circle is four arcs of the one path, for a separate `circle` would not be a hole in it."""
+    """One closed subpath. A circle is four arcs, as a separate `<circle>` would be no hole."""
     joint = " L "
     if isinstance(curve, Circle):
         joint = f" A {curve.radius:.9g} {curve.radius:.9g} 0 0 0 "
@@ -35,7 +35,7 @@ def write_dxf(path: Path, outline: Outline, plate: Plate) -> None:
     from ezdxf import units, zoom
     from ezdxf.filemanagement import new
 
-    logging.getLogger("ezdxf").setLevel(logging.WARNING)  # it narrates every table that it makes
+    logging.getLogger("ezdxf").setLevel(logging.WARNING)  # it logs every table that it makes
     drawing = new("R2010", units=units.MM)
     space, origin = drawing.modelspace(), np.array(plate.origin[:2])
     for curve in outline.curves(plate.scale):
@@ -48,12 +48,12 @@ def write_dxf(path: Path, outline: Outline, plate: Plate) -> None:
 
 
 def write_stl(path: Path, outline: Outline, plate: Plate) -> None:
+    """Extrude an outline to the plate's thickness, and write the solid as STL."""
     from trimesh.creation import extrude_triangulation
 
     pieces = outline.pieces
-    if (
-        not pieces.boundary.is_simple
-    ):  # regions meet at a point, where four walls would share an edge
+    # Where regions meet at a point, four walls would share an edge.
+    if not pieces.boundary.is_simple:
         pieces = pieces.buffer(-2e-3, join_style="mitre")
     # Ear clipping alone drops points that lie in line, which leaves cracks along the walls.
     triangles = shapely.orient_polygons(shapely.constrained_delaunay_triangles(pieces))

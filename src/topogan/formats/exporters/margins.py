@@ -1,4 +1,4 @@
-"""Preparing a density for its regions to be cut out of it exactly."""
+"""Extending a density into its passive regions, so that their exact shapes can be cut out."""
 
 import numpy as np
 from scipy import ndimage
@@ -8,8 +8,8 @@ from topogan.mechanics.problem import Problem
 REACH = 3  # in elements: further than any blur, and than a shape is from its elements
 
 
-def continued(density: np.ndarray, problem: Problem) -> np.ndarray:
-    """The free elements' density, carried on into the regions in place of their own.
+def extend_into_regions(density: np.ndarray, problem: Problem) -> np.ndarray:
+    """Replace the density in the passive regions by that of the design region nearby.
 
     Smoothing then leaves a region's boundary alone, and its exact shape can be added or cut out.
     """
@@ -21,8 +21,11 @@ def continued(density: np.ndarray, problem: Problem) -> np.ndarray:
 
 
 def _spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Layer by layer, each takes the mean of its known neighbours along the axis where that is
-    greatest. So a member goes straight on, but does not reach across a slit."""
+    """Grow the `known` values outwards, a layer at a time.
+
+    An element takes the mean of its known neighbours along the axis where that mean is greatest.
+    So a member goes straight on, but does not reach across a slit.
+    """
     values = values * known
     for _ in range(REACH):
         grown, reached = np.zeros(values.shape), known.copy()

@@ -42,7 +42,7 @@ class Outline:
 
     @property
     def volume(self) -> float:
-        """In elements."""
+        """The area, in elements."""
         return self.pieces.area
 
     def rings(self, scale: float) -> list[np.ndarray]:
@@ -54,13 +54,16 @@ class Outline:
         """The rings, with a true circle in place of each that traces one."""
         curves: list[np.ndarray | Circle] = []
         for ring in self.rings(1):
-            circle = next((own for own in self.circles if own.is_traced_by(ring)), None)
+            circle = next((c for c in self.circles if c.is_traced_by(ring)), None)
             curves.append(Circle(*(scale * x for x in circle)) if circle else ring * scale)
         return curves
 
 
 def trace(density: np.ndarray, level: float | None = None, blur: float = BLUR) -> Outline:
-    """The contour at `level`; by default at the one that encloses the design's own volume."""
+    """Trace the contour of a `(height, width)` density at `level`, after a Gaussian `blur`.
+
+    By default the level is the one that keeps the design's volume.
+    """
     if not density.any():
         raise InputError("the design holds no material.\nUse 1, or black, for solid.")
     contours: Any = contour_generator(*_smoothed(density, blur), fill_type="OuterOffset")
@@ -102,16 +105,14 @@ def _smoothed(density: np.ndarray, blur: float) -> tuple[np.ndarray, np.ndarray,
     fine = density.repeat(zoom, axis=0).repeat(zoom, axis=1)
     # Elements that meet at a corner carry load in the analysis, so the part gets a neck there.
     for row, column in np.argwhere(hinges(density >= 0.5)):
-        neck = fine[
-            *(slice(at * zoom + zoom // 2, (at + 2) * zoom - zoom // 2) for at in (row, column))
-        ]
-        neck[:] = np.sort(density[row : row + 2, column : column + 2], axis=None)[2]
+        neck = (slice(i * zoom + zoom // 2, (i + 2) * zoom - zoom // 2) for i in (row, column))
+        fine[*neck] = np.sort(density[row : row + 2, column : column + 2], axis=None)[2]
     fine = np.pad(gaussian_filter(fine, blur * zoom, mode="nearest"), 1, mode="edge")
     y, x = (((np.arange(side * zoom + 2) - 0.5) / zoom).clip(0, side) for side in density.shape)
     return x, y, fine
 
 
 def _area(ring: np.ndarray) -> float:
-    """Negative for a hole."""
+    """A ring's signed area, which is negative for a hole."""
     x, y = ring.T
     return float((x[:-1] * y[1:] - x[1:] * y[:-1]).sum() / 2)

@@ -10,7 +10,7 @@ from topogan.mechanics.problem import Problem
 
 @dataclass(frozen=True)
 class Plate:
-    """In millimetres. `scale` is the side of an element. In 3D `thickness` is the depth."""
+    """A part's size in millimetres. `scale` is an element's side. In 3D `thickness` is depth."""
 
     width: float
     height: float
@@ -20,6 +20,7 @@ class Plate:
 
     @classmethod
     def of(cls, shape: tuple[int, ...], width: Any, thickness: Any) -> "Plate":
+        """Size a grid from a checked `width` and `thickness`. By default an element is 1 mm."""
         if len(shape) == 3 and thickness is not None:
             raise InputError(
                 "thickness is for 2D designs, and this one is 3D.\n"
@@ -37,9 +38,9 @@ class Plate:
 
     @classmethod
     def for_problem(cls, problem: Problem, width: Any, thickness: Any) -> "Plate":
-        """The problem's own size and place, unless another size is given."""
+        """Use the problem's size and origin, unless `width` or `thickness` is given."""
         side = problem.scale.side
         width = problem.width * side if width is None else width
         plate = cls.of(problem.shape, width, problem.thickness if thickness is None else thickness)
         origin = (*(problem.origin or ()), 0.0, 0.0, 0.0)[:3]
-        return replace(plate, origin=tuple(at * plate.scale / side for at in origin))
+        return replace(plate, origin=tuple(start * plate.scale / side for start in origin))

@@ -2,20 +2,23 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 from skimage.measure import marching_cubes
+from trimesh import Trimesh
 
-from topogan.errors import InputError
+from topogan.errors import InputError, TopoganError
+from topogan.formats.exporters.plate import Plate
 from topogan.mechanics.fem.grid import corners
 from topogan.plots.meshes import one_element_wide, upright
 
 # The field is sampled every half element: at centres, faces, edges and nodes.
 BLUR = 0.75  # in elements
-FIRM = 0.06  # how far from the level a sample stays that must not change sides
-CLEAR = 0.004  # and any other, so that no two vertices coincide in single precision
+FIRM = 0.06  # the least distance from the level, for a sample that must not change sides
+CLEAR = 0.004  # the same for any other sample, so that no two vertices coincide in single precision
 VOLUME_TOLERANCE = 0.02
 STEEPNESS = 0.5  # of a region's depth: less than the density's, so that the region's wall decides
 _CENTRES = (np.s_[1::2],) * 3
@@ -44,9 +47,9 @@ class Limits(NamedTuple):
 
 
 def wrap(density: np.ndarray, level: float | None = None, limits: Limits | None = None) -> Surface:
-    """The surface at `level`; by default at the one that encloses the design's own volume.
+    """Find the isosurface of a `(depth, height, width)` density at `level`, within the `limits`.
 
-    Whatever the level, it keeps to the `limits`.
+    By default the level is the one that keeps the design's volume.
     """
     if limits is not None and limits.solid.max() > 0 and density.max() <= (level or 0):
         return _contour(STEEPNESS * np.minimum(limits.solid, -limits.empty), level or 0.5)
@@ -57,8 +60,8 @@ def wrap(density: np.ndarray, level: float | None = None, limits: Limits | None 
     density = np.ascontiguousarray(upright(density), dtype=np.float32)
     solid = density >= (level or 0.5)
     field, necks = _smoothed(density, solid), _necks(solid)
-    inside = (sampled(solid) == 1) | necks
-    outside = (sampled((density < 0.1) & ~solid) == 1) & ~necks
+    inside = (upsample(solid) == 1) | necks
+    outside = (upsample((density < 0.1) & ~solid) == 1) & ~necks
 
     def surface_at(level: float, limits: Limits | None = None) -> Surface:
         excess = field - np.float32(level)
@@ -91,8 +94,16 @@ def wrap(density: np.ndarray, level: float | None = None, limits: Limits | None 
     return surface_at(best, limits)
 
 
-def sampled(elements: np.ndarray) -> np.ndarray:
-    """At each sample, the mean of the elements that it touches."""
+def write_surface(path: Path, surface: Surface, plate: Plate) -> None:
+    """Write a surface as STL, in millimetres."""
+    solid = Trimesh(surface.points * plate.scale + plate.origin, surface.triangles, process=False)
+    if not (solid.is_watertight and solid.is_winding_consistent):
+        raise TopoganError("this surface is not watertight.\nTry another level=.")
+    solid.export(path, file_type="stl")
+
+
+def upsample(elements: np.ndarray) -> np.ndarray:
+    """Sample every half element. Each sample is the mean of the elements that it touches."""
     values = elements.astype(np.float32)
     for axis, side in enumerate(elements.shape):
         places = np.arange(2 * side + 1)
@@ -102,13 +113,13 @@ def sampled(elements: np.ndarray) -> np.ndarray:
 
 
 def _smoothed(density: np.ndarray, solid: np.ndarray) -> np.ndarray:
-    once = ndimage.gaussian_filter(sampled(density), 2 * BLUR, mode="mirror")
+    once = ndimage.gaussian_filter(upsample(density), 2 * BLUR, mode="mirror")
     # Adding back what a second blur would take keeps struts from shrinking.
     field = 2 * once - ndimage.gaussian_filter(once, 2 * BLUR, mode="mirror")
     # Members too thin to outlast the blur are put back. This power keeps a bar's cross-section.
     thin, power = one_element_wide(solid), 0.7
     thin = ndimage.binary_dilation(thin & (field[_CENTRES] < 0.5 * density), None, 2, mask=thin)
-    return np.maximum(field, sampled(thin * density ** (1 / power)) ** power)
+    return np.maximum(field, upsample(thin * density ** (1 / power)) ** power)
 
 
 def _necks(solid: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ _REMEDY = "An axis, a sign or the physics is not what this format should have."
 
 
 def compare_compliance(problem: Problem, density: np.ndarray, stored: float) -> float:
+    """Solve a design, and return the relative difference from the `stored` compliance."""
     solved = solve(problem, density).compliance
     difference = abs(stored / solved - 1)
     if not difference <= COMPLIANCE_TOLERANCE:
@@ -41,7 +42,7 @@ def compare_compliance(problem: Problem, density: np.ndarray, stored: float) -> 
 
 
 def compare_displacement(problem: Problem, stored: np.ndarray) -> float:
-    """Against the solid plate, up to a positive scale."""
+    """Solve the solid plate, and return its difference from `stored`, up to a positive scale."""
     solved = solve(problem, np.ones(problem.shape)).state[0]
     with np.errstate(all="ignore"):
         directions = [field / np.linalg.norm(field) for field in (stored.astype(float), solved)]
@@ -54,7 +55,7 @@ def compare_displacement(problem: Problem, stored: np.ndarray) -> float:
 
 
 def misplacement(problem: Problem, density: np.ndarray, radius: float) -> float:
-    """0 if the material is where it is most strained, as SIMP leaves it, and 1 if anywhere.
+    """Score a design: 0 if material lies where it is most strained, as after SIMP; 1 if at random.
 
     Compliance cannot tell which of two problems a design was made for: one may just be easier.
     """
@@ -66,14 +67,14 @@ def misplacement(problem: Problem, density: np.ndarray, radius: float) -> float:
 
 
 def misreading(sample: Sample) -> str | None:
-    """The way of reading the design that would suit its problem far better, if there is one."""
+    """Name the flip or inversion that would make a design far stiffer, or return None."""
     if sample.density is None:
         return None
     physics = sample.problem.physics
     problem = replace(sample.problem, physics=replace(physics, void=max(physics.void, 1e-3)))
 
     def cost(density: np.ndarray) -> float:
-        # More material is no merit.
+        # Penalise a design that is stiffer only because it is over the budget.
         volume = max(density.mean() / problem.volume_fraction, 1)
         return solve(problem, density).compliance * volume**physics.penalty
 

@@ -5,18 +5,17 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tqdm.auto import tqdm
-
-from topogan.data.parts import Parts
-from topogan.data.store import Dataset, Sample
+from topogan.data.parts import Parts, progress_bar
+from topogan.data.store import Sample
 from topogan.data.summary import mark
 from topogan.errors import InputError
 from topogan.files import write_json
 from topogan.formats.importers.reader import Entry, Reader
-from topogan.formats.importers.sources import blaming, read_entry
+from topogan.formats.importers.sources import blaming, read_samples
 from topogan.mechanics.optimize.simp import run_simp
 from topogan.parallel import map_in_order
 
@@ -31,16 +30,16 @@ class Converted(NamedTuple):
 
 @dataclass(frozen=True)
 class Conversion:
-    """What is done to each sample, on any thread."""
+    """Checks, mends and solves one sample, on any thread. A bad one gives its error message."""
 
     simp: dict[str, Any] | None
     verify: bool
-    mend: bool = field(default=False, repr=False)  # the text of the rest numbers the parts
+    mend: bool = field(default=False, repr=False)  # the repr is hashed into each part's number
 
-    def __call__(self, item: tuple[str, Entry | InputError]) -> Converted | str:
+    def __call__(self, item: tuple[str, Entry | str]) -> Converted | str:
         name, entry = item
-        if isinstance(entry, InputError):
-            return str(entry)
+        if isinstance(entry, str):
+            return entry
         try:
             with blaming(name):
                 difference = entry.verify() if self.verify and entry.verify else None
@@ -55,7 +54,7 @@ class Conversion:
 
 @dataclass(frozen=True)
 class Chunk:
-    """The samples of one part. `origin` stands for their files, `number` for the options too."""
+    """The samples of one part. `origin` hashes their files, and `number` the options too."""
 
     reader: Reader
     indices: range
@@ -64,16 +63,13 @@ class Chunk:
 
 
 class NotedParts(Parts):
-    """Parts, each with notes on its samples and on those that were bad."""
+    """Parts, each with a JSON file of notes on its samples and on those that were bad."""
 
     def notes(self, chunk: Chunk) -> dict[str, Any]:
         try:
             return json.loads(self._path(chunk.number).with_suffix(".json").read_text("utf-8"))
         except (OSError, ValueError):
             return {}
-
-    def samples(self, chunk: Chunk) -> Dataset:
-        return Dataset(self._path(chunk.number))
 
     def keep(self, chunk: Chunk, results: list[Converted | str]) -> None:
         good = [result for result in results if not isinstance(result, str)]
@@ -90,6 +86,7 @@ class NotedParts(Parts):
 
 
 def chunks_of(reader: Reader, source: Path, conversion: Conversion) -> Iterator[Chunk]:
+    """Divide a reader's samples into parts, numbered so that a changed file changes the number."""
     for start in range(0, reader.count, PART_SIZE):
         indices = range(start, min(start + PART_SIZE, reader.count))
         files = dict.fromkeys(file for index in indices for file in reader.files(index))
@@ -107,18 +104,15 @@ def fill(
     workers: int | None,
     progress: bool,
 ) -> None:
-    """Make the parts that are missing. A bad sample gets another try unless it may be skipped."""
+    """Convert the parts that are missing. Those with bad samples are retried unless `skip_bad`."""
 
     def done(chunk: Chunk) -> bool:
         notes = parts.notes(chunk)
         return bool(notes) and (skip_bad or not notes["bad"]) and parts.has(chunk.number)
 
-    def entries() -> Iterator[tuple[str, Entry | InputError]]:
-        for chunk, following in zip(missing, [*missing[1:], None], strict=False):
-            for index in chunk.indices:
-                yield chunk.reader.name(index), read_entry(chunk.reader, index)
-            if following is None or following.reader is not chunk.reader:
-                chunk.reader.close()
+    def entries() -> Iterator[tuple[str, Entry | str]]:
+        for reader, run in groupby(missing, key=lambda chunk: chunk.reader):
+            yield from read_samples(reader, (index for chunk in run for index in chunk.indices))
 
     missing = [chunk for chunk in chunks if not done(chunk)]
     total, left = (sum(len(chunk.indices) for chunk in some) for some in (chunks, missing))
@@ -152,9 +146,3 @@ def _stamp(file: Path) -> tuple[int, int] | None:
 
 def digest(content: object) -> int:
     return int.from_bytes(hashlib.blake2b(ascii(content).encode(), digest_size=8).digest())
-
-
-def progress_bar(label: str, total: int, shown: bool, items: Any = None, initial: int = 0) -> tqdm:
-    return tqdm(
-        items, label, total, initial=initial, unit=" samples", mininterval=1, disable=not shown
-    )

@@ -10,20 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from topogan.data.parts import require_same_settings
+from topogan.data.parts import progress_bar, require_same_settings
 from topogan.data.store import SPLITS, Dataset, default_held_out, write_dataset
 from topogan.data.summary import FLAWS, MARK, Summary, has_any_flaw, mark_duplicates, summarise
 from topogan.errors import InputError, require_choice, require_count
 from topogan.files import write_text
-from topogan.formats.importers.conversion import (
-    Conversion,
-    NotedParts,
-    chunks_of,
-    digest,
-    fill,
-    progress_bar,
-)
-from topogan.formats.importers.own_files import Stored
+from topogan.formats.importers.conversion import Conversion, NotedParts, chunks_of, digest, fill
+from topogan.formats.importers.native_files import Stored
 from topogan.formats.importers.sources import FORMATS, Source, open_source
 from topogan.formats.importers.spot_check import spot_check
 from topogan.mechanics.optimize.simp import REFERENCE
@@ -49,11 +42,36 @@ def import_dataset(
     workers: int | None = None,
     progress: bool = True,
 ) -> Summary:
-    """Convert `source` to the data set `out`, carrying on from where an earlier call stopped."""
+    """Convert `source` to the data set `out`, resuming an interrupted call, and summarise it.
+
+    Args:
+        source: A file or folder in one of `FORMATS`.
+        out: The HDF5 file to write.
+        format: The source's format. By default it is detected.
+        references: Run SIMP for the problems that have no design.
+        skip_bad: Leave out unreadable files and samples, instead of stopping.
+        pair_forces: For QuickTO, exchange the forces that it recorded at each other's places.
+        check: How many samples to check against the source's own figures, or "all".
+        drop: Leave out the samples that have any of these `FLAWS`.
+        validation: Samples to take from train if the source lacks this split. By default 5%.
+        test: Likewise for the test split.
+        seed: Chooses those samples.
+        workers: Threads. By default there is one for each core.
+        progress: Whether to show progress bars.
+    """
     drop = [drop] if isinstance(drop, str) else drop
     held_out = {"validation": validation, "test": test}
     switches = {"references": references, "skip_bad": skip_bad, "pair_forces": pair_forces}
-    _check_options(switches, check, drop, held_out, seed)
+    for key, value in switches.items():
+        if not isinstance(value, bool):
+            raise InputError(f"{key} is {value!r}.\nUse true or false.")
+    require_count("check", 0 if check == "all" else check)
+    for flaw in drop if isinstance(drop, Sequence) else [drop]:
+        require_choice("flaw to drop", flaw, FLAWS)
+    for key, count in held_out.items():
+        require_count(key, 0 if count is None else count)
+    require_count("seed", seed)
+
     path, out = (Path(os.path.abspath(Path(p).expanduser())) for p in (source, out))  # noqa: PTH100
     opened = open_source(path, format, out)
     if opened.unreadable and not (skip_bad and opened.readers):
@@ -61,7 +79,7 @@ def import_dataset(
     has_pairs = opened.format == "quickto"
     if not (pair_forces or has_pairs):
         raise InputError(f"pair_forces is for quickto, and this is {opened.format}.\nLeave it out.")
-    simp = _simp_of(opened)
+    simp = _simp_options(opened)
     conversion = Conversion(simp if references else None, check == "all", pair_forces and has_pairs)
     chunks = [chunk for reader in opened.readers for chunk in chunks_of(reader, path, conversion)]
     settings: dict[str, Any] = {
@@ -76,7 +94,7 @@ def import_dataset(
         "source_fingerprint": f"{digest([chunk.origin for chunk in chunks]):016x}",
     }
     if out.exists():
-        return summarise(_finished(out, settings), progress=progress)
+        return summarise(_open_finished(out, settings), progress=progress)
 
     tried = 0 if opened.format == "topogan" else CHECKED if isinstance(check, str) else check
     differences, suited = spot_check(opened, tried, compare=check != "all", workers=workers)
@@ -106,10 +124,10 @@ def import_dataset(
         "skipped_files": len(opened.unreadable),
         "skipped_samples": len(bad) - len(opened.unreadable),
         "dropped": int((~kept).sum()),
-        "carved": _carve(final, held_out, seed),
+        "carved": _carve_splits(final, held_out, seed),
     }
     _list_bad(bad, out)
-    everything = (sample for chunk in chunks for sample in parts.samples(chunk))
+    everything = (sample for chunk in chunks for sample in parts.read(chunk.number))
     chosen = (sample for sample, keep in zip(everything, kept, strict=True) if keep)
     samples = (replace(s, split=SPLITS[to]) for s, to in zip(chosen, final["split"], strict=True))
     write_dataset(out, progress_bar(f"Writing {out.name}", len(final), progress, samples), settings)
@@ -118,10 +136,11 @@ def import_dataset(
 
 
 def bad_list(out: Path) -> Path:
+    """The text file that lists the files and samples that an import could not use."""
     return out.with_name(f"{out.stem}.bad.txt")
 
 
-def _carve(marks: np.ndarray, wanted: dict[str, int | None], seed: int) -> dict[str, int]:
+def _carve_splits(marks: np.ndarray, wanted: dict[str, int | None], seed: int) -> dict[str, int]:
     """Move training samples to the splits that the source lacks; solved ones go first."""
     train = np.random.default_rng(seed).permutation(np.flatnonzero(marks["split"] == 0))
     train = train[np.argsort(marks["no_design"][train], kind="stable")]
@@ -140,31 +159,15 @@ def _carve(marks: np.ndarray, wanted: dict[str, int | None], seed: int) -> dict[
     return carved
 
 
-def _check_options(
-    switches: dict[str, Any], check: Any, drop: Any, held_out: dict[str, Any], seed: Any
-) -> None:
-    for key, value in switches.items():
-        if not isinstance(value, bool):
-            raise InputError(f"{key} is {value!r}.\nUse true or false.")
-    if check != "all":
-        require_count("check", check)
-    for flaw in drop if isinstance(drop, Sequence) else [drop]:
-        require_choice("flaw to drop", flaw, FLAWS)
-    for key, count in held_out.items():
-        require_count(key, 0 if count is None else count)
-    require_count("seed", seed)
-
-
-def _simp_of(source: Source) -> dict[str, Any]:
-    """A data set of ours keeps its own SIMP, for new references and for a model's polish."""
-    own = [
-        reader.settings.get("simp", {}) for reader in source.readers if isinstance(reader, Stored)
-    ]
+def _simp_options(source: Source) -> dict[str, Any]:
+    """SIMP's settings for new references and for polishing. A topogan data set keeps its own."""
+    stored = (r.settings.get("simp", {}) for r in source.readers if isinstance(r, Stored))
     radius = FORMATS[source.format].radius or REFERENCE["radius"]
-    return {**REFERENCE, "radius": radius, **(own[0] if own else {})}
+    return {**REFERENCE, "radius": radius, **next(stored, {})}
 
 
-def _finished(out: Path, settings: dict[str, Any]) -> Dataset:
+def _open_finished(out: Path, settings: dict[str, Any]) -> Dataset:
+    """Open the result of an earlier import, if that had the same source and options."""
     try:
         dataset = Dataset(out)
     except InputError:

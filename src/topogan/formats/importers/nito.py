@@ -9,9 +9,9 @@ from topogan.data.store import Sample
 from topogan.errors import InputError, naming
 from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.plain_pickle import open_entries
-from topogan.formats.importers.point_lists import in_picture_order, on_nodes
+from topogan.formats.importers.point_lists import on_nodes
 from topogan.formats.importers.reader import Entry, Reader, foreign_data, split_by_name
-from topogan.mechanics.fem.grid import check_size
+from topogan.mechanics.fem.grid import check_size, in_picture_order
 from topogan.mechanics.fem.physics import Elasticity
 from topogan.mechanics.problem import Problem
 
@@ -42,8 +42,8 @@ class NITO(Reader):
 
     @staticmethod
     def find(source: Path, files: list[Path]) -> list[Path]:
-        telling = ("topologies.npy", "boundary_conditions.npy", "vfs.npy")
-        return sorted({path.parent for path in files if path.name in telling})
+        typical = ("topologies.npy", "boundary_conditions.npy", "vfs.npy")
+        return sorted({path.parent for path in files if path.name in typical})
 
     def files(self, index: int) -> list[Path]:
         return [self.path / name for name in _NAMES]

@@ -9,11 +9,11 @@ import numpy as np
 from PIL import Image
 
 from topogan.data.store import Sample
-from topogan.errors import InputError
+from topogan.files import failing_as
 from topogan.formats.importers.parquet_rows import ParquetReader, open_parquet
-from topogan.formats.importers.point_lists import in_picture_order, on_nodes
+from topogan.formats.importers.point_lists import on_nodes
 from topogan.formats.importers.reader import Entry, split_by_name
-from topogan.mechanics.fem.grid import check_size
+from topogan.mechanics.fem.grid import check_size, in_picture_order
 from topogan.mechanics.fem.physics import Elasticity
 from topogan.mechanics.problem import Problem
 
@@ -50,17 +50,14 @@ class OpenTO(ParquetReader):
 
 
 def _has_topologies(path: Path) -> bool | None:
-    """None if the file cannot be read."""
+    """Whether a Parquet file is OpenTO's, or None if it cannot be read."""
     with suppress(ImportError, OSError, ValueError), open_parquet(path) as file:
         return "topology" in file.schema_arrow.names
     return None
 
 
+@failing_as("topology is not a whole PNG picture.\nDownload it again.")
 def _density(png: bytes | None) -> np.ndarray:
-    try:
-        with Image.open(BytesIO(png or b""), formats=["PNG"]) as picture:
-            check_size(*picture.size)
-            pixels = np.atleast_3d(np.asarray(picture))[..., 0]
-    except (OSError, SyntaxError, Image.DecompressionBombError):
-        raise InputError("topology is not a whole PNG picture.\nDownload it again.") from None
-    return 1.0 * in_picture_order(pixels != 0)
+    with Image.open(BytesIO(png or b""), formats=["PNG"]) as picture:
+        check_size(*picture.size)
+        return 1.0 * in_picture_order(np.atleast_3d(np.asarray(picture))[..., 0] != 0)

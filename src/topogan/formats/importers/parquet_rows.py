@@ -39,7 +39,7 @@ class ParquetReader(Reader):
         self._ahead = range(0)  # the rows that `_rows` has yet to give
 
     def row(self, index: int) -> dict[str, Any]:
-        """Arrow's scalars by column. A row group can be read only from its start."""
+        """Read a row as Arrow scalars by column. A row group can only be read from its start."""
         ahead, self._ahead = self._ahead, range(0)  # after a failure, start afresh
         if index not in ahead:
             group = int(np.searchsorted(self._starts, index, side="right")) - 1
@@ -56,8 +56,8 @@ class ParquetReader(Reader):
     def _stream(self, group: int) -> Iterator[dict[str, Any]]:
         with open_parquet(self.path) as file:
             for batch in file.iter_batches(16, [group], self._read, use_threads=False):
-                for at in range(len(batch)):
-                    yield {name: batch[name][at] for name in self._read}
+                for index in range(len(batch)):
+                    yield {name: batch[name][index] for name in self._read}
 
 
 def open_parquet(path: Path) -> Any:

@@ -16,8 +16,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from topogan.errors import InputError
+from topogan.files import failing_as
 
-_LEFT_ON_DISK = 256  # bytes, and any more
+_DAMAGED = "the file is truncated, or is no pickled array.\nDownload it again."
+_LEFT_ON_DISK = 256  # the bytes from which an array's values stay on disk
 
 
 @dataclass(frozen=True)
@@ -106,31 +108,23 @@ class _Entries(Sequence[np.ndarray]):
         return values.reshape(shape, order="F" if fortran else "C")
 
 
-def read_pickled_array(path: Path) -> list[Any]:
-    return _unpickled(path, whole=True)
+def read_pickled_array(path: Path, *, lazy: bool = False) -> list[Any]:
+    """Read a pickled object array as a list. If `lazy`, large arrays' values stay on disk."""
+    with failing_as(_DAMAGED), path.open("rb") as file:
+        _header(file)
+        content = _Unpickler(_skeleton(file) if lazy else file, encoding="latin1").load()
+    if not isinstance(content, list):
+        raise InputError(_DAMAGED)
+    return content
 
 
 def open_entries(path: Path) -> Sequence[np.ndarray]:
-    """Numbers along the first axis of a `.npy` file, be it plain or a pickle of ragged arrays."""
+    """Open a `.npy` file, plain or a pickle of ragged arrays, as a sequence of arrays."""
     with path.open("rb") as file:
         pickled = b"'|O'" in _header(file)
     if pickled:
-        return _Entries(path, _unpickled(path, whole=False))
+        return _Entries(path, read_pickled_array(path, lazy=True))
     return np.lib.format.open_memmap(path, "r")  # type: ignore[return-value]
-
-
-def _unpickled(path: Path, *, whole: bool) -> list[Any]:
-    try:
-        with path.open("rb") as file:
-            _header(file)
-            content = _Unpickler(file if whole else _outline(file), encoding="latin1").load()
-    except InputError:
-        raise
-    except Exception:  # a damaged pickle can raise anything
-        content = None
-    if not isinstance(content, list):
-        raise InputError("the file is truncated, or is no pickled array.\nDownload it again.")
-    return content
 
 
 def _header(file: BinaryIO) -> bytes:
@@ -138,15 +132,15 @@ def _header(file: BinaryIO) -> bytes:
     return file.read(int.from_bytes(file.read(2 if version == (1, 0) else 4), "little"))
 
 
-def _outline(file: BinaryIO) -> BytesIO:
-    """The same pickle, with the place of each long run of bytes instead of those bytes."""
-    outline = BytesIO()
+def _skeleton(file: BinaryIO) -> BytesIO:
+    """Copy a pickle, with each long run of bytes replaced by its offset and length."""
+    skeleton = BytesIO()
     for operation, argument, start in pickletools.genops(file):
         end = file.tell()
         if isinstance(argument, bytes) and len(argument) >= _LEFT_ON_DISK:
-            outline.write(pickle.PERSID + f"{end - len(argument)} {len(argument)}\n".encode())
+            skeleton.write(pickle.PERSID + f"{end - len(argument)} {len(argument)}\n".encode())
         elif operation.name != "FRAME":  # whose length would no longer hold
             file.seek(start or 0)
-            outline.write(file.read(end - (start or 0)))
-    outline.seek(0)
-    return outline
+            skeleton.write(file.read(end - (start or 0)))
+    skeleton.seek(0)
+    return skeleton

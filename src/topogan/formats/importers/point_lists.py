@@ -7,13 +7,11 @@ import numpy as np
 from topogan.errors import InputError
 
 
-def in_picture_order(by_x: np.ndarray) -> np.ndarray:
-    """From `[x, y]` with y up."""
-    return by_x.T[::-1]
-
-
 def on_nodes(name: str, rows: Any, shape: tuple[int, ...], *, join: bool = False) -> np.ndarray:
-    """A nodal array. Of two rows for one node the later counts, or with `join` the larger."""
+    """Put the rows on the nearest nodes, as an array of shape `(2, height + 1, width + 1)`.
+
+    Of two rows for one node the later wins, or with `join` the larger.
+    """
     table = np.array(rows, float)
     if table.ndim != 2 or table.shape[1] != 4 or not np.isfinite(table).all():
         raise InputError(f"{name} is not rows of four numbers.\nGive x, y and a value for each.")

@@ -12,7 +12,7 @@ from topogan.data.suites import CLAMPS, ElementLoad, on_corners
 from topogan.errors import InputError
 from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.checks import compare_compliance, misplacement
-from topogan.formats.importers.hdf5_files import hdf5_kind
+from topogan.formats.importers.discovery import hdf5_kind
 from topogan.formats.importers.reader import Entry, Reader
 from topogan.mechanics.fem.grid import check_size
 from topogan.mechanics.fem.physics import Elasticity
@@ -22,7 +22,7 @@ from topogan.mechanics.problem import Problem
 _RAW = ("topologies", "inputs/VF", "inputs/forces", "inputs/dispBoundConds")
 _TRAINING = ("topologies", "vf", "binarySupp", "Fx", "Fy", "compliance")
 FILTER_RADIUS = 3.0
-OPTIMISED = 0.2  # a design whose material is misplaced by more speaks for neither pairing
+OPTIMISED = 0.2  # the greatest `misplacement` at which a design counts as made for its problem
 
 
 class QuickTO(Reader):
@@ -31,8 +31,7 @@ class QuickTO(Reader):
 
     def __init__(self, path: Path, source: Path) -> None:
         super().__init__(path, source)
-        self._arrays: list[h5py.Dataset] = []
-        counts = {len(array) for array in self._opened()}
+        counts = {len(array) for array in self.handle}
         if len(counts) > 1:
             raise InputError("its arrays differ in length.\nCopy or download it again.")
         self.count = counts.pop()
@@ -44,34 +43,24 @@ class QuickTO(Reader):
         return list(kinds) if ours else []
 
     def read(self, index: int) -> Entry:
-        arrays = [array[index] for array in self._opened()]
+        arrays = [array[index] for array in self.handle]
         return self._raw(*arrays) if len(arrays) == len(_RAW) else self._training(*arrays)
 
-    def close(self) -> None:
-        if self._arrays:
-            self._arrays[0].file.close()
-        self._arrays = []
-
-    def _opened(self) -> list[h5py.Dataset]:
-        if not self._arrays:
-            file = h5py.File(self.path, "r", locking=False)
-            self._arrays = [file[name] for name in (_RAW if "inputs" in file else _TRAINING)]
-            check_size(*self._arrays[0].shape[:-3:-1])
-        return self._arrays
+    def open(self) -> list[h5py.Dataset]:
+        file = self.open_files.enter_context(h5py.File(self.path, "r", locking=False))
+        arrays = [file[name] for name in (_RAW if "inputs" in file else _TRAINING)]
+        check_size(*arrays[0].shape[:-3:-1])
+        return arrays
 
     def _raw(
         self, design: np.ndarray, budget: float, forces: np.ndarray, supports: np.ndarray
     ) -> Entry:
         density = as_density(design.T)
-        held, family = np.zeros(density.shape, dtype=bool), "three_pins"
-        if (supports == supports.flat[0]).all() and supports.flat[0] in (4, 5, 6, 7):
-            family = list(CLAMPS)[int(supports.flat[0]) - 4]
-            held[CLAMPS[family]] = True
-        elif (supports[2] == 3).all():
-            for row, column, _ in supports.T:
-                held[_element(row, column, held.shape)] = True
-        else:
+        is_clamp = (supports == supports.flat[0]).all() and supports.flat[0] in (4, 5, 6, 7)
+        if not (is_clamp or (supports[2] == 3).all()):
             raise InputError("dispBoundConds is neither a clamp nor pins.\nDownload it again.")
+        family = list(CLAMPS)[int(supports.flat[0]) - 4] if is_clamp else "three_pins"
+        held = _held(family, supports[:2].T, density.shape)
         loads = [(*_element(row, column, held.shape), x, y) for row, column, x, y in forces.T]
         sample = Sample(_problem(held, loads, float(budget)), density, self.split, family)
         return Entry(sample, mend=partial(_with_forces_exchanged, sample, held, loads))
@@ -80,12 +69,7 @@ class QuickTO(Reader):
         design, budget, supports, force_x, force_y = (plane[0].T for plane in arrays[:-1])
         density, stored = as_density(design[:-1, :-1]), float(arrays[-1])
         family = next((name for name, side in CLAMPS.items() if supports[side].all()), "three_pins")
-        held = np.zeros(density.shape, dtype=bool)
-        if family in CLAMPS:
-            held[CLAMPS[family]] = True
-        else:
-            for row, column in np.argwhere(supports):
-                held[_element(row + 1, column + 1, held.shape)] = True
+        held = _held(family, np.argwhere(supports) + 1, density.shape)
         loads = [
             (*_element(row + 1, column + 1, held.shape), force_x[row, column], force_y[row, column])
             for row, column in np.argwhere((force_x != 0) | (force_y != 0))
@@ -101,7 +85,10 @@ class QuickTO(Reader):
 def _with_forces_exchanged(
     sample: Sample, held: np.ndarray, loads: list[ElementLoad]
 ) -> Sample | None:
-    """QuickTO applies its forces in the order drawn, but records their places in sorted order."""
+    """Return the sample with its two forces exchanged, if its design was made for that.
+
+    QuickTO applies the forces in the order drawn, but records their places in sorted order.
+    """
     if len(loads) != 2 or sample.density is None:
         return None
     first, second = loads
@@ -118,8 +105,19 @@ def _with_forces_exchanged(
     return replace(sample, problem=other) if suits else None
 
 
+def _held(family: str, pins: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """A mask of the supported elements: a clamped side, or else the `pins`."""
+    held = np.zeros(shape, dtype=bool)
+    if family in CLAMPS:
+        held[CLAMPS[family]] = True
+    else:
+        for row, column in pins:
+            held[_element(row, column, shape)] = True
+    return held
+
+
 def _element(row: float, column: float, shape: tuple[int, ...]) -> tuple[int, int]:
-    """From indices that count from 1."""
+    """Convert an element's row and column from Julia's indices, which count from 1."""
     if not (1 <= row <= shape[0] and 1 <= column <= shape[1]) or row % 1 or column % 1:
         raise InputError(
             f"a load or pin is at row {row:g}, column {column:g}, which is no element.\n"

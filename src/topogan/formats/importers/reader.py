@@ -1,34 +1,28 @@
-"""What an importer has to provide."""
+"""The base class of the importers, and the rules that give a file its split."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from topogan.data.store import Sample
+from topogan.data.store import SPLITS, Sample
 from topogan.errors import InputError
 
-_SPLIT_WORDS = {
-    "train": "train",
-    "training": "train",
-    "val": "validation",
-    "valid": "validation",
-    "validation": "validation",
-    "test": "test",
-    "testing": "test",
-    "unseen": "unseen",
-}
+_SPLIT_WORDS = {split: split for split in SPLITS}
+_SPLIT_WORDS |= {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
+_READ_ERRORS = OSError, EOFError, RuntimeError, ValueError, TypeError, LookupError, ArithmeticError
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A sample, and a way to test it against what else the source stored.
+    """A sample, and optional ways to check it against what else the source stored.
 
-    `verify` returns the relative difference that it found, or raises InputError if that is large.
-    `mend` returns the sample as it must have been, if the source has recorded it wrongly.
+    `verify` returns a relative difference, or raises `InputError` if that is large.
+    `mend` returns the corrected sample if the source recorded it wrongly, or else None.
     """
 
     sample: Sample
@@ -37,21 +31,22 @@ class Entry:
 
 
 class Reader(ABC):
-    """The samples of one file or folder. They are asked for in order, from one thread."""
+    """Reads the samples of one file or folder. They are asked for in order, from one thread."""
 
     title: ClassVar[str]
     evidence: ClassVar[str] = ""  # what `Entry.verify` compares with
     radius: ClassVar[float | None] = None  # of the source's filter, for references and polish
-    reading: tuple[object, ...] = ()  # what has been worked out about how to read the files
+    reading: tuple[object, ...] = ()  # anything inferred that changes how the files are read
     count: int
 
     def __init__(self, path: Path, source: Path) -> None:
         self.path, self.split = path, split_by_name(path, source)
+        self.open_files = ExitStack()
 
     @staticmethod
     @abstractmethod
     def find(source: Path, files: list[Path]) -> list[Path]:
-        """The path for each reader, damaged files included; none if this is another format."""
+        """Pick a path for each reader, damaged files included, or none if the format differs."""
 
     @abstractmethod
     def read(self, index: int) -> Entry: ...
@@ -63,8 +58,18 @@ class Reader(ABC):
         """The files that a sample comes from. If one changes, the sample is read again."""
         return [self.path]
 
-    def close(self) -> None:  # noqa: B027
-        """Let go of files and buffers. A later `read` opens them again."""
+    def open(self) -> Any:  # noqa: B027
+        """Open what stays open between reads, entering any file into `open_files`."""
+
+    @cached_property
+    def handle(self) -> Any:
+        """The result of `open`, kept from its first use until `close`."""
+        return self.open()
+
+    def close(self) -> None:
+        """Release files and buffers. A later `read` opens them again."""
+        vars(self).pop("handle", None)
+        self.open_files.close()
 
 
 def split_by_name(path: Path, source: Path) -> str:
@@ -85,20 +90,12 @@ def split_by_folder(path: Path, source: Path) -> str:
 
 @contextmanager
 def foreign_data() -> Iterator[None]:
-    """Turn the many ways in which other people's files fail to be read into an InputError."""
+    """Turn a failure to read another program's file into an `InputError` that quotes the cause."""
     try:
         yield
     except InputError:
         raise
-    except (
-        OSError,
-        EOFError,
-        RuntimeError,
-        ValueError,
-        TypeError,
-        LookupError,
-        ArithmeticError,
-    ) as error:
+    except _READ_ERRORS as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(
             f"truncated, damaged or not laid out as expected ({' '.join(cause.split()):.120}).\n"

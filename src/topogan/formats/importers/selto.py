@@ -1,7 +1,7 @@
 """SELTO's voxels, indexed `[x, y, z]`: folders of CSV pairs, or the same as arrays in a `.npz`."""
 
 import re
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
@@ -12,7 +12,7 @@ from topogan.data.store import Sample
 from topogan.errors import InputError, naming
 from topogan.formats.designs.array_archives import ArchivedArray, archived_arrays
 from topogan.formats.designs.density_files import as_density
-from topogan.formats.importers.listing import natural_order
+from topogan.formats.importers.discovery import natural_order
 from topogan.formats.importers.reader import Entry, Reader, split_by_name
 from topogan.formats.typed_text import read_text, typed_number
 from topogan.mechanics.fem.grid import check_shape, corners, nodes_touching
@@ -43,12 +43,9 @@ class SELTO(Reader):
     def __init__(self, path: Path, source: Path) -> None:
         super().__init__(path, source)
         # The downloads are named like disc_simple_test.
-        named = (
-            split_by_name(p, source) for p in (path, *path.parents) if p.is_relative_to(source)
-        )
-        self.split = next((split for split in named if split != "train"), "train")
-        self._opened = ExitStack()
-        self._arrays: dict[str, ArchivedArray] = {}
+        within = (place for place in (path, *path.parents) if place.is_relative_to(source))
+        splits = (split_by_name(place, source) for place in within)
+        self.split = next((split for split in splits if split != "train"), "train")
         self._tables: list[Path] = []
         if _is_archive(path):
             with archived_arrays(path, verify=True) as arrays:
@@ -79,13 +76,11 @@ class SELTO(Reader):
         if self._tables:
             voxels = _from_tables(*self.files(index))
         else:
-            self._arrays = self._arrays or self._opened.enter_context(archived_arrays(self.path))
-            voxels = Voxels(*(self._arrays[name].entry(index) for name in Voxels._fields))
+            voxels = Voxels(*(self.handle[name].entry(index) for name in Voxels._fields))
         return Entry(_to_sample(voxels, self.split))
 
-    def close(self) -> None:
-        self._opened.close()
-        self._arrays = {}
+    def open(self) -> dict[str, ArchivedArray]:
+        return self.open_files.enter_context(archived_arrays(self.path))
 
 
 def _to_sample(voxels: Voxels, split: str) -> Sample:
@@ -108,14 +103,13 @@ def _to_sample(voxels: Voxels, split: str) -> Sample:
         corner += force.astype(float) * sides[0] / 8
     density = as_density(density)
     physics = Elasticity(young=voxels.E.item(), poisson=voxels.nu.item())
-    problem = Problem(
-        supports, loads, density.mean(), solid=space == 1, empty=space == 0, physics=physics
-    )
+    solid, empty = space == 1, space == 0
+    problem = Problem(supports, loads, density.mean(), solid=solid, empty=empty, physics=physics)
     return Sample(problem, density, split)
 
 
 def _in_picture_order(by_x: np.ndarray) -> np.ndarray:
-    """Every voxel keeps its x, y and z, so vectors keep their components."""
+    """From `[..., x, y, z]` to `[..., layer, row, column]`. Vectors keep their components."""
     return by_x.swapaxes(-1, -3)[..., ::-1, ::-1, :]
 
 
@@ -140,7 +134,7 @@ def _from_tables(voxel_file: Path, info_file: Path) -> Voxels:
 
 
 def _rows(path: Path, count: int, columns: str) -> np.ndarray:
-    """SELTO's files have no headings, but one that went through pandas may."""
+    """Read rows of `count` numbers. A file that went through pandas may have a heading."""
     with naming(path):
         text = read_text(path, MAX_TABLE_BYTES).lower().replace("true", "1").replace("false", "0")
         lines = [line for line in text.split("\n") if line.strip()]
@@ -157,7 +151,7 @@ def _rows(path: Path, count: int, columns: str) -> np.ndarray:
 
 
 def _count(arrays: dict[str, ArchivedArray]) -> int:
-    """The number of samples, if the arrays belong together."""
+    """Check that the arrays belong together, and return the number of samples."""
     if missing := [name for name in Voxels._fields if name not in arrays]:
         raise InputError(f"{missing[0]} is missing.\nSave the arrays {', '.join(Voxels._fields)}.")
     if len(shape := arrays["density"].shape) != 4:
@@ -181,9 +175,7 @@ def _is_archive(path: Path) -> bool:
 
 
 def _holds_voxels(archive: Path) -> bool | None:
-    """None if it is too damaged to tell."""
-    try:
-        with ZipFile(archive) as file:
-            return "design_space.npy" in file.namelist()
-    except (OSError, BadZipFile):
-        return None
+    """Whether an archive is SELTO's, or None if it is too damaged to tell."""
+    with suppress(OSError, BadZipFile), ZipFile(archive) as file:
+        return "design_space.npy" in file.namelist()
+    return None

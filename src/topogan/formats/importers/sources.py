@@ -1,16 +1,16 @@
 """Recognising a source, and opening its files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from topogan.errors import InputError, require_choice
+from topogan.formats.importers.discovery import files_under
 from topogan.formats.importers.engibench import EngiBench
-from topogan.formats.importers.listing import files_under
+from topogan.formats.importers.native_files import ProblemFolder, Stored
 from topogan.formats.importers.nito import NITO
 from topogan.formats.importers.opento import OpenTO
-from topogan.formats.importers.own_files import ProblemFolder, Stored
 from topogan.formats.importers.quickto import QuickTO
 from topogan.formats.importers.reader import Entry, Reader, foreign_data
 from topogan.formats.importers.selto import SELTO
@@ -43,6 +43,7 @@ class Source:
 
 
 def open_source(path: Path, format: str | None, out: Path) -> Source:
+    """Detect the format, unless it is given, and make a reader for each file but `out`."""
     if format is not None:
         require_choice("format", format, FORMATS)
     if not path.exists():
@@ -68,18 +69,21 @@ def open_source(path: Path, format: str | None, out: Path) -> Source:
     return Source(name, readers, unreadable)
 
 
-def read_entry(reader: Reader, index: int) -> Entry | InputError:
-    """The error is returned, not raised, for one bad sample must not hide the next."""
-    try:
-        with blaming(reader.name(index)), foreign_data():
-            return reader.read(index)
-    except InputError as error:
-        return InputError(str(error))  # without the traceback, which would keep arrays alive
+def read_samples(reader: Reader, indices: Iterable[int]) -> Iterator[tuple[str, Entry | str]]:
+    """Yield each sample's name and its entry, or its error message. Then close the reader."""
+    for index in indices:
+        try:
+            with blaming(reader.name(index)), foreign_data():
+                entry: Entry | str = reader.read(index)
+        except InputError as error:
+            entry = str(error)
+        yield reader.name(index), entry
+    reader.close()
 
 
 @contextmanager
 def blaming(name: str) -> Iterator[None]:
-    """Like `naming`, unless the error already begins with a file's whole path."""
+    """Put `name` in front of an input error, unless it already begins with an absolute path."""
     try:
         yield
     except InputError as error:

@@ -1,4 +1,4 @@
-"""Trying a few samples of a source before the long work begins."""
+"""Checking a few samples of a source before the long conversion begins."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from topogan.data.summary import pick_evenly
 from topogan.errors import InputError
 from topogan.formats.importers.checks import STIFFER, misreading
 from topogan.formats.importers.reader import Entry
-from topogan.formats.importers.sources import Source, read_entry
+from topogan.formats.importers.sources import Source, read_samples
 from topogan.parallel import map_in_order
 
 
@@ -26,10 +26,11 @@ class _Finding:
 def spot_check(
     source: Source, count: int, *, compare: bool, workers: int | None
 ) -> tuple[list[float], int]:
-    """The differences from the stored figures, and how many designs beat their mirror images.
+    """Check about `count` samples against the source's figures, or against their mirror images.
 
-    A disagreement stops the import even if bad samples may be skipped: it speaks against the
-    samples that were not tried, too.
+    Returns the relative differences from those figures, and the number of designs that beat their
+    mirror images. A disagreement stops the import even if bad samples may be skipped, because it
+    casts doubt on the samples that were not checked.
     """
 
     def examine(item: tuple[str, Entry]) -> _Finding:
@@ -68,12 +69,10 @@ def spot_check(
 
 
 def _spread(source: Source, count: int) -> Iterator[tuple[str, Entry]]:
-    """Samples from end to end, and one of every file. Bad ones are reported later."""
+    """Read evenly spaced samples, and at least one of every file. Bad ones are reported later."""
     chosen, start = pick_evenly(np.arange(source.count), count), 0
     for reader in source.readers if count else ():
-        own = chosen[(start <= chosen) & (chosen < start + reader.count)] - start
-        for index in own.tolist() or range(min(reader.count, 1)):
-            if isinstance(entry := read_entry(reader, index), Entry):
-                yield reader.name(index), entry
+        indices = chosen[(start <= chosen) & (chosen < start + reader.count)] - start
+        entries = read_samples(reader, indices.tolist() or range(min(reader.count, 1)))
+        yield from ((name, entry) for name, entry in entries if isinstance(entry, Entry))
         start += reader.count
-        reader.close()

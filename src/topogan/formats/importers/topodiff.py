@@ -72,7 +72,7 @@ class TopoDiff(Reader):
         return Entry(Sample(problem, density, self.split), verify)
 
     def _first_number(self) -> int:
-        """The file that the summary's first entry describes. The load arrays have the last word."""
+        """Find the file that the summary's first entry describes. The load arrays decide."""
         lowest, highest = self._numbers[0], self._numbers[-1]
         if highest - lowest + 1 == len(self._problems):
             likely = lowest
@@ -80,7 +80,7 @@ class TopoDiff(Reader):
             likely = LEVEL_1 if self.folder.name.endswith("level_1") and lowest >= LEVEL_1 else 0
         firsts = dict.fromkeys([likely, 0, LEVEL_1, lowest, highest + 1 - len(self._problems)])
         tried = pick_evenly(np.arange(self.count), 16)
-        return max(firsts, key=lambda first: sum(self._agrees(at, first) for at in tried))
+        return max(firsts, key=lambda first: sum(self._agrees(i, first) for i in tried))
 
     def _agrees(self, index: int, first: int) -> bool:
         with suppress(InputError), foreign_data():
@@ -121,7 +121,10 @@ def _problem(entry: dict[str, Any]) -> Problem:
 
 
 def _compare_loads(problem: Problem, path: Path) -> float:
-    """Its "compliance" is not f·u, but the load's pixel shows that file and entry are a pair."""
+    """Check that a load array matches its summary entry, and return the relative difference.
+
+    TopoDiff's stored "compliance" cannot serve as a check, because it is not f·u.
+    """
     with naming(path.name), foreign_data():
         pixels = np.lib.format.open_memmap(path, "r").reshape(SIDE, SIDE, 2)
     worst = 0.0

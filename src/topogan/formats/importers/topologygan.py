@@ -1,5 +1,6 @@
 """TopologyGAN's arrays: a row a sample, made of blocks whose row 0 is the bottom."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from topogan.data.store import Sample
 from topogan.errors import InputError
+from topogan.formats.designs.array_archives import ArchivedArray
 from topogan.formats.designs.density_files import as_density
 from topogan.formats.importers.checks import compare_displacement
 from topogan.formats.importers.reader import Entry, Reader
@@ -60,13 +62,8 @@ class TopologyGAN(Reader):
 
 
 def _row_length(path: Path) -> int | None:
-    """From the header alone, so that a truncated file is still known for what it is."""
-    layout = np.lib.format
-    try:
-        with path.open("rb") as file:
-            first = layout.read_magic(file) == (1, 0)
-            read_header = layout.read_array_header_1_0 if first else layout.read_array_header_2_0
-            shape = read_header(file)[0]
-    except Exception:  # a damaged header fails in many ways
-        return None
-    return shape[-1] if shape else 0
+    """Read only the header, so that a truncated file is still recognised. None if that fails."""
+    with suppress(OSError, InputError), path.open("rb") as file:
+        shape = ArchivedArray(file).shape
+        return shape[-1] if shape else 0
+    return None

@@ -16,7 +16,7 @@ VOCABULARY: dict[str, tuple[str, str, str]] = {}  # by kind: overrides that phys
 
 
 def section_names(document: dict, physics: Physics) -> list[str]:
-    """The keys of the supports and of the loads. Every physics accepts the usual words too."""
+    """The file's keys for supports and for loads. Every physics accepts the usual ones too."""
     for kind, law in KINDS.items():
         for word in words_of(law)[:2]:
             if word in document and word not in (*words_of(physics), *USUAL_WORDS):

@@ -84,7 +84,7 @@ class ShapeReader:
         return hole, Ball(spans=spans, axes=hole.axes, points=centre, radius=boss / 2)
 
     def _circle(self, circle: Any, spans: Spans) -> Ball:
-        """In 3D a cylinder along the axis that it leaves out, which a range may shorten."""
+        """Read a circle. In 3D it is a cylinder along the absent axis, which may have a range."""
         circle = as_mapping(circle)
         self.refuse_in_2d(circle, z="remove z")
         across = "".join(axis for axis in self.axes if axis in circle or len(self.axes) == 2)
@@ -99,7 +99,7 @@ class ShapeReader:
         return _ball(as_mapping(sphere), self.axes, spans)
 
     def _polygon(self, corners: Any, spans: Spans) -> Polygon:
-        """In 3D a prism along z, or along the one axis that has a range."""
+        """Read a polygon. In 3D it is a prism along z, or along the one axis that has a range."""
         require_extra("cad", "a polygon", "shapely")
         import shapely
 

@@ -28,6 +28,7 @@ def read_entries(document: dict, section: str, read: Callable[[dict], Result]) -
 
 
 def check_keys(entry: dict, required: Collection[str], optional: Collection[str] = ()) -> None:
+    """Refuse an entry that has an unknown key, or lacks a required one."""
     for key in entry:
         require_choice("key", key, [*required, *optional])
     for key in required:
@@ -58,6 +59,7 @@ def as_letters(value: Any) -> str:
 
 
 def as_range(value: Any, key: str) -> list[float]:
+    """A rising `[low, high]` from a pair of numbers, or from one."""
     ends = value if isinstance(value, list) else [value, value]
     if len(ends) != 2:
         raise InputError(f"{key} is {value!r:.60}.\nUse one number, or a range like [0, 10].")
@@ -71,6 +73,7 @@ def as_number(value: Any, key: str) -> float:
 
 
 def as_share(value: Any, key: str) -> float:
+    """A fraction from a number, or from a percentage such as `40%`."""
     if isinstance(value, str) and value.endswith("%") and (percent := typed_number(value[:-1])):
         value = percent / 100
     return as_number(value, key)

@@ -9,8 +9,7 @@ from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError, naming
 from topogan.formats.designs.density_files import READERS, are_archives
 from topogan.formats.designs.design_files import read_density, require_fit
-from topogan.formats.importers.hdf5_files import hdf5_kind
-from topogan.formats.importers.listing import files_under, natural_order
+from topogan.formats.importers.discovery import files_under, hdf5_kind, natural_order
 from topogan.formats.importers.reader import Entry, Reader, split_by_folder
 from topogan.formats.problems.problem_file import load_problem, shape_files_of
 
@@ -18,7 +17,7 @@ PROBLEM_SUFFIXES = (".yaml", ".yml", ".json")
 
 
 class ProblemFolder(Reader):
-    """A problem and a design are a pair if their paths differ only in those two words."""
+    """Pairs a problem with the design whose path is the same, but for "problem" and "design"."""
 
     title = "a folder of problem files"
 
@@ -27,7 +26,7 @@ class ProblemFolder(Reader):
         self._folder = path.parent if path.is_file() else path
         files = [path] if path.is_file() else list(files_under(path))
         self._shapes = {file: shape_files_of(file) for file in files if _is_problem(file)}
-        drawn = {os.path.normpath(shape) for own in self._shapes.values() for shape in own}
+        drawn = {os.path.normpath(shape) for named in self._shapes.values() for shape in named}
         groups = defaultdict(list)
         for file in files:
             if _is_problem(file) or (_is_design(file) and os.path.normpath(file) not in drawn):
@@ -39,7 +38,7 @@ class ProblemFolder(Reader):
                     stem = name.parent  # `optimize problem=a.yaml out=a` wrote this folder
                 groups[re.sub("(problem|design)s?", "*", str(stem).casefold())].append(str(name))
         self._groups = [groups[key] for key in sorted(groups, key=natural_order)]
-        self._groups = [own for own in self._groups if not are_archives(own)]  # logs, say
+        self._groups = [group for group in self._groups if not are_archives(group)]  # logs, say
         self.count = len(self._groups)
 
     @staticmethod
@@ -78,29 +77,27 @@ class Stored(Reader):
 
     def __init__(self, path: Path, source: Path) -> None:
         super().__init__(path, source)
-        self._dataset: Dataset | None = Dataset(path)
-        self.count, self.settings = len(self._dataset), self._dataset.settings
+        self.count, self.settings = len(self.handle), self.handle.settings
 
     @staticmethod
     def find(source: Path, files: list[Path]) -> list[Path]:
         return [path for path in files if hdf5_kind(path) in ("topogan", "damaged")]
 
-    def read(self, index: int) -> Entry:
-        self._dataset = self._dataset or Dataset(self.path)
-        return Entry(self._dataset[index])
+    def open(self) -> Dataset:
+        return Dataset(self.path)
 
-    def close(self) -> None:
-        self._dataset = None
+    def read(self, index: int) -> Entry:
+        return Entry(self.handle[index])
 
 
 def _is_problem(path: Path) -> bool:
-    return path.suffix.lower() in PROBLEM_SUFFIXES and not _is_aside(path)
+    return path.suffix.lower() in PROBLEM_SUFFIXES and not _is_ignored(path)
 
 
 def _is_design(path: Path) -> bool:
-    return path.suffix.lower() in READERS and not _is_aside(path)
+    return path.suffix.lower() in READERS and not _is_ignored(path)
 
 
-def _is_aside(path: Path) -> bool:
+def _is_ignored(path: Path) -> bool:
     """Hidden files, a spreadsheet's lock, and the summaries that topogan itself writes."""
     return path.name.startswith((".", "~$")) or path.stem.rpartition(".")[2] == "summary"
