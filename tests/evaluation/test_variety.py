@@ -195,4 +195,4 @@ def test_only_the_first_of_large_problems_get_draws(cantilever, tmp_path, monkey
     dataset = stored(tmp_path, [cantilever()] * 6)
     for elements, count in ((5 * 8 * 14, 5), (1, drawing.FEWEST_PROBLEMS)):
         monkeypatch.setattr(drawing, "MOST_ELEMENTS", elements)
-        assert drawing.affordable(dataset) == count
+        assert drawing.count_affordable(dataset) == count

@@ -9,9 +9,9 @@ import pytest
 
 import topogan as tg
 from topogan.errors import InputError
-from topogan.plots.meshes import skin, upright
+from topogan.plots.meshes import as_xyz, surface_mesh
 from topogan.plots.rendering import camera, render
-from topogan.plots.scenes import body, cut_level, marks
+from topogan.plots.scenes import cut_level, marker_parts, material_part
 from topogan.plots.structures import sheet
 
 SHAPE = (4, 6, 10)
@@ -26,7 +26,7 @@ def problem():
 
 
 def test_a_full_grid_is_a_box_with_outward_faces():
-    mesh, _ = skin(upright(np.ones(SHAPE, bool)), upright(np.zeros(SHAPE, bool)))
+    mesh, _ = surface_mesh(as_xyz(np.ones(SHAPE, bool)), as_xyz(np.zeros(SHAPE, bool)))
     corners = mesh.points[mesh.quads]
     assert len(corners) == 2 * (24 + 40 + 60)
     assert (corners * mesh.normals[mesh.quads]).sum() / 12 == pytest.approx(240)
@@ -42,7 +42,7 @@ def test_a_full_grid_is_a_box_with_outward_faces():
     ],
 )
 def test_each_side_shows_its_own_elements_the_right_way_round(problem, angles, extent, expected):
-    part, elements = body(problem, np.ones(SHAPE, bool))
+    part, elements = material_part(problem, np.ones(SHAPE, bool))
     marked = np.random.default_rng(0).random(SHAPE) < 0.5
     part = part._replace(colours=marked.ravel()[elements, None] * np.ones(3))
     image = render([part], camera(*angles), extent, 3 * max(expected(marked).shape))
@@ -50,10 +50,10 @@ def test_each_side_shows_its_own_elements_the_right_way_round(problem, angles, e
 
 
 def test_marks_stand_where_they_act_and_fade_behind_material(problem):
-    arrow, support = marks(problem)
+    arrow, support = marker_parts(problem)
     assert arrow.mesh.points[arrow.mesh.points[:, 1].argmin()].tolist() == [10, -2, 4]
     assert np.ptp(support.mesh.points, axis=0).tolist() == [0, 6, 4]
-    parts = [body(problem, np.ones(SHAPE, bool))[0], support]
+    parts = [material_part(problem, np.ones(SHAPE, bool))[0], support]
     left, right = (render(parts, camera(turn, 0), (-4, 4, 0, 6), 16) for turn in (-90, 90))
     blueness = [int(pixel[2]) - int(pixel[0]) for pixel in (left[6, 12], right[6, 4])]
     assert blueness[0] > 3 * blueness[1] > 0

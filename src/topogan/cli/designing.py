@@ -19,7 +19,7 @@ from topogan.formats.problems.problem_file import load_problem
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, label
 from topogan.mechanics.problem import Problem
-from topogan.plots.structures import above
+from topogan.plots.structures import format_excess
 
 _EXPORTED = (".svg", ".dxf", ".stl", ".vtk")
 
@@ -103,7 +103,7 @@ def _report_removal(folders: Sequence[Path]) -> None:
 def _table(folders: Sequence[Path], designs: Sequence[Design]) -> Iterator[str]:
     columns = {
         "compliance": [f"{design.compliance:.6g}" for design in designs],
-        "above the first": ["", *(above(design, designs[0]) for design in designs[1:])],
+        "above the first": ["", *(format_excess(design, designs[0]) for design in designs[1:])],
         "volume": [f"{design.density.mean():.4f}" for design in designs],
     }
     if any(abs(design.compliance / design.delivered_compliance - 1) > 1e-3 for design in designs):

@@ -1,9 +1,7 @@
-"""What a model has to beat: the nearest training design, early SIMP, and coarse SIMP."""
+"""Baselines for a model: the nearest training design, truncated SIMP, and coarse-grid SIMP."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +10,7 @@ from topogan.data.encodings import uniform_plate
 from topogan.data.store import Dataset
 from topogan.mechanics.geometry.resampling import halved, resized
 from topogan.mechanics.geometry.symmetry import canonical_pose
-from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.random_starts import random_start
 from topogan.mechanics.optimize.simp import coarse_radius, refined
 from topogan.mechanics.problem import Problem
@@ -21,18 +19,23 @@ from topogan.parallel import map_in_order
 EQUAL_TIME = "at the model's time"
 PLAIN_STEPS = (2, 3, 5, 7, 10, 15, 20, 30)
 COARSE_STEPS = ((5, 0), (10, 0), (20, 0), (15, 3), (20, 5), (30, 8))  # coarse, then fine
-RANDOM_STEPS = 20  # coarse ones, from each random start
+RANDOM_STEPS = 20  # coarse steps from each random start
 NEIGHBOURS = 5000  # the most training designs that are searched
-_THUMBNAILS = {2: (16, 16), 3: (8, 8, 8)}
+_THUMBNAIL_SHAPES = {2: (16, 16), 3: (8, 8, 8)}
 
 
 class Attempt(NamedTuple):
+    """A design's density, and the time it took to make."""
+
     density: np.ndarray
     seconds: float
 
 
 class NearestDesign:
-    """Copies the training design whose plate is strained most alike, in canonical pose."""
+    """Nearest-neighbour baseline: copies the design of the most similar training problem.
+
+    Problems are compared in canonical pose, by the strain energy of their solid plates.
+    """
 
     def __init__(self, training: Dataset) -> None:
         self.training = training[:NEIGHBOURS]
@@ -42,10 +45,9 @@ class NearestDesign:
     def __call__(self, problem: Problem) -> Attempt:
         began = time.perf_counter()
         distances = ((self._thumbnails - _thumbnail(problem)) ** 2).sum(axis=1)
-        samples = (self.training[int(index)] for index in np.argsort(distances, kind="stable"))
         density = np.full(problem.shape, problem.volume_fraction)
-        for sample in samples:
-            if sample.density is not None:
+        for index in np.argsort(distances, kind="stable").tolist():
+            if (sample := self.training[index]).density is not None:
                 posed = canonical_pose(sample.problem).turn(sample.density)
                 density = resized(canonical_pose(problem).turn_back(posed), problem.shape)
                 break
@@ -53,85 +55,64 @@ class NearestDesign:
 
 
 def _thumbnail(problem: Problem) -> np.ndarray:
-    """Each place's rank in strain energy, measured against the budget."""
+    """A small soft mask of the most strained elements that the volume fraction allows."""
     posed = canonical_pose(problem).turn_problem(problem)
-    energy = resized(uniform_plate(posed).fields["energy"], _THUMBNAILS[posed.dimensions]).ravel()
-    rank = np.argsort(np.argsort(energy)) / energy.size
+    energy = resized(uniform_plate(posed).fields["energy"], _THUMBNAIL_SHAPES[posed.dimensions])
+    rank = np.argsort(np.argsort(energy, axis=None)) / energy.size
     return np.tanh(4 * (rank - 1 + problem.volume_fraction)).astype(np.float32)
 
 
-class _Course:
-    """One run of SIMP on a batch, advanced only as far as it is asked about.
+class _SimpRun:
+    """A timed run of SIMP on one batch. It takes steps on demand, and keeps every one.
 
-    Each problem is charged an equal share of the time.
+    `seconds` is the time already spent on each problem. The problems share each step's time.
     """
 
     def __init__(self, progress: Iterator[list[np.ndarray]], seconds: float = 0) -> None:
         self._progress, self._seconds = progress, seconds
-        self._steps: list[list[Attempt]] = []
+        self._history: list[list[Attempt]] = []
 
     def after(self, steps: int) -> list[Attempt]:
-        while len(self._steps) < steps and self._advance():
-            pass
-        return self._steps[min(steps, len(self._steps)) - 1]
-
-    def given(self, seconds: float, most: int) -> list[Attempt]:
-        """The first step that ends at or after that time, which errs in SIMP's favour."""
-        steps = map(self.after, range(1, most + 1))
-        return next((step for step in steps if step[0].seconds >= seconds), None) or self.after(
-            most
-        )
-
-    def _advance(self) -> bool:
+        """The designs after that many steps, or the last ones if SIMP converged sooner."""
         began = time.perf_counter()
-        if densities := next(self._progress, None):
+        while len(self._history) < steps and (densities := next(self._progress, None)):
             self._seconds += (time.perf_counter() - began) / len(densities)
-            self._steps.append([Attempt(density, self._seconds) for density in densities])
-        return densities is not None
+            self._history.append([Attempt(density, self._seconds) for density in densities])
+            began = time.perf_counter()
+        return self._history[min(steps, len(self._history)) - 1]
 
-
-def simp_attempts(
-    problem: Problem, seconds: float, simp: Mapping[str, Any]
-) -> dict[str, dict[str, Attempt]]:
-    """Both kinds of SIMP, as `{kind: {effort: attempt}}`, after set steps and at `seconds`."""
-    attempts: dict[str, dict[str, Attempt]] = defaultdict(dict)
-    for kind, effort, (attempt,) in simp_baselines([problem], seconds, simp, ONE_BY_ONE):
-        attempts[kind][effort] = attempt
-    return attempts
+    def at_time(self, seconds: float, max_steps: int) -> list[Attempt]:
+        """The first step that ends at or after `seconds`, which errs in SIMP's favour."""
+        late = (steps for steps in range(1, max_steps) if self.after(steps)[0].seconds >= seconds)
+        return self.after(next(late, max_steps))
 
 
 def simp_baselines(
     problems: Sequence[Problem], seconds: float, simp: Mapping[str, Any], engine: Engine
 ) -> Iterator[tuple[str, str, list[Attempt]]]:
-    """The kind, the effort and the attempts of each SIMP, on one of the engine's batches.
+    """Run each SIMP baseline on one batch, and yield its kind, its effort and its designs.
 
-    `seconds` is the model's time for a problem, or NaN if that is not known.
+    `seconds` is the model's time for one problem, or NaN if unknown. `simp` holds SIMP's settings.
     """
-    options = _step_options(simp)
-    count, plates = len(problems), [None] * len(problems)
-    plain = _Course(engine.iterate(problems, plates, **options))
+    options, uniform_starts = _step_options(simp), [None] * len(problems)
+    plain = _SimpRun(engine.iterate(problems, uniform_starts, **options))
     if not np.isnan(seconds):
-        yield "SIMP", EQUAL_TIME, plain.given(seconds, simp["steps"])
+        yield "SIMP", EQUAL_TIME, plain.at_time(seconds, simp["steps"])
     for steps in PLAIN_STEPS:
         yield "SIMP", f"{steps} steps", plain.after(steps)
 
     began = time.perf_counter()
     small = [halved(problem) or problem for problem in problems]
-    coarse_options = {**options, "radius": coarse_radius(options["radius"])}
-    progress = engine.iterate(small, plates, **coarse_options)
-    coarse = _Course(progress, (time.perf_counter() - began) / count)
-
-    def finished(rough: list[Attempt], steps: int) -> list[Attempt]:
-        began = time.perf_counter()
-        starts = [refined(own.density, p) for own, p in zip(rough, problems, strict=True)]
-        spent = rough[0].seconds + (time.perf_counter() - began) / count
-        fine = _Course(engine.iterate(problems, starts, **options), spent)
-        return fine.after(steps) if steps else [Attempt(start, spent) for start in starts]
-
+    progress = engine.iterate(small, uniform_starts, **_step_options(simp, coarse=True))
+    coarse = _SimpRun(progress, (time.perf_counter() - began) / len(problems))
     if not np.isnan(seconds):
-        yield "coarse SIMP", EQUAL_TIME, finished(coarse.given(seconds, simp["steps"]), 0)
-    for first, then in COARSE_STEPS:
-        yield "coarse SIMP", f"{first} + {then} steps", finished(coarse.after(first), then)
+        yield "coarse SIMP", EQUAL_TIME, _upsample(coarse.at_time(seconds, simp["steps"]), problems)
+    for coarse_steps, fine_steps in COARSE_STEPS:
+        attempts = _upsample(coarse.after(coarse_steps), problems)
+        if fine_steps:
+            progress = engine.iterate(problems, [start.density for start in attempts], **options)
+            attempts = _SimpRun(progress, attempts[0].seconds).after(fine_steps)
+        yield "coarse SIMP", f"{coarse_steps} + {fine_steps} steps", attempts
 
 
 def simp_from_random_starts(
@@ -142,26 +123,32 @@ def simp_from_random_starts(
     simp: Mapping[str, Any],
     engine: Engine,
 ) -> dict[str, list[Attempt]]:
-    """That many runs of coarse SIMP, by effort: after set steps, and at `seconds` for each run."""
-    options = {**_step_options(simp), "radius": coarse_radius(simp["radius"])}
+    """Run coarse SIMP from `count` random starts.
+
+    Returns the designs by effort: after `RANDOM_STEPS` steps, and after `seconds` for each run.
+    """
     began = time.perf_counter()
     small = halved(problem) or problem
     starts = [random_start(small, rng) for _ in range(count)]
-    spent = (time.perf_counter() - began) / count
-    batches = (starts[at : at + engine.batch_size] for at in range(0, count, engine.batch_size))
-    courses = [_Course(engine.iterate([small] * len(b), b, **options), spent) for b in batches]
-
-    def finished(rough: Attempt) -> Attempt:
-        began = time.perf_counter()
-        density = refined(rough.density, problem)
-        return Attempt(density, rough.seconds + time.perf_counter() - began)
-
-    efforts = {
-        f"{RANDOM_STEPS} steps": [course.after(RANDOM_STEPS) for course in courses],
-        EQUAL_TIME: [course.given(seconds, simp["steps"]) for course in courses],
-    }
-    return {effort: list(map(finished, chain(*runs))) for effort, runs in efforts.items()}
+    setup = (time.perf_counter() - began) / count
+    fixed_steps, equal_time = [], []
+    for first in range(0, count, engine.batch_size):
+        batch = starts[first : first + engine.batch_size]
+        progress = engine.iterate([small] * len(batch), batch, **_step_options(simp, coarse=True))
+        run = _SimpRun(progress, setup)
+        fixed_steps += _upsample(run.after(RANDOM_STEPS), [problem] * len(batch))
+        equal_time += _upsample(run.at_time(seconds, simp["steps"]), [problem] * len(batch))
+    return {f"{RANDOM_STEPS} steps": fixed_steps, EQUAL_TIME: equal_time}
 
 
-def _step_options(simp: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: simp[key] for key in ("filter", "radius", "move", "tolerance")}
+def _upsample(coarse: Sequence[Attempt], problems: Sequence[Problem]) -> list[Attempt]:
+    """Move one batch's coarse designs onto the problems' grid, and add the time that takes."""
+    began = time.perf_counter()
+    densities = list(map(refined, (attempt.density for attempt in coarse), problems))
+    seconds = coarse[0].seconds + (time.perf_counter() - began) / len(problems)
+    return [Attempt(density, seconds) for density in densities]
+
+
+def _step_options(simp: Mapping[str, Any], *, coarse: bool = False) -> dict[str, Any]:
+    radius = coarse_radius(simp["radius"]) if coarse else simp["radius"]
+    return {key: simp[key] for key in ("filter", "move", "tolerance")} | {"radius": radius}

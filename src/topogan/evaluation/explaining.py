@@ -1,4 +1,4 @@
-"""Which input channels a generator relies on."""
+"""Feature importance for a generator: channel permutation, and input × gradient maps."""
 
 import numpy as np
 import torch
@@ -17,22 +17,21 @@ PROBLEMS = 64
 
 
 def explain(predictor: Predictor, report: Report) -> None:
-    """Add to the report the cost of shuffling each channel, and input × gradient maps."""
+    """Add each channel's permutation importance and its input × gradient map to the report."""
     predictor = predictor.for_dimensions(report.dataset.dimensions)
     growth = shuffling_costs(predictor, report.dataset[:PROBLEMS])
     report.extras["error_growth_when_shuffled"] = growth
+    percents = {channel: 100 * cost for channel, cost in growth.items()}
     label = "growth of the mean compliance error, percentage points"
-    report.pictures["Each channel taken from another problem"] = bars(
-        {channel: 100 * cost for channel, cost in growth.items()}, label
-    )
+    report.pictures["Each channel taken from another problem"] = bars(percents, label)
     problem = report.dataset[0].problem
     summed = ", summed along z" if problem.dimensions == 3 else ""
     heading = f"Input × gradient{summed}: red adds material where the design has it"
-    report.pictures[heading] = _maps(predictor, predictor.view(problem)[0])
+    report.pictures[heading] = _plot_attributions(predictor, predictor.view(problem)[0])
 
 
 def shuffling_costs(predictor: Predictor, dataset: Dataset) -> dict[str, float]:
-    """How much the raw generator's mean error grows when a channel comes from another problem."""
+    """Permutation importance: the mean error's rise when a channel comes from another problem."""
     samples = [sample for sample in dataset if sample.density is not None]
     views = [predictor.view(sample.problem) for sample in samples]
     inputs = [stacked(predictor.inputs(viewed), viewed.shape) for viewed, _ in views]
@@ -52,20 +51,20 @@ def shuffling_costs(predictor: Predictor, dataset: Dataset) -> dict[str, float]:
         return float(np.mean([error(index, channel) for index in range(len(samples))]))
 
     intact = mean_error(None)
-    return {name: mean_error(at) - intact for at, name in enumerate(predictor.details["channels"])}
+    return {name: mean_error(i) - intact for i, name in enumerate(predictor.details["channels"])}
 
 
 def attributions(predictor: Predictor, viewed: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """The density, and each input times the gradient of the density inside the drawn design."""
+    """The density, and input × gradient of the density summed over the design's material."""
     inputs = torch.from_numpy(stacked(predictor.inputs(viewed), viewed.shape))[None]
     inputs.requires_grad_()
     density = predictor.run_generator([viewed], inputs)[0].sigmoid()
-    # The total would not do: with the volume layer it is constant.
+    # The sum over the whole grid has no gradient, since the volume layer holds it constant.
     (gradient,) = torch.autograd.grad(density[density >= density.mean()].sum(), inputs)
     return density.detach().cpu().numpy(), (inputs * gradient)[0].detach().numpy()
 
 
-def _maps(predictor: Predictor, viewed: Problem) -> Picture:
+def _plot_attributions(predictor: Predictor, viewed: Problem) -> Picture:
     density, maps = attributions(predictor, viewed)
     if viewed.dimensions == 3:
         maps = maps.sum(axis=1)

@@ -1,11 +1,10 @@
-"""Putting a designer and its baselines through the same problems."""
+"""Evaluation: run a model and its baselines on the same problems, and score every design."""
 
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any, cast
 
@@ -14,16 +13,10 @@ from tqdm.auto import tqdm
 
 from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError, require_count
+from topogan.evaluation import scoring
 from topogan.evaluation.baselines import Attempt, NearestDesign, simp_baselines
-from topogan.evaluation.draws import Sampler, affordable, judge_draws, varies
+from topogan.evaluation.draws import Sampler, count_affordable, judge_draws, varies
 from topogan.evaluation.report import MODEL, Entry, Report
-from topogan.evaluation.scoring import (
-    compliance_as_delivered,
-    delivered_reference,
-    judged_compliance,
-    score_design,
-    soundness,
-)
 from topogan.evaluation.variety import COMPARED, IDLE_SHARE, idle_share, set_measures
 from topogan.formats.designs.design_files import read_density
 from topogan.formats.designs.numbered_designs import numbered_designs
@@ -33,8 +26,9 @@ from topogan.mechanics.optimize.simp import REFERENCE
 from topogan.mechanics.problem import Problem
 
 Designer = Callable[[Problem], Design]
-Attempts = dict[Entry, list[Attempt]]  # at a batch of problems
-MOST_TIMED = 64  # problems in a batch; every SIMP step of each is kept until they are judged
+Attempts = dict[Entry, list[Attempt]]  # each method's designs for a batch of problems
+BatchDesigner = Callable[[Sequence[int], list[Problem]], Attempts]  # of indices and problems
+MAX_BATCH_SIZE = 64  # every SIMP step of a batch stays in memory until the batch is scored
 
 
 def evaluate(
@@ -47,55 +41,48 @@ def evaluate(
     name: str | None = None,
     variety: bool | int = True,
 ) -> Report:
-    """Judge any function from a problem to a design.
+    """Evaluate any function from a problem to a design, by finite elements.
 
-    A predictor that solves in batches, as on a GPU, is timed in batches, and so is SIMP, on the
-    same device. The scores are always those of `tg.solve`.
+    A predictor that solves in batches, as on a GPU, is timed in batches, and so is SIMP on the
+    same device. The scores always come from `tg.solve`. A failed solve counts as a failure.
 
     Args:
         designer: A predictor, or any function that returns a `tg.Design`.
-        dataset: Its test split is judged; or, given a split or a slice, just that.
-        variants: Further designers, by name, such as the same one with polish.
+        dataset: A data set, whose test split is used; or a split or a slice, used whole.
+        variants: More designers by name, such as the same model with polish.
         baselines: Whether to add the nearest training design, SIMP and coarse SIMP.
-        training: Where the nearest design is sought; by default, the same file's training split.
-        name: What the report calls the designer; by default its file's or its function's name.
-        variety: Whether to judge 8 draws for each problem too, if the designer has `sample` and
-            its `varies` is true. Of many or large problems only the first get them; a number
-            says how many.
+        training: Where to search for the nearest design; by default the same file's train split.
+        name: The designer's name in the report; by default its file's or its function's.
+        variety: Whether to also score 8 draws per problem, if the designer has `sample` and its
+            `varies` is true. With many or large problems only the first ones get draws; a number
+            sets how many.
+
+    Returns:
+        The report. Print it, read its `summary`, or `write` it to a folder.
     """
     if not isinstance(variety, bool):
         require_count("variety", variety)
-    judged = (
-        dataset.split("test") if len(dataset.counts) > 1 and "test" in dataset.counts else dataset
-    )
-    designers = {"": designer, **(variants or {})}
-
+    if len(dataset.counts) > 1 and "test" in dataset.counts:
+        dataset = dataset.split("test")
     engine = getattr(designer, "engine", None)
     engine = engine if isinstance(engine, Engine) else ONE_BY_ONE
 
-    def attempts_at(_: Sequence[int], problems: list[Problem]) -> Attempts:
+    def run_designers(_: Sequence[int], problems: list[Problem]) -> Attempts:
         attempts = {}
-        for effort, draw in designers.items():
-            began = time.perf_counter()
-            designs = _designed(draw, problems)
-            seconds = (time.perf_counter() - began) / len(problems)
-            if not all(isinstance(design, Design) for design in designs):
-                raise InputError(
-                    "the designer returned no Design.\nUse tg.Design(problem, density)."
-                )
+        for effort, variant in {"": designer, **(variants or {})}.items():
+            designs, seconds = _time_designer(variant, problems)
             attempts[Entry("model", effort)] = [Attempt(d.density, seconds) for d in designs]
-            if not effort and (
-                raw := [Attempt(d.raw, seconds) for d in designs if d.raw is not None]
-            ):
+            raw = [Attempt(design.raw, seconds) for design in designs if design.raw is not None]
+            if raw and not effort:
                 attempts[Entry("raw generator")] = raw
         return attempts
 
-    own_name = getattr(designer, "name", None) or getattr(designer, "__name__", "a function")
-    report = _judge(attempts_at, judged, str(name or own_name), baselines, training, engine)
+    name = name or getattr(designer, "name", None) or getattr(designer, "__name__", "a function")
+    report = _judge(run_designers, dataset, str(name), baselines, training, engine)
     if variety and varies(designer):
-        first = judged[: affordable(judged) if variety is True else variety]
+        first = dataset[: count_affordable(dataset) if variety is True else variety]
         best = [row["reference_compliance"] for row in report.rows]
-        simp = _simp_of(judged) if baselines else None
+        simp = _simp_settings(dataset) if baselines else None
         report.draws = judge_draws(cast(Sampler, designer), first, best, simp, engine)
     report.cannot_vary = bool(variety) and not varies(designer)
     return report
@@ -109,129 +96,129 @@ def evaluate_folder(
     training: Dataset | None = None,
     engine: Engine = ONE_BY_ONE,
 ) -> Report:
-    """Judge another program's designs, one file for each problem. Their time is not known."""
+    """Evaluate another program's designs, one file for each problem of `judged`. None is timed."""
     files = numbered_designs(folder, judged)
 
-    def attempts_at(indices: Sequence[int], problems: list[Problem]) -> Attempts:
+    def read_designs(indices: Sequence[int], problems: list[Problem]) -> Attempts:
         pairs = zip(indices, problems, strict=True)
-        return {MODEL: [Attempt(read_density(files[at], p.shape), math.nan) for at, p in pairs]}
+        return {MODEL: [Attempt(read_density(files[i], p.shape), math.nan) for i, p in pairs]}
 
-    return _judge(attempts_at, judged, f"the designs in {folder}", baselines, training, engine)
+    return _judge(read_designs, judged, f"the designs in {folder}", baselines, training, engine)
 
 
-def _designed(draw: Designer, problems: list[Problem]) -> list[Design]:
-    """All at once, if it is a predictor or a `partial` of one."""
-    designer, options = (draw.func, draw.keywords) if isinstance(draw, partial) else (draw, {})
-    if len(problems) > 1 and getattr(designer, "predicts_in_batches", False):
-        return cast(Any, designer).predict(problems, **options)
-    return list(map(draw, problems))
+def _time_designer(designer: Designer, problems: list[Problem]) -> tuple[list[Design], float]:
+    """The designs and the seconds per problem. A predictor, or its `partial`, runs one batch."""
+    function: Any = designer.func if isinstance(designer, partial) else designer
+    began = time.perf_counter()
+    if len(problems) > 1 and getattr(function, "predicts_in_batches", False):
+        designs = function.predict(problems, **getattr(designer, "keywords", {}))
+    else:
+        designs = list(map(designer, problems))
+    seconds = (time.perf_counter() - began) / len(problems)
+    if not all(isinstance(design, Design) for design in designs):
+        raise InputError("the designer returned no Design.\nUse tg.Design(problem, density).")
+    return designs, seconds
 
 
 def _judge(
-    own_attempts: Callable[[Sequence[int], list[Problem]], Attempts],
-    judged: Dataset,
+    run_model: BatchDesigner,
+    dataset: Dataset,
     name: str,
     baselines: bool,
     training: Dataset | None,
     engine: Engine,
 ) -> Report:
-    if not len(judged):
-        raise InputError(f"{judged.path}: the selection is empty.\nChoose a split that it has.")
-    training = Dataset(judged.path).split("train") if training is None else training
-    if baselines and len(training) and training.dimensions != judged.dimensions:
+    if not len(dataset):
+        raise InputError(f"{dataset.path}: the selection is empty.\nChoose a split that it has.")
+    training = Dataset(dataset.path).split("train") if training is None else training
+    if baselines and len(training) and training.dimensions != dataset.dimensions:
         raise InputError(
             f"{training.path}: it is {training.dimensions}D, and the judged problems are not.\n"
             "Give other training data, or none."
         )
     nearest = NearestDesign(training) if baselines and len(training) else None
-    simp = _simp_of(judged)
 
-    def attempts_at(indices: Sequence[int], problems: list[Problem]) -> Attempts:
-        attempts = own_attempts(indices, problems)
+    def run_all(indices: Sequence[int], problems: list[Problem]) -> Attempts:
+        attempts = run_model(indices, problems)
         if nearest:
             attempts[Entry("nearest training design")] = list(map(nearest, problems))
         if baselines:
-            rivals = simp_baselines(problems, attempts[MODEL][0].seconds, simp, engine)
-            attempts |= {Entry(kind, effort): found for kind, effort, found in rivals}
+            simp = _simp_settings(dataset)
+            runs = simp_baselines(problems, attempts[MODEL][0].seconds, simp, engine)
+            attempts |= {Entry(kind, effort): run for kind, effort, run in runs}
         return attempts
 
-    scored, warm = {}, set()
-    compared: dict[int, dict[Entry, np.ndarray]] = {}  # the designs for MMD and DPP
-    with tqdm(
-        desc="Judging", total=len(judged), unit=" problems", disable=None, leave=False
-    ) as bar:
-        for batch in _batches(judged, min(engine.batch_size, MOST_TIMED)):
-            samples = [judged[index] for index in batch]
-            problems = [sample.problem for sample in samples]
-            # Untimed, so that nobody pays for loading kernels, or for a device's first of a grid.
-            if (novelty := engine.batch_size > 1 and problems[0].shape) not in warm:
-                attempts_at(batch, problems)
-                warm.add(novelty)
-            attempts = attempts_at(batch, problems)
-            for at, (index, sample) in enumerate(zip(batch, samples, strict=True)):
-                own = {entry: found[at] for entry, found in attempts.items()}
-                scored[index] = _scored(judged, int(judged.rows[index]), sample, own)
-                if index < COMPARED:
-                    compared[index] = {e: a.density.astype(np.float32) for e, a in own.items()}
-                bar.update()
+    scored, compared = {}, defaultdict(list)
+    results = _run_in_batches(run_all, dataset, engine)
+    progress = tqdm(results, "Judging", len(dataset), unit=" problems", disable=None, leave=False)
+    for index, sample, attempts in progress:
+        scored[index] = _score(dataset, index, sample, attempts)
+        if index < COMPARED:
+            for entry, attempt in attempts.items():
+                compared[entry].append(attempt.density.astype(np.float32))
 
-    rows, measures, drawn = zip(*(scored[index] for index in range(len(judged))), strict=True)
-    outcomes = defaultdict(list)
-    for entry, outcome in chain.from_iterable(own.items() for own in measures):
-        outcomes[entry].append(outcome)
-    report = Report(
-        judged, list(rows), dict(outcomes), list(drawn), extras={"timed": engine.name}, name=name
-    )
-    references = [np.asarray(judged[index].density) for index in compared]
-    for entry in outcomes:
-        designs = [own[entry] for own in compared.values() if entry in own]
-        report.of_sets[entry] = set_measures(designs, references)
+    rows, measures, images = zip(*(scored[index] for index in range(len(dataset))), strict=True)
+    entries = dict.fromkeys(entry for row in measures for entry in row)
+    outcomes = {entry: [row[entry] for row in measures if entry in row] for entry in entries}
+    references = [np.asarray(sample.density) for sample in dataset[:COMPARED]]
+    report = Report(dataset, list(rows), outcomes, list(images), {"timed": engine.name}, name=name)
+    report.of_sets = {entry: set_measures(compared[entry], references) for entry in entries}
     return report
 
 
-def _simp_of(judged: Dataset) -> dict[str, Any]:
-    return {**REFERENCE, **judged.settings.get("simp", {})}
+def _simp_settings(dataset: Dataset) -> dict[str, Any]:
+    """The settings that made the data set's reference designs."""
+    return {**REFERENCE, **dataset.settings.get("simp", {})}
 
 
-def _batches(judged: Dataset, size: int) -> list[list[int]]:
-    """Positions of samples that share a grid, ordered by their first."""
-    by_grid = defaultdict(list)
-    for index, shape in enumerate(judged.shapes):
+def _run_in_batches(
+    run: BatchDesigner, dataset: Dataset, engine: Engine
+) -> Iterator[tuple[int, Sample, dict[Entry, Attempt]]]:
+    """Run on batches that share a grid. Yield each sample's index, the sample and its designs."""
+    by_grid, size = defaultdict(list), min(engine.batch_size, MAX_BATCH_SIZE)
+    for index, shape in enumerate(dataset.shapes):
         by_grid[tuple(shape)].append(index)
-    return sorted(
-        own[at : at + size] for own in by_grid.values() for at in range(0, len(own), size)
-    )
+    batches = [grid[i : i + size] for grid in by_grid.values() for i in range(0, len(grid), size)]
+    warmed_up = set()
+    for batch in sorted(batches):
+        samples = [dataset[index] for index in batch]
+        problems = [sample.problem for sample in samples]
+        # An untimed warm-up loads the kernels: once, or for a batched engine once per grid.
+        if (grid := engine.batch_size > 1 and problems[0].shape) not in warmed_up:
+            run(batch, problems)
+            warmed_up.add(grid)
+        attempts = run(batch, problems)
+        for i, index in enumerate(batch):
+            yield index, samples[i], {entry: designs[i] for entry, designs in attempts.items()}
 
 
-def _scored(
-    judged: Dataset, row: int, sample: Sample, attempts: Mapping[Entry, Attempt]
+def _score(
+    dataset: Dataset, index: int, sample: Sample, attempts: Mapping[Entry, Attempt]
 ) -> tuple[dict[str, Any], dict[Entry, dict[str, float]], np.ndarray]:
-    """The problem's facts, each attempt's measures, and the model's design as a picture."""
-    problem, reference = sample.problem, sample.density
+    """The problem's description, each method's measures, and the model's design as 8-bit grey."""
+    problem, reference, row = sample.problem, sample.density, int(dataset.rows[index])
     if reference is None:
         raise InputError(
-            f"{judged.path}: sample {row} has no reference design.\nImport it with references."
+            f"{dataset.path}: sample {row} has no reference design.\nImport it with references."
         )
-    best = judged_compliance(problem, reference)
-    best_delivered, broken = delivered_reference(problem, reference)
+    best = scoring.judged_compliance(problem, reference)
+    best_delivered, broken = scoring.delivered_reference(problem, reference)
     outcomes = {}
     for entry, (density, seconds) in attempts.items():
-        material, energy, error = score_design(problem, density, best)
+        material, energy, error = scoring.score_design(problem, density, best)
         idle = idle_share(material, energy, problem.solid)
-        ratio = compliance_as_delivered(problem, density) / best_delivered
-        measures = {"delivered_ratio": ratio, **soundness(problem, density, reference)}
+        ratio = scoring.compliance_as_delivered(problem, density) / best_delivered
+        measures = {"delivered_ratio": ratio, **scoring.soundness(problem, density, reference)}
         timing = {} if math.isnan(seconds) else {"seconds": seconds}
         outcomes[entry] = {"error": error, **timing, **measures, "idle": float(idle >= IDLE_SHARE)}
-    facts = {
+    description = {
         "sample": row,
         "family": sample.family,
-        "width": problem.width,
-        "height": problem.height,
-        **({"depth": problem.depth} if problem.depth else {}),
+        **dict(zip(("width", "height", "depth"), problem.shape[::-1], strict=False)),
         "volume_fraction": problem.volume_fraction,
         "reference_compliance": best,
         "reference_delivered_compliance": best_delivered,
         "reference_broken": broken,
-        "reference_hinges": soundness(problem, reference, reference)["hinges"],
+        "reference_hinges": scoring.soundness(problem, reference, reference)["hinges"],
     }
-    return facts, outcomes, np.rint(255 * attempts[MODEL].density).astype(np.uint8)
+    return description, outcomes, np.rint(255 * attempts[MODEL].density).astype(np.uint8)

@@ -1,8 +1,7 @@
-"""The judging rule as torchmetrics metrics, for validation."""
+"""Validation metrics, which score batches of designs as a report does."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -37,16 +36,14 @@ class DesignErrors(Metric):
     def update(
         self, problems: Problems | Sequence[Problem], prediction: Tensor, reference: Tensor
     ) -> None:
+        """`prediction` and `reference` are densities, `(batch, 1, *grid)`."""
         problems = as_tensors(problems, prediction.device)
-        drawn, wanted = (
-            in_float64(batch[:, 0].detach()).to(problems.device)
-            for batch in (prediction, reference)
-        )
-        errors = judged_compliance(problems, drawn) / judged_compliance(problems, wanted) - 1
+        drawn, target = (_for_solver(batch[:, 0], problems) for batch in (prediction, reference))
+        errors = judged_compliance(problems, drawn) / judged_compliance(problems, target) - 1
         columns = (
             _with_failures(errors, drawn),
             ((drawn >= 0.5).flatten(1).double().mean(dim=1) / problems.volume_fraction - 1).abs(),
-            (drawn - wanted).square().flatten(1).mean(dim=1),
+            (drawn - target).square().flatten(1).mean(dim=1),
         )
         self.rows.append(torch.stack(columns, dim=1).float().to(self.device))
 
@@ -62,17 +59,19 @@ class DesignErrors(Metric):
 
 
 class DesignVariety(Metric):
-    """Good and distinct designs among each problem's draws, over all processes.
+    """The variety of each problem's draws, over all processes.
 
-    `compute` gives `distinct_designs`, the mean number kept; `wasted_draws`, the share that is not
-    kept, for whatever minimises; and `idle_rate`, the share of draws with idle material. If the
-    first 50 problems share a grid, it also gives the `mmd` and `dpp` of their first draws.
+    `compute` gives `distinct_designs`, the mean number of good and distinct draws; `wasted_draws`,
+    the share of the other draws, as a value to minimise; and `idle_rate`, the share of draws with
+    idle material. If the first 50 problems share a grid, it also gives the `mmd` and `dpp` of their
+    first draws. A draw whose solve fails is wasted, and counts as idle.
     """
 
     full_state_update = False
     rows: list[Tensor]
-    places: list[Tensor]  # of each of the first problems: its batch, its place in that, its grid
-    pairs: list[Tensor]  # its first draw and its reference, flat, since grids may differ
+    # For MMD and DPP, of each of the first problems:
+    places: list[Tensor]  # its batch, its index in the batch, and its grid
+    pairs: list[Tensor]  # its first draw and its reference, flattened since grids may differ
 
     def __init__(self) -> None:
         super().__init__()
@@ -89,42 +88,43 @@ class DesignVariety(Metric):
                 f"draws has shape {tuple(draws.shape)}.\n"
                 f"Use (batch, draws, *grid), such as {(len(problems), DRAWS, *problems.shape)}."
             )
-        drawn, wanted = (in_float64(own.detach()).to(problems.device) for own in (draws, reference))
-        self._keep_first(torch.stack([drawn[:, 0], wanted[:, 0]], dim=1))
-        rows = [
-            (own["distinct"], 1 - own["distinct"] / draws.shape[1], own["idle"])
-            for own in _varieties(problems, drawn, wanted[:, 0])
-        ]
+        draws, reference = _for_solver(draws, problems), _for_solver(reference, problems)
+        self._keep_first(torch.cat([draws[:, :1], reference], dim=1))
+        best = judged_compliance(problems, reference[:, 0])
+        scores = [_score_designs(problems, draw, best) for draw in draws.unbind(1)]
+        columns = [torch.stack(part, dim=1).cpu().numpy() for part in zip(*scores, strict=True)]
+        results = map(variety_of_solved, *columns, (problems.regions > 0).cpu().numpy())
+        rows = [(r["distinct"], 1 - r["distinct"] / draws.shape[1], r["idle"]) for r in results]
         self.rows.append(torch.tensor(rows, dtype=torch.float32, device=self.device))
 
     def compute(self) -> dict[str, Tensor]:
         distinct, wasted, idle = dim_zero_cat(self.rows).mean(dim=0)
-        of_sets = set_measures(*zip(*self._first_pairs(), strict=True))
+        set_scores = set_measures(*zip(*self._first_pairs(), strict=True))
         return {
             "distinct_designs": distinct,
             "wasted_draws": wasted,
             "idle_rate": idle,
-            **{name: distinct.new_tensor(value) for name, value in of_sets.items()},
+            **{name: distinct.new_tensor(value) for name, value in set_scores.items()},
         }
 
     def _keep_first(self, pairs: Tensor) -> None:
         if (room := COMPARED - sum(map(len, self.places))) > 0:
             pairs, grid = pairs[:room], (1, *pairs.shape[2:])[-3:]
-            places = [(len(self.places), at, *grid) for at in range(len(pairs))]
+            places = [(len(self.places), index, *grid) for index in range(len(pairs))]
             self.places.append(torch.tensor(places, device=self.device))
             self.pairs.append(pairs.flatten().float().to(self.device))
 
     def _first_pairs(self) -> list[np.ndarray]:
-        """In the order that one process would have met them, given batches dealt out in turn."""
+        """The pairs in a single process's order, given that batches are dealt round-robin."""
         places = dim_zero_cat(self.places).tolist()
         sizes = [2 * math.prod(place[2:]) for place in places]
         flat = dim_zero_cat(self.pairs).cpu().split(sizes)
-        found: dict[tuple[int, int, bytes], np.ndarray] = {}
-        for (batch, at, *grid), values in zip(places, flat, strict=True):
+        unique: dict[tuple[int, int, bytes], np.ndarray] = {}
+        for (batch, index, *grid), values in zip(places, flat, strict=True):
             pair = values.view(2, *grid).numpy()
-            # With too few batches to go round every process takes all, and twins would zero a DPP.
-            found.setdefault((batch, at, pair[1].tobytes()), pair)
-        return [found[key] for key in sorted(found, key=lambda key: key[0])]
+            # With fewer batches than processes each gets them all, and duplicates zero the DPP.
+            unique.setdefault((batch, index, pair[1].tobytes()), pair)
+        return [unique[key] for key in sorted(unique, key=lambda key: key[0])]
 
 
 def _with_failures(errors: Tensor, densities: Tensor) -> Tensor:
@@ -132,16 +132,13 @@ def _with_failures(errors: Tensor, densities: Tensor) -> Tensor:
     return nan_as_failure(errors.masked_fill(densities.isnan().flatten(1).any(dim=1), torch.nan))
 
 
-def _varieties(problems: Problems, draws: Tensor, reference: Tensor) -> list[dict[str, Any]]:
-    """Solved where the problems are, a draw of each at a time; the rule itself runs on the host."""
-    lenient, best = problems.with_physics(void=EMIN_JUDGED), judged_compliance(problems, reference)
+def _score_designs(problems: Problems, density: Tensor, best: Tensor) -> tuple[Tensor, ...]:
+    """`scoring.score_design` for a batch, solved on the problems' device."""
+    material = densest(problems, density)
+    solutions = solve(problems.with_physics(void=EMIN_JUDGED), material, check=False)
+    # A solid element's energy is half its work, and only solid elements are compared.
+    return material, solutions.work / 2, _with_failures(solutions.compliance / best - 1, density)
 
-    def solved(draw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        material = densest(problems, draw)
-        solutions = solve(lenient, material, check=False)
-        # A solid element's energy is half its work, and only solid elements are compared.
-        return material, solutions.work / 2, _with_failures(solutions.compliance / best - 1, draw)
 
-    parts = [torch.stack(own, dim=1) for own in zip(*map(solved, draws.unbind(1)), strict=True)]
-    on_host = (part.cpu().numpy() for part in (*parts, problems.regions > 0))
-    return [variety_of_solved(*own) for own in zip(*on_host, strict=True)]
+def _for_solver(density: Tensor, problems: Problems) -> Tensor:
+    return in_float64(density.detach()).to(problems.device)

@@ -1,36 +1,40 @@
-"""The result of an evaluation, as numbers, a table, and files."""
+"""The result of an evaluation: statistics, a text table, and JSON, CSV and HTML files."""
 
 import csv
 import io
+from base64 import b64encode
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
 from topogan.data.store import Dataset
 from topogan.evaluation.baselines import EQUAL_TIME
-from topogan.evaluation.page import render_page
+from topogan.evaluation.draws import CANNOT_VARY, VarietySection
 from topogan.evaluation.scoring import FAILED_ERROR
-from topogan.evaluation.statistics import STATISTICS, seconds_to_reach, summarise
+from topogan.evaluation.statistics import STATISTICS, format_rows, seconds_to_reach, summarise
 from topogan.evaluation.variety import COMPARED
-from topogan.evaluation.variety_section import CANNOT_VARY, VarietySection
 from topogan.files import write_json, write_text
 from topogan.formats.tables import as_text
 from topogan.mechanics.optimize.engine import ONE_BY_ONE
 from topogan.mechanics.problem import Problem
 from topogan.plots.curves import error_against_time
-from topogan.plots.structures import sheet
-from topogan.plots.turning import turnable
+from topogan.plots.structures import sheet, to_png
+from topogan.plots.turning import scene_data
 
-SHOWN = 6
-_DELIVERED = ("delivered", "over 2, %")
+SHOWN = 6  # designs in each of the page's pictures
+_HEADINGS = ("median %", "mean %", "90th %", "failures %", "time ms", "delivered", "over 2, %")
+# The names under which training logs the `STATISTICS`.
+_METRICS = ("median_compliance_error", "compliance_error", "p90_compliance_error", "failure_rate")
 
 
 class Entry(NamedTuple):
-    """A contender: a kind of designer, and how much effort it was allowed."""
+    """A method in a report: its kind, such as "SIMP", and its effort, such as "5 steps"."""
 
     kind: str
     effort: str = ""
@@ -44,7 +48,10 @@ MODEL = Entry("model")
 
 @dataclass(repr=False)
 class Report:
-    """Errors are fractions here: 0.01 is 1%. Tables and pictures show percent."""
+    """The result of `tg.evaluate`.
+
+    Its attributes give errors as fractions, so 0.01 is 1%. Its tables and pictures show percent.
+    """
 
     dataset: Dataset
     _problems: list[dict[str, Any]]
@@ -52,14 +59,16 @@ class Report:
     _drawn: list[np.ndarray]
     extras: dict[str, Any] = field(default_factory=dict)  # added to the JSON file
     pictures: dict[str, Figure] = field(default_factory=dict)  # added to the page, by heading
-    name: str = "model"  # whose designs these are
-    of_sets: dict[Entry, dict[str, float]] = field(default_factory=dict)  # MMD and DPP
+    name: str = "model"  # the designer's
+    of_sets: dict[Entry, dict[str, float]] = field(
+        default_factory=dict
+    )  # each method's MMD and DPP
     draws: VarietySection | None = None
-    cannot_vary: bool = False  # draws were asked for, of a designer that has only one
+    cannot_vary: bool = False  # variety was asked for, but the designer is deterministic
 
     @cached_property
     def summary(self) -> dict[str, dict[str, Any]]:
-        """Statistics by contender, such as `summary["model"]["median"]`."""
+        """Statistics by method, such as `summary["model"]["median"]`."""
         return {
             str(entry): summarise(outcomes) | self.of_sets.get(entry, {})
             for entry, outcomes in self._outcomes.items()
@@ -67,12 +76,12 @@ class Report:
 
     @property
     def variety(self) -> dict[str, dict[str, Any]]:
-        """Statistics of 8 draws by contender, such as `variety["model"]["distinct"]`; or empty."""
+        """Statistics of 8 draws by method, such as `variety["model"]["distinct"]`; or empty."""
         return self.draws.summary if self.draws else {}
 
     @property
     def rows(self) -> list[dict[str, Any]]:
-        """One a problem: what it is, the model's measures, and every other contender's error."""
+        """One row per problem: its description, the model's measures, and the others' errors."""
         others = {f"error: {e}": outcomes for e, outcomes in self._outcomes.items() if e != MODEL}
         return [
             {**problem, **self._outcomes[MODEL][n], **{k: o[n]["error"] for k, o in others.items()}}
@@ -82,34 +91,28 @@ class Report:
 
     @property
     def curves(self) -> dict[str, list[dict[str, Any]]]:
-        """For each kind of designer, its statistics at each effort."""
+        """Error against time: for each kind of method, its statistics at each effort."""
         curves: dict[str, list[dict[str, Any]]] = {}
         for entry in self._outcomes:
-            aside = entry.effort.startswith((EQUAL_TIME, "best of"))  # no step along a curve
+            off_curve = entry.effort.startswith((EQUAL_TIME, "best of"))
             timed = "seconds" in self._outcomes[entry][0]
-            if timed and not aside and entry.kind != "raw generator":
+            if timed and not off_curve and entry.kind != "raw generator":
                 point = {"effort": entry.effort, **self.summary[str(entry)]}
                 curves.setdefault(entry.kind, []).append(point)
         return curves
 
     def table(self) -> str:
-        """The main contenders' errors, in percent, as text."""
-        headings = ("median %", "mean %", "90th %", "failures %", "time ms", *_DELIVERED)
-        names = self._headline()
-        width = max(map(len, names)) + 2
-        title = f"Compliance error on {len(self._problems)} problems of {self.dataset.path.name}"
-        lines = [
-            title,
-            f"model: {self.name}",
-            " " * width + "".join(f"{heading:>12}" for heading in headings),
-        ]
-        for name in names:
+        """The main methods' errors, in percent, as text."""
+        rows = {"": list(_HEADINGS)}
+        for name in self._headline():
             figures = self.summary[name]
-            cells = [f"{100 * figures[key]:.2f}" for key in STATISTICS]
+            cells = rows[name] = [f"{100 * figures[key]:.2f}" for key in STATISTICS]
             cells.append(f"{1000 * figures['seconds']:.2f}" if "seconds" in figures else "-")
             cells.append(f"{figures['delivered_median']:#.4g}")
             cells.append(f"{100 * figures['delivered_over_twice']:.2f}")
-            lines.append(f"{name:<{width}}" + "".join(f"{cell:>12}" for cell in cells))
+        width = max(map(len, rows)) + 2
+        title = f"Compliance error on {len(self._problems)} problems of {self.dataset.path.name}"
+        lines = [title, f"model: {self.name}", *format_rows(rows, width)]
         lines.append("delivered: the median compliance over the reference's, with no void to help")
         if (timed := self.extras.get("timed", ONE_BY_ONE.name)) != ONE_BY_ONE.name:
             lines.append(f"time: a problem's share, {timed}")
@@ -125,23 +128,16 @@ class Report:
 
     @property
     def broken_references(self) -> int:
-        """How many references hold together only in grey or by the void."""
+        """The number of reference designs that are connected only through grey or void."""
         return sum(problem["reference_broken"] for problem in self._problems)
 
     @property
     def metrics(self) -> dict[str, float]:
-        """The model's figures under the names that training logs them by, without the split."""
-        names = (
-            "median_compliance_error",
-            "compliance_error",
-            "p90_compliance_error",
-            "failure_rate",
-        )
-        metrics = {
-            name: self.summary["model"][key] for name, key in zip(names, STATISTICS, strict=True)
-        }
-        if own := self.variety.get("model"):
-            metrics |= {"distinct_designs": own["distinct"], "idle_rate": own["idle"]}
+        """The model's statistics, named as in training's logs but without the split's prefix."""
+        statistics = (self.summary["model"][key] for key in STATISTICS)
+        metrics = dict(zip(_METRICS, statistics, strict=True))
+        if variety := self.variety.get("model"):
+            metrics |= {"distinct_designs": variety["distinct"], "idle_rate": variety["idle"]}
         return metrics
 
     def write(self, folder: str | Path) -> Path:
@@ -160,27 +156,36 @@ class Report:
         return self.table()
 
     def _repr_html_(self) -> str:
-        order = np.argsort([outcome["error"] for outcome in self._outcomes[MODEL]])
+        """The report as one self-contained page."""
+        order = np.argsort([outcome["error"] for outcome in self._outcomes[MODEL]]).tolist()
         middle = max((len(order) - SHOWN) // 2, 0)
         shown = {"Typical": order[middle : middle + SHOWN], "Worst": order[::-1][:SHOWN]}
-        pairs = {kind: list(map(self._pair, chosen.tolist())) for kind, chosen in shown.items()}
-        pictures = {
-            **({"Error against time": error_against_time(self.curves)} if self.curves else {}),
-            **{
-                f"{kind} designs": sheet(list(zip(*own, strict=True)), size=1.9)
-                for kind, own in pairs.items()
-            },
-            **({"The model's draws": self.draws.picture()} if self.draws else {}),
-            **self.pictures,
-        }
-        scenes = {
-            f"{kind}, {number} of {len(own)}": turnable(pair[0][0], {t: d for _, d, t in pair})
-            for kind, own in pairs.items()
-            for number, pair in enumerate(own, start=1)
-            if pair[0][0].dimensions == 3
-        }
-        note = CANNOT_VARY if self.cannot_vary else ""
-        return render_page(self._content(), self._headline(), pictures, scenes, note)
+        pictures: dict[str, Figure] = {}
+        scenes = {}
+        if self.curves:
+            pictures["Error against time"] = error_against_time(self.curves)
+        for kind, indices in shown.items():
+            pairs = list(map(self._panels, indices))
+            pictures[f"{kind} designs"] = sheet(list(zip(*pairs, strict=True)), size=1.9)
+            for number, pair in enumerate(pairs, start=1):
+                if (problem := pair[0][0]).dimensions == 3:
+                    designs = {title: density for _, density, title in pair}
+                    scenes[f"{kind}, {number} of {len(pairs)}"] = scene_data(problem, designs)
+        if self.draws:
+            pictures["The model's draws"] = self.draws.picture()
+        pictures |= self.pictures
+
+        jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        jinja.filters["percent"] = lambda share: f"{100 * share:.2f}"
+        jinja.filters["ms"] = lambda seconds: f"{1000 * seconds:.1f}"
+        return jinja.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
+            report=self._content(),
+            headline=self._headline(),
+            images={name: b64encode(to_png(p, dpi=100)).decode() for name, p in pictures.items()},
+            scenes=scenes,
+            script=files("topogan.plots").joinpath("turning.js").read_text("utf-8"),
+            variety_note=CANNOT_VARY if self.cannot_vary else "",
+        )
 
     def _headline(self) -> list[str]:
         shown = (e for e in self._outcomes if e.kind == "model" or e.effort in ("", EQUAL_TIME))
@@ -202,13 +207,12 @@ class Report:
             **self.extras,
         }
 
-    def _pair(self, index: int) -> list[tuple[Problem, np.ndarray, str]]:
-        """The panels of the model's design and of its reference."""
-        sample, facts = self.dataset[index], self._problems[index]
-        error, best = self._outcomes[MODEL][index]["error"], facts["reference_compliance"]
-        titles = (
-            f"model: {best * (1 + error):.4g} ({error:+.1%})",
-            f"reference {facts['sample']}: {best:.4g}",
-        )
-        densities = self._drawn[index] / 255, np.asarray(sample.density)
-        return [(sample.problem, *panel) for panel in zip(densities, titles, strict=True)]
+    def _panels(self, index: int) -> list[tuple[Problem, np.ndarray, str]]:
+        """The model's design for one problem, and the reference."""
+        sample, row = self.dataset[index], self._problems[index]
+        error, best = self._outcomes[MODEL][index]["error"], row["reference_compliance"]
+        score = "no solve" if error == FAILED_ERROR else f"{best * (1 + error):.4g} ({error:+.1%})"
+        return [
+            (sample.problem, self._drawn[index] / 255, f"model: {score}"),
+            (sample.problem, np.asarray(sample.density), f"reference {row['sample']}: {best:.4g}"),
+        ]

@@ -1,4 +1,4 @@
-"""The rule by which every design is judged."""
+"""How a single design is scored: its compliance error, and checks of its soundness."""
 
 from typing import Any
 
@@ -12,8 +12,8 @@ from topogan.mechanics.postprocess.connectivity import densest, floating, hinges
 from topogan.mechanics.postprocess.delivery import delivered_compliance
 from topogan.mechanics.problem import Problem, with_physics
 
-OVERDRAWN = 1.05  # times the budget
-FAILURE = 0.3  # a compliance error above this
+OVERDRAWN = 1.05  # times the volume fraction; a design with more material is cut back
+FAILURE = 0.3  # a design whose compliance error is above this is a failure
 # The error given to a design whose solve fails. No design is softer than a plate of void, so every
 # real error is lower. It is finite so that means, quantiles and a run's monitor stay usable.
 FAILED_ERROR = 1 / EMIN_JUDGED
@@ -41,34 +41,37 @@ def score_design(
 
 
 def judged_solution(problem: Problem, density: np.ndarray) -> Solution:
-    """The design made black and white at its budget, and solved with void 1e-3."""
+    """Threshold the design at its volume fraction, and solve it with Emin 1e-3."""
     return solve(with_physics(problem, void=EMIN_JUDGED), densest(problem, density))
 
 
 def judged_compliance(problem: Problem, density: np.ndarray) -> float:
-    """The compliance once the design is black and white at its budget, with void 1e-3."""
+    """The compliance of the design thresholded at its volume fraction, with Emin 1e-3."""
     return judged_solution(problem, density).compliance
 
 
 def compliance_as_delivered(problem: Problem, density: np.ndarray) -> float:
-    """Cut at 0.5, with no help from the void, from empty regions or from extra material."""
+    """The compliance of the design thresholded at 0.5, with negligible Emin.
+
+    Passive regions are enforced, and material well beyond the volume fraction is removed.
+    """
     density = problem.with_regions(density)
     overdrawn = (density >= 0.5).mean() > OVERDRAWN * problem.volume_fraction
     return delivered_compliance(problem, densest(problem, density) if overdrawn else density)
 
 
 def delivered_reference(problem: Problem, density: np.ndarray) -> tuple[float, bool]:
-    """A reference's compliance as delivered, once mended if it is broken, and whether it was."""
+    """A reference's delivered compliance, after repair if it is broken, and whether it was."""
     design = Design(problem, density)
     if not are_broken([design])[0]:
         return compliance_as_delivered(problem, density), False
-    if (sound := mended([design])[0]) is design:
-        return design.compliance, True  # with its grey, or it would flatter every design
-    return sound.delivered_compliance, True
+    if (repaired := mended([design])[0]) is design:
+        return design.compliance, True  # with its grey, or every design would look good beside it
+    return repaired.delivered_compliance, True
 
 
 def soundness(problem: Problem, density: np.ndarray, reference: np.ndarray) -> dict[str, float]:
-    """Measures of the output as the designer gave it, thresholded at 0.5 where that applies."""
+    """Measure a design's volume error, connectivity, greyness and MSE, with no clean-up."""
     material = density >= 0.5
     measures = {
         "volume_error": abs(material.mean() / problem.volume_fraction - 1),

@@ -1,4 +1,4 @@
-"""From one error a problem to the figures that a report quotes."""
+"""A report's statistics over problems, and their layout as text."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
@@ -18,36 +18,39 @@ STATISTICS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def summarise(outcomes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
-    """The errors' statistics with 95% bootstrap intervals, and the mean of every other measure."""
-    errors = nan_as_failure(np.array([outcome["error"] for outcome in outcomes]))
-    resampled = _resampled(errors)
+    """Summarise one method's measures, given as a dict per problem.
+
+    Returns the `STATISTICS` of `error` with 95% bootstrap intervals, and the other measures' means.
+    """
+    columns = {name: np.array([outcome[name] for outcome in outcomes]) for name in outcomes[0]}
+    errors = nan_as_failure(columns.pop("error"))
+    resampled = _bootstrap(errors)
     summary: dict[str, Any] = {}
     for name, statistic in STATISTICS.items():
         summary[name] = float(statistic(errors))
         summary[f"{name}_interval"] = np.quantile(statistic(resampled), (0.025, 0.975)).tolist()
-    for name in outcomes[0]:
-        values = np.array([outcome[name] for outcome in outcomes])
-        if name == "delivered_ratio":  # one loose load would make the whole of a mean
+    for name, values in columns.items():
+        if name == "delivered_ratio":  # one disconnected load would dominate a mean
             summary["delivered_median"] = float(np.median(values))
             summary["delivered_over_twice"] = float(np.mean(values > 2))
-        elif name != "error":
+        else:
             summary[name] = float(values.mean())
     return summary
 
 
 def mean_interval(values: np.ndarray) -> list[float]:
     """The 95% bootstrap interval of the mean."""
-    return np.quantile(_resampled(values).mean(axis=-1), (0.025, 0.975)).tolist()
+    return np.quantile(_bootstrap(values).mean(axis=-1), (0.025, 0.975)).tolist()
 
 
-def _resampled(values: np.ndarray) -> np.ndarray:
+def _bootstrap(values: np.ndarray) -> np.ndarray:
     return np.random.default_rng(0).choice(values, (RESAMPLES, len(values)))
 
 
 def seconds_to_reach(curve: Sequence[Mapping[str, Any]], error: float = 0.01) -> float | None:
-    """When a curve's mean error first gets that low, or None if it never does.
+    """The time at which a curve's mean error first reaches `error`, or None if it never does.
 
-    Between two points the error is taken to fall as a power of the time.
+    The curve's points hold `seconds` and `mean`, and are interpolated on log-log axes.
     """
     points = sorted((point["seconds"], point["mean"]) for point in curve)
     if points[0][1] <= error:
@@ -57,3 +60,9 @@ def seconds_to_reach(curve: Sequence[Mapping[str, Any]], error: float = 0.01) ->
             share = np.log(high / error) / np.log(high / max(low, error / 10))
             return float(early * (late / early) ** share)
     return None
+
+
+def format_rows(rows: Mapping[str, Sequence[str]], width: int) -> list[str]:
+    """Align named rows of figures. The column of names is at least `width` wide."""
+    width = max(width, *(len(name) + 2 for name in rows))
+    return [f"{name:<{width}}" + "".join(f"{c:>12}" for c in row) for name, row in rows.items()]

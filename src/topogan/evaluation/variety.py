@@ -1,4 +1,4 @@
-"""How many good and distinct designs a designer offers for one problem."""
+"""Diversity metrics: the count of good, distinct designs for a problem, and MMD and DPP."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -14,9 +14,9 @@ from topogan.mechanics.problem import Problem, checked_density
 
 DRAWS = 8
 GOOD_ERROR = 0.1  # a good design's compliance error is under this
-IDLE_ENERGY = 0.02  # times the median strain energy of the design's solid elements
-IDLE_SHARE = 0.02  # of the solid elements; a good design has less
-SAME = 0.8  # the intersection over union from which two designs count as one
+IDLE_ENERGY = 0.02  # an element is idle below this share of the median strain energy
+IDLE_SHARE = 0.02  # a good design has a smaller share of idle elements than this
+SAME_IOU = 0.8  # from this intersection over union, two designs count as one
 
 # EngiOpt's defaults. MMD and DPP are comparable only at one bandwidth and one number of designs.
 SIGMA, COMPARED = 10.0, 50
@@ -25,14 +25,14 @@ SIGMA, COMPARED = 10.0, 50
 def variety(
     problem: Problem, densities: Iterable[ArrayLike], best_compliance: float
 ) -> dict[str, Any]:
-    """Judge several draws for one problem, with one solve each.
+    """Measure the variety of several draws for one problem, with one solve each.
 
     `best_compliance` is the judged compliance of the problem's reference. The result has:
 
-    - `distinct`: how many draws are good and distinct, and `kept`, which, stiffest first;
+    - `kept`: the indices of the good and distinct draws, stiffest first; `distinct`: their number;
     - `idle`: the share of the draws that have 2% of idle material or more;
     - `errors` and `idle_shares`: one for each draw, in the order given;
-    - `dpp`: of the draws in black and white, so that greyness does not pass for variety.
+    - `dpp`: of the thresholded draws, so that greyness does not count as variety.
     """
     checked = [checked_density(problem, density) for density in densities]
     if not checked:
@@ -49,14 +49,18 @@ def variety(
 def variety_of_solved(
     materials: np.ndarray, energies: np.ndarray, errors: np.ndarray, forced: np.ndarray
 ) -> dict[str, Any]:
-    """`variety` of draws that are black and white and solved; their first axis is the draw."""
+    """Measure the `variety` of draws that are already thresholded and solved.
+
+    `materials` and `energies` are `(draws, *grid)`, `errors` is `(draws,)`, and `forced` is the
+    mask of the passive solid region.
+    """
     errors = nan_as_failure(errors)
-    shares = np.array([idle_share(*own, forced) for own in zip(materials, energies, strict=True)])
+    shares = np.array([idle_share(*draw, forced) for draw in zip(materials, energies, strict=True)])
     good = (errors < GOOD_ERROR) & (shares < IDLE_SHARE)
     kept: list[int] = []
-    for at in np.argsort(errors, kind="stable").tolist():
-        if good[at] and all(overlap(materials[at], materials[other]) < SAME for other in kept):
-            kept.append(at)
+    for draw in np.argsort(errors, kind="stable").tolist():
+        if good[draw] and all(overlap(materials[draw], materials[k]) < SAME_IOU for k in kept):
+            kept.append(draw)
     return {
         "distinct": len(kept),
         "kept": kept,
@@ -68,7 +72,7 @@ def variety_of_solved(
 
 
 def idle_share(material: np.ndarray, energy: np.ndarray, forced: np.ndarray) -> float:
-    """The share of the material that carries next to nothing. What is `forced` solid never does."""
+    """The share of the material that carries almost no load. Passive solid is never idle."""
     working = (energy >= IDLE_ENERGY * np.median(energy[material])) | forced  # not if energy is NaN
     return float(np.mean(~working[material]))
 
@@ -86,7 +90,7 @@ def mmd(x: ArrayLike, y: ArrayLike, sigma: float = SIGMA) -> float:
 
 
 def dpp(x: ArrayLike, sigma: float = SIGMA) -> float:
-    """The determinant of the designs' similarities: near 0 if two are alike, 1 if none are."""
+    """DPP diversity, the kernel's determinant: near 0 if two designs are alike, 1 if none are."""
     x = _flat(x)
     return float(np.linalg.det(_kernel(x, x, sigma) + 1e-6 * np.eye(len(x))))
 
@@ -94,11 +98,11 @@ def dpp(x: ArrayLike, sigma: float = SIGMA) -> float:
 def set_measures(
     designs: Sequence[np.ndarray], references: Sequence[np.ndarray]
 ) -> dict[str, float]:
-    """`mmd` and `dpp` of one design for each of the first 50 problems; none on several grids."""
-    designs, references = designs[:COMPARED], references[:COMPARED]
-    if len({design.shape for design in designs}) != 1:
+    """The `mmd` and `dpp` of the first 50 problems' designs, or nothing if their grids differ."""
+    if len({design.shape for design in designs[:COMPARED]}) != 1:
         return {}
-    return {"mmd": mmd(np.array(designs), np.array(references)), "dpp": dpp(np.array(designs))}
+    stacked = np.array(designs[:COMPARED])
+    return {"mmd": mmd(stacked, np.array(references[:COMPARED])), "dpp": dpp(stacked)}
 
 
 def _flat(designs: Any) -> np.ndarray:

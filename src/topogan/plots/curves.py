@@ -13,6 +13,7 @@ _COLOURS = {"model": "#d62728", "SIMP": "#1f6fd0", "coarse SIMP": "#2ca02c"}
 
 
 def error_against_time(curves: Curves) -> Picture:
+    """Plot the median and the mean error of `Report.curves` against the time per design."""
     figure = Picture(figsize=(10, 3.8), layout="constrained")
     for axes, statistic in zip(figure.subplots(1, 2), ("median", "mean"), strict=True):
         draw_curves(axes, curves, statistic)
@@ -21,6 +22,7 @@ def error_against_time(curves: Curves) -> Picture:
 
 
 def draw_curves(axes: Axes, curves: Curves, statistic: str) -> None:
+    """Draw one statistic of each curve, in percent, with its bootstrap intervals."""
     for kind, curve in curves.items():
         points = sorted(curve, key=lambda point: point["seconds"])
         times = [1000 * point["seconds"] for point in points]
@@ -38,6 +40,7 @@ def draw_curves(axes: Axes, curves: Curves, statistic: str) -> None:
 
 
 def bars(values: Mapping[str, float], label: str) -> Picture:
+    """Plot named values as sorted horizontal bars, on a symmetric log scale."""
     figure = Picture(figsize=(7, 0.28 * len(values) + 0.9), layout="constrained")
     axes = figure.subplots()
     ranked = sorted(values, key=values.__getitem__)

@@ -1,4 +1,4 @@
-"""Shaded pixels from meshes, by a depth buffer on the CPU."""
+"""A small z-buffer renderer for quad meshes, on the CPU."""
 
 import math
 from collections.abc import Sequence
@@ -8,12 +8,15 @@ import numpy as np
 from topogan.mechanics.compiled import compiled
 from topogan.plots.scenes import Part
 
-LIGHT = np.array([-0.35, 0.6, 0.72])  # as the viewer has it: from the upper left
+LIGHT = np.array([-0.35, 0.6, 0.72])  # in view coordinates: from the upper left
 AMBIENT = 0.45
 
 
 def camera(turn: float, tilt: float) -> np.ndarray:
-    """Rows: right, up and towards a viewer who is that many degrees to the right and above."""
+    """The view matrix of a camera `turn` degrees to the right and `tilt` degrees above.
+
+    Its rows point right, up and towards the viewer.
+    """
     turn, tilt = math.radians(turn), math.radians(tilt)
     right = np.array([math.cos(turn), 0, -math.sin(turn)])
     level = np.array([math.sin(turn), 0, math.cos(turn)])
@@ -24,9 +27,9 @@ def camera(turn: float, tilt: float) -> np.ndarray:
 def render(
     parts: Sequence[Part], view: np.ndarray, extent: Sequence[float], pixels: int
 ) -> np.ndarray:
-    """RGBA bytes, `pixels` on the longer side of `extent`: left, right, bottom and top.
+    """Render the parts, opaque ones first, to an RGBA image of bytes.
 
-    Opaque parts must come first.
+    `extent` is left, right, bottom and top in view coordinates, and `pixels` the longer side.
     """
     left, right, bottom, top = extent
     scale = pixels / max(right - left, top - bottom)
@@ -36,23 +39,20 @@ def render(
     depth = np.full((height, width), -np.inf, np.float32)
     for part in parts:
         points = (part.mesh.points @ view.T - [left, top, 0]) * to_pixels
-        normals = part.mesh.normals @ view.T
-        lit = normals @ LIGHT
-        is_mark = part.hidden or part.opacity < 1  # these stay bright, and have two sides
-        shades = (
-            1 - 0.25 * (1 - abs(lit)) ** 2 if is_mark else AMBIENT + (1 - AMBIENT) * lit.clip(0)
-        )
+        lit = part.mesh.normals @ view.T @ LIGHT
+        shades = AMBIENT + (1 - AMBIENT) * lit.clip(0)
+        if is_marker := part.hidden or part.opacity < 1:
+            shades = 1 - 0.25 * (1 - abs(lit)) ** 2  # bright, and lit from both sides
         colours = np.array(np.broadcast_to(part.colours, (len(part.mesh.quads), 3)), order="C")
-        layer, own = np.zeros((height, width, 3), np.float32), np.full_like(depth, -np.inf)
-        _rasterise(points, part.mesh.quads, shades, colours, layer, own)
-        if not is_mark:
-            _outline(layer, own, 0.02 * pixels)
-        _blend(image, depth, layer, own, float(part.opacity), float(part.hidden))
+        layer, layer_depth = _rasterise(points, part.mesh.quads, shades, colours, (height, width))
+        if not is_marker:
+            _outline(layer, layer_depth, 0.02 * pixels)
+        _blend(image, depth, layer, layer_depth, float(part.opacity), float(part.hidden))
     return image
 
 
 def _outline(layer: np.ndarray, depth: np.ndarray, gap: float) -> None:
-    """Darken where a member passes before something far behind, so that the two are told apart."""
+    """Darken the pixels at jumps in depth, so that overlapping members can be told apart."""
     around = np.pad(depth, 1, mode="edge")
     sides = (around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:])
     layer[np.minimum.reduce(sides) < depth - gap] *= 0.55
@@ -60,14 +60,11 @@ def _outline(layer: np.ndarray, depth: np.ndarray, gap: float) -> None:
 
 @compiled
 def _rasterise(
-    points: np.ndarray,
-    quads: np.ndarray,
-    shades: np.ndarray,
-    colours: np.ndarray,
-    layer: np.ndarray,
-    depth: np.ndarray,
-) -> None:
-    height, width = depth.shape
+    points: np.ndarray, quads: np.ndarray, shades: np.ndarray, colours: np.ndarray, shape: tuple
+) -> tuple[np.ndarray, np.ndarray]:
+    """One part's RGB layer and its depth. Each quad is two Gouraud-shaded triangles."""
+    height, width = shape
+    layer, depth = np.zeros((height, width, 3), np.float32), np.full(shape, -np.inf, np.float32)
     for face in range(len(quads)):
         for half in range(2):
             a, b, c = quads[face, 0], quads[face, 1 + half], quads[face, 2 + half]
@@ -89,6 +86,7 @@ def _rasterise(
                         shade = u * shades[a] + v * shades[b] + w * shades[c]
                         for channel in range(3):
                             layer[row, column, channel] = min(shade * colours[face, channel], 1.0)
+    return layer, depth
 
 
 @compiled
@@ -96,22 +94,21 @@ def _blend(
     image: np.ndarray,
     depth: np.ndarray,
     layer: np.ndarray,
-    own: np.ndarray,
+    layer_depth: np.ndarray,
     opacity: float,
     hidden: float,
 ) -> None:
-    """Lay a part over the image."""
-    for row in range(depth.shape[0]):
-        for column in range(depth.shape[1]):
-            if own[row, column] == -np.inf:
-                continue
-            seen = own[row, column] > depth[row, column] - 0.05  # a sheet on the surface shows
-            share = opacity if seen else hidden
-            if seen and opacity == 1:
-                depth[row, column] = own[row, column]
-            under = (1 - share) * image[row, column, 3] / 255
-            for channel in range(3):
-                over = 255 * share * layer[row, column, channel]
-                mixed = (over + under * image[row, column, channel]) / max(share + under, 1e-9)
-                image[row, column, channel] = int(mixed + 0.5)
-            image[row, column, 3] = int(255 * (share + under) + 0.5)
+    """Alpha-composite a layer over the image, with the opacity `hidden` where it is occluded."""
+    for row, column in np.ndindex(depth.shape):
+        if layer_depth[row, column] == -np.inf:
+            continue
+        visible = layer_depth[row, column] > depth[row, column] - 0.05  # or just touching
+        alpha = opacity if visible else hidden
+        if visible and opacity == 1:
+            depth[row, column] = layer_depth[row, column]
+        under = (1 - alpha) * image[row, column, 3] / 255
+        for channel in range(3):
+            over = 255 * alpha * layer[row, column, channel]
+            mixed = (over + under * image[row, column, channel]) / max(alpha + under, 1e-9)
+            image[row, column, channel] = int(mixed + 0.5)
+        image[row, column, 3] = int(255 * (alpha + under) + 0.5)

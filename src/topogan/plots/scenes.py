@@ -1,4 +1,4 @@
-"""What a picture of a 3D problem holds: its material, regions, supports and loads."""
+"""The meshes in a picture of a 3D problem: material, passive regions, supports and loads."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from topogan.mechanics.fem.grid import nodes_touching
+from topogan.mechanics.fem.grid import corners, nodes_touching
 from topogan.mechanics.problem import Problem
 from topogan.plots.colours import EMPTY, LOAD, MATERIAL, ROLLER, SOLID, SUPPORT
-from topogan.plots.meshes import Mesh, arrows, cubes, rectangles, skin, upright, walls
+from topogan.plots.meshes import Mesh, arrows, as_xyz, cubes, rectangles, surface_mesh, walls
 
 MAX_ARROWS, MAX_SUPPORTS, MAX_SOURCES = 25, 130, 64
 REACH = 0.2  # the longest arrow, as a share of the longest side
 
 
 class Part(NamedTuple):
-    """`colours` is one colour or one a face. `hidden` is the opacity behind something opaque."""
+    """A mesh with one RGB colour, or one per face. `hidden` is its opacity where occluded."""
 
     mesh: Mesh
     colours: np.ndarray
@@ -25,75 +25,72 @@ class Part(NamedTuple):
 
 
 def cut_level(density: np.ndarray) -> float:
-    """0.5, or less for a design so pale that over half of its volume would vanish there."""
+    """The density threshold: 0.5, or lower if 0.5 would hide over half of the design's volume."""
     volume = density.sum()
     if 2 * np.count_nonzero(density >= 0.5) >= volume:
         return 0.5
     return min(float(np.quantile(density, 1 - volume / density.size, method="higher")), 0.5)
 
 
-def body(problem: Problem, material: np.ndarray) -> tuple[Part, np.ndarray]:
-    """The material, and for each face the index of its element in the flattened grid."""
-    mesh, owners = skin(upright(material), upright(problem.solid))
-    elements = upright(np.arange(material.size).reshape(material.shape)).ravel()[owners]
+def material_part(problem: Problem, material: np.ndarray) -> tuple[Part, np.ndarray]:
+    """The material's surface, and for each face its element's index in the flattened grid."""
+    mesh, owners = surface_mesh(as_xyz(material), as_xyz(problem.solid))
+    elements = as_xyz(np.arange(material.size).reshape(material.shape)).ravel()[owners]
     colours = np.where(problem.solid.ravel()[elements, None], to_rgb(SOLID), to_rgb(MATERIAL))
     return Part(mesh, colours), elements
 
 
-def marks(problem: Problem) -> list[Part]:
-    """Supports, loads and empty regions, the opaque ones first."""
+def marker_parts(problem: Problem) -> list[Part]:
+    """The markers of supports, loads and empty regions, opaque ones first."""
     parts = [*_loads(problem), *_supports(problem)]
-    if problem.drawing and problem.drawing.domain:  # whose outside would veil the whole part
-        parts.append(_part(walls(upright(~problem.empty)), EMPTY, 0.15))
+    if problem.drawing and problem.drawing.domain:  # the empty outside would veil the whole part
+        parts.append(_part(walls(as_xyz(~problem.empty)), EMPTY, 0.15))
     else:
-        parts.append(_part(walls(upright(problem.empty)), EMPTY, 0.3))
+        parts.append(_part(walls(as_xyz(problem.empty)), EMPTY, 0.3))
     return sorted((part for part in parts if len(part.mesh.quads)), key=lambda part: -part.opacity)
 
 
-def _part(corners: np.ndarray, colour: str, opacity: float = 1.0, hidden: float = 0.0) -> Part:
-    return Part(Mesh.faceted(corners), np.array(to_rgb(colour)), opacity, hidden)
+def _part(quads: np.ndarray, colour: str, opacity: float = 1.0, hidden: float = 0.0) -> Part:
+    return Part(Mesh.faceted(quads), np.array(to_rgb(colour)), opacity, hidden)
 
 
 def _supports(problem: Problem) -> Iterator[Part]:
-    """A sheet where whole faces of elements are held, and a cube on each other node."""
-    fixed = upright(problem.fixed)
-    firm = np.logical_and.reduce(fixed)
-    sheets: dict[str, list[np.ndarray]] = {SUPPORT: [], ROLLER: []}
-    covered = {SUPPORT: np.zeros_like(firm), ROLLER: np.zeros_like(firm)}
-    for axis in range(3):
-        views = [
-            tuple(np.roll([np.s_[:], first, second], axis))
-            for first in (np.s_[:-1], np.s_[1:])
-            for second in (np.s_[:-1], np.s_[1:])
-        ]
-        held = np.logical_and.reduce([fixed[:, *view] for view in views])
-        kinds = {SUPPORT: held.all(axis=0), ROLLER: held.any(axis=0) & ~held.all(axis=0)}
-        for colour, faces in kinds.items():
-            sheets[colour].append(rectangles(faces, axis))
-            for view in views:
-                covered[colour][view] |= faces
-    side = max(problem.shape)
-    for colour, nodes in ((SUPPORT, firm), (ROLLER, np.logical_or.reduce(fixed) & ~firm)):
-        corners = np.concatenate(sheets[colour])
-        # A patch of a few faces would be overlooked as a sheet.
-        large = covered[colour].sum() > max(0.015 * side**2, 9)
-        if large:
-            yield _part(corners, colour, 0.55 if colour == SUPPORT else 0.3, 0.12)
-        places = _thinned(nodes & ~covered[colour] if large else nodes, MAX_SUPPORTS)
+    """A sheet where whole element faces are fixed, and a cube on every other fixed node."""
+    fixed, side = as_xyz(problem.fixed), max(problem.shape)
+    for colour, opacity in ((SUPPORT, 0.55), (ROLLER, 0.3)):
+        nodes = _select_supports(fixed, colour)
+        covered, sheets = np.zeros_like(nodes), []
+        for axis in range(3):
+            # With `axis` in front, the faces across it are the elements of a stack of 2D grids.
+            fixed_faces = np.logical_and.reduce(corners(np.moveaxis(fixed, axis + 1, 1)))
+            faces = _select_supports(fixed_faces, colour)
+            sheets.append(rectangles(np.moveaxis(faces, 0, axis), axis))
+            for corner in corners(np.moveaxis(covered, axis, 0)):
+                corner |= faces
+        if covered.sum() > max(0.015 * side**2, 9):  # a smaller sheet would be overlooked
+            yield _part(np.concatenate(sheets), colour, opacity, 0.12)
+            nodes &= ~covered
+        places = _subsample(nodes, MAX_SUPPORTS)
         yield _part(cubes(places, side * (0.04 if len(places) < 8 else 0.022)), colour, 1, 0.3)
+
+
+def _select_supports(fixed: np.ndarray, colour: str) -> np.ndarray:
+    """Where all DOFs are fixed, for `SUPPORT`; or only some of them, for `ROLLER`."""
+    clamped = np.logical_and.reduce(fixed)
+    return clamped if colour == SUPPORT else np.logical_or.reduce(fixed) & ~clamped
 
 
 def _loads(problem: Problem) -> Iterator[Part]:
     size, reach = np.array(problem.shape[::-1]), REACH * max(problem.shape)
-    cases = upright(problem.loads)
+    cases = as_xyz(problem.loads)
     if not problem.physics.vector_valued:
-        places = _thinned(np.asarray(cases.any(axis=(0, 1))), MAX_SOURCES)
+        places = _subsample(np.asarray(cases.any(axis=(0, 1))), MAX_SOURCES)
         yield _part(cubes(places, reach * (0.2 if len(places) < 8 else 0.07)), LOAD, 1, 0.3)
         return
-    room = upright(nodes_touching(~problem.empty))
-    found = []
+    room = as_xyz(nodes_touching(~problem.empty))
+    meshes = []
     for loads in cases:
-        places = _thinned(np.logical_or.reduce(loads), MAX_ARROWS)
+        places = _subsample(np.logical_or.reduce(loads), MAX_ARROWS)
         if not len(places):
             continue
         forces = loads[:, *places.T].T / np.abs(loads[:, *places.T]).max()
@@ -103,15 +100,15 @@ def _loads(problem: Problem) -> Iterator[Part]:
         # A force that pushes on a surface ends there, so that its arrow is not buried.
         ends = np.rint([places + vectors / 2, places - vectors / 2]).astype(int)
         ahead, behind = (
-            ((at >= 0) & (at <= size)).all(axis=1) & room[*at.clip(0, size).T] for at in ends
+            ((end >= 0) & (end <= size)).all(axis=1) & room[*end.clip(0, size).T] for end in ends
         )
         tails = places - vectors * (ahead & ~behind)[:, None]
-        found.append(arrows(tails, vectors, reach * (0.04 if len(places) < 8 else 0.025)))
-    yield _part(np.concatenate(found), LOAD, 1, 0.3)
+        meshes.append(arrows(tails, vectors, reach * (0.04 if len(places) < 8 else 0.025)))
+    yield _part(np.concatenate(meshes), LOAD, 1, 0.3)
 
 
-def _thinned(nodes: np.ndarray, most: int) -> np.ndarray:
-    """The places of the marked nodes; of too many, the most central in each cell of a lattice."""
+def _subsample(nodes: np.ndarray, most: int) -> np.ndarray:
+    """The marked nodes' coordinates. Above `most`, keep the most central of each lattice cell."""
     places = np.argwhere(nodes)
     if len(places) <= most:
         return places

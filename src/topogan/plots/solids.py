@@ -10,7 +10,7 @@ from matplotlib.collections import LineCollection
 
 from topogan.mechanics.problem import Problem
 from topogan.plots.rendering import camera, render
-from topogan.plots.scenes import Part, body, cut_level, marks
+from topogan.plots.scenes import Part, cut_level, marker_parts, material_part
 
 # Degrees to the right and above. The first two show all six faces between them.
 VIEWS = {
@@ -18,7 +18,7 @@ VIEWS = {
     "from the back, left and bottom": (212, -24),
     "from the front": (0, 0),
 }
-PIXELS_AN_INCH = 190  # more than are saved, which smooths the edges
+RENDER_DPI = 190  # above the saved resolution, for anti-aliasing
 
 
 def aspect(problem: Problem) -> float:
@@ -34,18 +34,17 @@ def draw_views(
     *,
     field: tuple[np.ndarray, ScalarMappable] | None = None,
 ) -> None:
-    """As many of `VIEWS` as there are panels, to one scale. `field` colours the elements."""
+    """Draw one of `VIEWS` on each panel, all to one scale. `field` colours the elements."""
     level = 0.5 if density is None else cut_level(density)
-    material, elements = body(problem, problem.solid if density is None else density >= level)
-    others = marks(problem)
+    mask = problem.solid if density is None else density >= level
+    material, elements = material_part(problem, mask)
+    others = marker_parts(problem)
     if field is not None:
         values, scale = field
         material = material._replace(colours=scale.to_rgba(values.ravel()[elements])[:, :3])
-        # Sheets would tint the field.
-        others = [
-            p if p.opacity == 1 else p._replace(opacity=p.opacity / 3, hidden=0) for p in others
-        ]
-    parts = [material, *others]
+        for index, part in enumerate(others):
+            if part.opacity < 1:  # a translucent sheet would tint the field
+                others[index] = part._replace(opacity=part.opacity / 3, hidden=0)
 
     box = np.array(list(product(*((0, side) for side in problem.shape[::-1]))))
     outermost = np.concatenate([box, *(part.mesh.points for part in others)])
@@ -54,23 +53,23 @@ def draw_views(
     span = np.max([np.ptp(points, axis=0) for points in seen], axis=0) + 0.04 * box.max()
     for axes, view, points in zip(panels, views, seen, strict=True):
         low = (points.min(axis=0) + points.max(axis=0) - span) / 2
-        _draw_view(axes, parts, view, (low[0], low[0] + span[0], low[1], low[1] + span[1]))
+        _draw_view(axes, [material, *others], view, low, span)
         _draw_box(axes, box, view)
         if len(panels) > 1:
             _draw_directions(axes, view)
     if level < 0.5:
-        note = {"fontsize": 7, "color": "0.4", "transform": panels[0].transAxes}
-        panels[0].text(0, 0, f"cut at {level:.2g}", **note)  # type: ignore[arg-type]
+        note = f"cut at {level:.2g}"
+        panels[0].text(0, 0, note, fontsize=7, color="0.4", transform=panels[0].transAxes)
 
 
 def _draw_view(
-    axes: Axes, parts: list[Part], view: np.ndarray, extent: tuple[float, float, float, float]
+    axes: Axes, parts: list[Part], view: np.ndarray, low: np.ndarray, span: np.ndarray
 ) -> None:
+    extent = (low[0], low[0] + span[0], low[1], low[1] + span[1])
     cell = axes.get_position(original=True).transformed(axes.figure.transSubfigure)
-    span = np.diff(extent)[::2]
     inches = (cell.size / span).min() * span.max() / axes.figure.dpi
-    inches *= 1.25 if axes.get_subplotspec() else 1  # the layout will yet enlarge such a panel
-    image = render(parts, view, extent, round(inches * PIXELS_AN_INCH))
+    inches *= 1.25 if axes.get_subplotspec() else 1  # the layout will later enlarge such a panel
+    image = render(parts, view, extent, round(inches * RENDER_DPI))
     axes.imshow(image, extent=extent, interpolation="bilinear", resample=False, zorder=2)
     axes.set(xlim=extent[:2], ylim=extent[2:])
 
@@ -87,6 +86,8 @@ def _draw_box(axes: Axes, box: np.ndarray, view: np.ndarray) -> None:
 
 
 def _draw_directions(axes: Axes, view: np.ndarray) -> None:
+    """A small x, y, z triad under the panel."""
+    line = {"arrowstyle": "-", "color": "0.4", "lw": 0.7, "shrinkA": 0, "shrinkB": 0}
     for name, direction in zip("xyz", view[:2].T, strict=True):
         if np.hypot(*direction) > 0.1:
             axes.annotate(
@@ -95,13 +96,7 @@ def _draw_directions(axes: Axes, view: np.ndarray) -> None:
                 tuple(20 * direction),
                 xycoords="axes fraction",
                 textcoords="offset points",
-                arrowprops={
-                    "arrowstyle": "-",
-                    "color": "0.4",
-                    "lw": 0.7,
-                    "shrinkA": 0,
-                    "shrinkB": 0,
-                },
+                arrowprops=line,
                 bbox={"pad": 0, "fc": "none", "ec": "none"},
                 color="0.3",
                 fontsize=8,

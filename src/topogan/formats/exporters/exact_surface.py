@@ -8,7 +8,7 @@ from topogan.formats.exporters.margins import extend_into_regions
 from topogan.formats.exporters.surface import Limits, Surface, upsample, wrap
 from topogan.mechanics.geometry.shapes import Lattice, Shape
 from topogan.mechanics.problem import Problem
-from topogan.plots.meshes import upright
+from topogan.plots.meshes import as_xyz
 
 HAIR = 1e-3  # in elements: it puts a sample that lies on a boundary into the region
 
@@ -23,7 +23,7 @@ def wrap_part(problem: Problem, density: np.ndarray, level: float | None) -> Sur
 def _limits(problem: Problem) -> Limits:
     """Sample the passive regions' depths. Without a drawing, the regions are whole elements."""
     if (drawing := problem.drawing) is None:
-        shares = (upsample(upright(mask)) for mask in (problem.solid, problem.empty))
+        shares = (upsample(as_xyz(mask)) for mask in (problem.solid, problem.empty))
         return Limits(*(np.where(s > 0, (s == 1) / 2 + HAIR, -0.5).astype("f4") for s in shares))
     # Samples on the rim lie just within, so that a domain which reaches it ends there.
     lattice = {

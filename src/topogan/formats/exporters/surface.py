@@ -13,7 +13,7 @@ from trimesh import Trimesh
 from topogan.errors import InputError, TopoganError
 from topogan.formats.exporters.plate import Plate
 from topogan.mechanics.fem.grid import corners
-from topogan.plots.meshes import one_element_wide, upright
+from topogan.plots.meshes import as_xyz, one_element_wide
 
 # The field is sampled every half element: at centres, faces, edges and nodes.
 BLUR = 0.75  # in elements
@@ -57,7 +57,7 @@ def wrap(density: np.ndarray, level: float | None = None, limits: Limits | None 
         raise InputError("the design holds no material.\nUse 1 for solid.")
     if level is not None and density.max() < level:
         raise InputError(f"no material is as dense as level={level}.\nUse a lower level.")
-    density = np.ascontiguousarray(upright(density), dtype=np.float32)
+    density = np.ascontiguousarray(as_xyz(density), dtype=np.float32)
     solid = density >= (level or 0.5)
     field, necks = _smoothed(density, solid), _necks(solid)
     inside = (upsample(solid) == 1) | necks
