@@ -7,7 +7,7 @@ import torch
 from topogan.errors import InputError
 from topogan.tabular import arrays, impute, load_imputer
 from topogan.tabular.imputation import Imputation, masked_mse, synthetic_rows
-from topogan.tabular.scaling import numbered
+from topogan.tabular.scaling import default_names
 from topogan.tabular.table import read_table
 from topogan.tabular.task import TableData
 
@@ -26,7 +26,7 @@ def loss_and_gradients(task, batch):
 @pytest.mark.parametrize("recipe", RECIPES)
 @pytest.mark.parametrize("stored", [np.nan, np.inf, -np.inf, 1e30, -3.0])
 def test_what_a_gap_holds_changes_neither_loss_nor_gradient(related, config_of, recipe, stored):
-    task = Imputation(related()[1], numbered(5), config_of(recipe))
+    task = Imputation(related()[1], default_names(5), config_of(recipe))
     clean, observed, *rest = TableData(task, 64, 0).batch(0)
     assert not observed.all()
     expected, found = (
@@ -44,7 +44,7 @@ def test_the_loss_is_the_mean_over_the_mask():
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_batch_without_an_observed_cell_gives_zeros(related, config_of, recipe):
-    task = Imputation(related()[1], numbered(5), config_of(recipe))
+    task = Imputation(related()[1], default_names(5), config_of(recipe))
     clean, observed, *rest = TableData(task, 8, 0).batch(0)
     results = loss_and_gradients(task, [clean * np.nan, observed & False, *rest])
     assert all((tensor == 0).all() for tensor in results)
@@ -52,7 +52,7 @@ def test_a_batch_without_an_observed_cell_gives_zeros(related, config_of, recipe
 
 def test_training_never_sees_a_held_out_cell(related, config_of):
     truth, _ = related()
-    task = Imputation(truth, numbered(5), config_of("imputer"))
+    task = Imputation(truth, default_names(5), config_of("imputer"))
     assert task.held_out.sum(axis=0).tolist() == [20] * 5
     unseen = np.isnan(task.encoded)
     np.testing.assert_array_equal(truth[unseen], task.truth[task.held_out])
@@ -90,7 +90,7 @@ def test_the_classic_recipe_takes_logarithms_and_zeros_as_gaps(config_of):
     rows = synthetic_rows(0)
     assert rows.shape == (100, 34)
     assert (rows == 0).mean() == pytest.approx(0.159, abs=0.02)
-    task = Imputation(rows, numbered(34), config_of("denoising_autoencoder"))
+    task = Imputation(rows, default_names(34), config_of("denoising_autoencoder"))
     seen = ~np.isnan(task.encoded)
     assert not seen[rows == 0].any()
     np.testing.assert_allclose(np.exp(task.encoded[seen]), rows[seen], rtol=1e-5)

@@ -231,7 +231,7 @@ def test_cells_are_split_as_the_csv_module_wrote_them(tmp_path_factory, texts, d
     path.write_bytes(content.getvalue().encode())
     sheet = read_sheet(path)
     assert [row.texts for row in sheet.rows] == [[cell.strip() for cell in row] for row in rows]
-    assert sheet.encoded({}) == path.read_bytes()
+    assert sheet.to_bytes({}) == path.read_bytes()
 
 
 @given(st.text('a1,;."\n\r -#', max_size=30))
@@ -242,7 +242,7 @@ def test_any_text_is_kept_or_refused_plainly(tmp_path_factory, text):
         table = read_table(path)
     except InputError:
         return
-    assert table.sheet.encoded({}) == text.encode()
+    assert table.sheet.to_bytes({}) == text.encode()
     assert table.values.shape == (len(table.records), len(table.names))
 
 

@@ -21,59 +21,56 @@ from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, label
 from topogan.mechanics.problem import Problem
 from topogan.plots.structures import format_excess
 
-_EXPORTED = (".svg", ".dxf", ".stl", ".vtk")
+_EXPORTED = ("design.dxf", "design.stl", "design.svg", "design.vtk")
 
 
 def design_and_write(job: Job, method: str, designer: Callable[[Problem], Design]) -> None:
+    """Design the job's problem, write the design's folder, and print its figures."""
     problem = load_problem(str(job.config["problem"]))
     folder, began = job.out_folder(), time.perf_counter()
     design = designer(problem)
-    seconds = time.perf_counter() - began - (design.check.seconds if design.check else 0)
-    details = {"method": method, "settings": _settings(job), "seconds": seconds}
-    write_design(folder, design, details)
-    for warning in design.warnings:
-        _warn(warning)
-    _warn_of_leftovers(folder, _exported(folder))
-    print(*_figures(design, seconds, sized=bool(job.config.get("member_size"))), sep="\n")
+    seconds = time.perf_counter() - began - _checking_seconds([design])
+    write_design(folder, design, {"method": method, "settings": _settings(job), "seconds": seconds})
+    _warn(*design.warnings)
+    _warn_of_leftovers(folder, [folder])
+    print(*_figures(design, sized=bool(job.config.get("member_size"))), sep="\n")
+    print(f"designed in {seconds:.2f} s")
+    _print_check([design])
     print(f"Wrote design.npy, design.png and summary.json to {folder}")
 
 
 def sample_and_write(
     job: Job, problem: Problem, sampler: Callable[[Problem], Sequence[Design]], model: str
 ) -> None:
+    """Sample several designs, write a folder for each, and print a table of them."""
     folder = job.out_folder()
     require_room(folder, job.config["samples"])
     began = time.perf_counter()
     designs = sampler(problem)
-    checking = sum(design.check.seconds for design in designs if design.check)
-    seconds = time.perf_counter() - began - checking
+    seconds = time.perf_counter() - began - _checking_seconds(designs)
     settings = _settings(job) | {"model": model}
     details = {"method": "generator", "settings": settings, "seconds": seconds / len(designs)}
     earlier = write_samples(folder, designs, details)
 
-    own = [sample_folder(folder, rank) for rank in range(1, len(designs) + 1)]
+    names = [sample_folder(folder, rank).name for rank in range(1, len(designs) + 1)]
     shared = [w for w in designs[0].warnings if all(w in design.warnings for design in designs)]
-    for warning in shared:
-        _warn(warning)
-    for place, design in zip(own, designs, strict=True):
-        for warning in design.warnings:
-            if warning not in shared:
-                _warn(f"{place.name}: {warning}")
-    left = [file for place in (folder, *earlier) for file in _exported(place)]
-    _warn_of_leftovers(folder, [*folder.glob("design.npy"), *folder.glob("design.png"), *left])
-    print(*_table(own, designs), f"designed in {seconds:.2f} s", sep="\n")
+    _warn(*shared)
+    for name, design in zip(names, designs, strict=True):
+        _warn(*(f"{name}: {warning}" for warning in design.warnings if warning not in shared))
+    single_design = [*folder.glob("design.npy"), *folder.glob("design.png")]
+    _warn_of_leftovers(folder, [folder, *earlier], single_design)
+    print(*_table(names, designs), f"designed in {seconds:.2f} s", sep="\n")
     if problem.has_units:
         print(PEAK_NOTE)
-    if check := designs[0].check:
-        print(f"checked in {checking:.2f} s: coarse SIMP reaches {check.simp_compliance:.4g}")
-    print(f"Wrote {PICTURE} and the folders {own[0].name} to {own[-1].name} to {folder}")
-    _report_removal([place for place in earlier if place not in own])
+    _print_check(designs)
+    print(f"Wrote {PICTURE} and the folders {names[0]} to {names[-1]} to {folder}")
+    _report_removal([place for place in earlier if place.name not in names])
 
 
 def remove_earlier_samples(folder: Path) -> None:
-    """Beside a single new design they would pass for its alternatives."""
+    """Remove an earlier run's samples, which would look like alternatives to a new design."""
     earlier = remove_samples(folder)
-    _warn_of_leftovers(folder, [file for place in earlier for file in _exported(place)])
+    _warn_of_leftovers(folder, earlier)
     _report_removal(earlier)
 
 
@@ -81,18 +78,26 @@ def _settings(job: Job) -> dict[str, Any]:
     return {key: value for key, value in job.config.items() if key != "out"}
 
 
-def _warn(warning: str) -> None:
-    print(f"Warning: {warning}", file=sys.stderr)
+def _checking_seconds(designs: Sequence[Design]) -> float:
+    return sum(design.check.seconds for design in designs if design.check)
 
 
-def _exported(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("design.*") if file.suffix in _EXPORTED)
+def _print_check(designs: Sequence[Design]) -> None:
+    if check := designs[0].check:
+        seconds = _checking_seconds(designs)
+        print(f"checked in {seconds:.2f} s: coarse SIMP reaches {check.simp_compliance:.4g}")
 
 
-def _warn_of_leftovers(folder: Path, files: Sequence[Path]) -> None:
-    if files:
-        names = ", ".join(str(file.relative_to(folder)) for file in files)
-        _warn(f"left from an earlier design: {names}.")
+def _warn(*warnings: str) -> None:
+    for warning in warnings:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def _warn_of_leftovers(folder: Path, places: Sequence[Path], others: Sequence[Path] = ()) -> None:
+    """Warn of the exported files in `places`, and of `others`, by their paths within `folder`."""
+    exported = [file for place in places for name in _EXPORTED for file in place.glob(name)]
+    if names := [str(file.relative_to(folder)) for file in (*others, *exported)]:
+        _warn(f"left from an earlier design: {', '.join(names)}.")
 
 
 def _report_removal(folders: Sequence[Path]) -> None:
@@ -100,7 +105,7 @@ def _report_removal(folders: Sequence[Path]) -> None:
         print(f"Removed an earlier run's designs: {', '.join(place.name for place in folders)}")
 
 
-def _table(folders: Sequence[Path], designs: Sequence[Design]) -> Iterator[str]:
+def _table(names: Sequence[str], designs: Sequence[Design]) -> Iterator[str]:
     columns = {
         "compliance": [f"{design.compliance:.6g}" for design in designs],
         "above the first": ["", *(format_excess(design, designs[0]) for design in designs[1:])],
@@ -111,15 +116,14 @@ def _table(folders: Sequence[Path], designs: Sequence[Design]) -> Iterator[str]:
     if designs[0].problem.has_units:
         for name in designs[0].figures:
             columns[label(name)] = [f"{d.figures.get(name, math.nan):.4g}" for d in designs]
-    names = ["design", *(folder.name for folder in folders)]
-    cells = [[name.ljust(len(names[-1])) for name in names]]
+    cells = [[name.ljust(len(names[-1])) for name in ("design", *names)]]
     for head, values in columns.items():
         cells.append([cell.rjust(max(map(len, (head, *values)))) for cell in (head, *values)])
     return ("  ".join(row) for row in zip(*cells, strict=True))
 
 
-def _figures(design: Design, seconds: float, *, sized: bool) -> Iterator[str]:
-    """First what can be compared between any two designs."""
+def _figures(design: Design, *, sized: bool) -> Iterator[str]:
+    """A design's figures, starting with those that compare fairly between any two designs."""
     density, delivered = design.density, design.delivered_compliance
     yield f"compliance {delivered:.6g} at volume {(density >= 0.5).mean():.4f}, in black and white"
     if abs(design.compliance / delivered - 1) > 1e-3:
@@ -129,6 +133,3 @@ def _figures(design: Design, seconds: float, *, sized: bool) -> Iterator[str]:
         yield PEAK_NOTE
     if design.problem.has_units or sized:
         yield f"the thinnest members are {design.thinnest_members:.3g} wide"
-    yield f"designed in {seconds:.2f} s"
-    if check := design.check:
-        yield f"checked in {check.seconds:.2f} s: coarse SIMP reaches {check.simp_compliance:.4g}"

@@ -1,4 +1,4 @@
-"""From the keys `device` and `batched` to what does the solves."""
+"""Choose the solver engine from the keys `device` and `batched`."""
 
 import sys
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ def engine_of(config: Mapping[str, Any]) -> Engine:
     device, batched = config["device"], config["batched"]
     if device == "cpu" and batched is False:
         return ONE_BY_ONE
-    # Imported late, for the default needs no torch.
+    # Imported late, because the default engine needs no torch.
     from topogan.batched.devices import device_named, float64_device
     from topogan.batched.engine import engine_for
 

@@ -24,13 +24,14 @@ TABLE_KEYS += ["network", "optimizer", "batch_size", "epochs", "held_out"]
 
 
 def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table:
+    """Read the table that the configuration names, and print which parts of it are used."""
     if config["table"] is None:
         raise InputError("table is missing: give table=...\nFor example: table=labs.csv")
     table = read_table(
         str(config["table"]),
-        columns=None if config["columns"] is None else words(config["columns"]),
-        ignore=words(config["ignore"]),
-        missing=words(config["missing"]),
+        columns=None if config["columns"] is None else as_strings(config["columns"]),
+        ignore=as_strings(config["ignore"]),
+        missing=as_strings(config["missing"]),
         decimal=config["decimal"],
         header=config["header"],
         required=required,
@@ -41,9 +42,9 @@ def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table
     if table.notes:
         lines = ", ".join(map(str, table.notes[:10])) + (", ..." if table.notes[10:] else "")
         print(f"Lines kept as titles, notes or totals: {lines}")
-    for name in (name for name, why in table.left_alone.items() if why == "empty"):
+    for name in [name for name, why in table.left_alone.items() if why == "empty"]:
         print(f"Warning: column {name!r} is empty, and stays so.", file=sys.stderr)
-    for code in map(",".join, pairwise(words(config["missing"]))):
+    for code in map(",".join, pairwise(as_strings(config["missing"]))):
         if any(code in row.texts for row in table.records):
             advice = f"For the one code {code}, write \"missing=['{code}']\"."
             print(f"Warning: missing takes {code} for two codes. {advice}", file=sys.stderr)
@@ -51,7 +52,7 @@ def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table
 
 
 def still_has_table(job: Job) -> bool:
-    """Whether a finished run has a table to compare. Warns if it had one, which has gone."""
+    """Whether a finished run's table still exists. Warns if it is gone."""
     if (table := job.config["table"]) is None:
         return False
     if not (found := Path(str(table)).expanduser().exists()):
@@ -59,8 +60,8 @@ def still_has_table(job: Job) -> bool:
     return found
 
 
-def words(value: Any) -> list[str]:
-    """A key that lists names or cells. Hydra makes numbers of some, and one needs no brackets."""
+def as_strings(value: Any) -> list[str]:
+    """Read a key's value as a list of strings. Hydra may give numbers, or a single item."""
     listed = value if isinstance(value, list) else [value]
     return [str(word) for word in listed if word is not None]
 
@@ -69,14 +70,14 @@ def filled_path(job: Job) -> Path:
     """Where the filled table goes. Jobs of a sweep never share a file."""
     source = Path(str(job.config["table"])).expanduser()
     name = f"filled{source.suffix}"
-    own = job.folder if job.config.get("model") is None else None  # only training is a run
+    run = job.folder if job.config.get("model") is None else None  # only training is a run
     if job.config["out"] is None:
-        require_no_run(job.folder, "hydra.run.dir", own)
+        require_no_run(job.folder, "hydra.run.dir", run)
         return job.folder / name
     given = str(job.config["out"])
     out = Path(given).expanduser()
     out = out / name if out.is_dir() or given.endswith("/") else out
-    record = RunFolder(own).record if own else {}  # a resumed job knows its sweep only by that
+    record = RunFolder(run).record if run else {}  # a resumed job knows its sweep only by that
     if job.number is not None or record.get("sweep"):
         out = out.with_stem(f"{out.stem}_{record.get('name', job.name).replace('/', '_')}")
     if out.exists() and out.samefile(source):
@@ -84,9 +85,9 @@ def filled_path(job: Job) -> Path:
             f"out is the table itself, {source}.\n"
             "Name another file, or nothing would tell the measured cells from the filled."
         )
-    require_no_run(out.parent, "out", own)
-    taken = own and (CONFIG, RECORD, RESULT, METRICS, MODEL, LAST, BEST)
-    if any(out.resolve() == (job.folder / file).resolve() for file in taken or ()):
+    require_no_run(out.parent, "out", run)
+    reserved = run and (CONFIG, RECORD, RESULT, METRICS, MODEL, LAST, BEST)
+    if any(out.resolve() == (job.folder / file).resolve() for file in reserved or ()):
         raise InputError(f"out is {out}, which the run keeps for itself.\nName another file.")
     if out.exists() and not _may_be_replaced(out):
         raise InputError(f"out is {out}, which is no table, and would be lost.\nName another file.")
@@ -94,6 +95,7 @@ def filled_path(job: Job) -> Path:
 
 
 def _may_be_replaced(path: Path) -> bool:
+    """Whether the file is empty, or looks like a table of numbers."""
     if not path.stat().st_size:
         return True
     with suppress(InputError):
@@ -103,6 +105,7 @@ def _may_be_replaced(path: Path) -> bool:
 
 
 def fill(table: Table, imputer: Imputer, out: Path) -> None:
+    """Impute the table's gaps, and write it to `out`."""
     values = table.values
     filled = imputer(values)
     count = table.write_filled(out, filled, imputer.scaling.spread)

@@ -1,4 +1,4 @@
-"""Filling an array's gaps in one call, by the default recipe and without Hydra."""
+"""Impute an array in one call, with the settings of `experiment=imputer` and without Hydra."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,47 +8,37 @@ import numpy as np
 from lightning.pytorch.callbacks import EarlyStopping
 from numpy.typing import ArrayLike
 
+from topogan.configuration import merged, preset
 from topogan.errors import require_count
 from topogan.files import replacing
 from topogan.formats.run_folder import MODEL
 from topogan.tabular.imputation import Imputation
 from topogan.tabular.imputer import load_imputer
-from topogan.tabular.scaling import as_rows, numbered
+from topogan.tabular.scaling import as_rows, default_names
 from topogan.tabular.task import fit_table
 
-# conf/experiment/imputer.yaml says the same, which a test checks.
-RECIPE: dict[str, Any] = {
-    "network": {"name": "mlp", "hidden": [128, 128], "activation": "silu"},
-    "denoising": {"hide": 0.25, "noise": 0.0, "feed_mask": True, "logarithm": False},
-    "optimizer": {
-        "name": "adamw",
-        "lr": 5e-3,
-        "weight_decay": "auto",
-        "schedule": "linear",
-        "warmup": 20,
-    },
-    "trainer": {
-        "val_check_interval": 100,
-        "accelerator": "auto",
-        "devices": 1,
-        "precision": "32-true",
-    },
-    "batch_size": 256,
-    "held_out": 0.1,
-    "missing": [],
-    "monitor": "val/rmse",
-}
-PATIENCE = 10
+RECIPE: dict[str, Any] = {**(preset("experiment", "imputer") or {}), "missing": []}
+PATIENCE = 10  # validations, as in conf/callbacks/table.yaml
 
 
 def impute(
     values: ArrayLike, *, seed: int = 0, steps: int = 1500, save: str | Path | None = None
 ) -> np.ndarray:
-    """A copy of (rows, columns) with every NaN filled. `save` names a file for the model."""
+    """Fill an array's missing values with a denoising autoencoder that is trained on it.
+
+    Args:
+        values: A `(rows, columns)` array or data frame, with NaN for a missing value.
+        seed: The seed of the training run.
+        steps: The most training steps; early stopping may end the run sooner.
+        save: Where to write the model file, for `load_imputer`.
+
+    Returns:
+        A float64 copy with every gap filled.
+    """
     require_count("steps", steps, 1)
     rows = as_rows(values)
-    names = [str(name) for name in getattr(values, "columns", numbered(rows.shape[1]))]
-    config = {**RECIPE, "seed": seed, "trainer": {**RECIPE["trainer"], "max_steps": steps}}
+    names = [str(name) for name in getattr(values, "columns", default_names(rows.shape[1]))]
+    config = merged(RECIPE, {"seed": seed, "trainer": {"max_steps": steps, "devices": 1}})
     with TemporaryDirectory() as scratch:
         stopping = EarlyStopping(config["monitor"], patience=PATIENCE)
         fit_table(Imputation(rows, names, config), [stopping], config, Path(scratch))

@@ -1,4 +1,4 @@
-"""Training a denoising autoencoder to restore the cells that are hidden from it."""
+"""The imputation task: train a denoising autoencoder to reconstruct masked cells."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,9 @@ from torch import Tensor
 from topogan.errors import InputError, naming, require_amount, require_count
 from topogan.inference.model_file import save_model
 from topogan.registry import check_options
-from topogan.tabular.imputer import KIND, Imputer, without_zeros
+from topogan.tabular.imputer import KIND, Imputer, zeros_as_gaps
 from topogan.tabular.scaling import Scaling
-from topogan.tabular.task import TableTask, held_out_among
+from topogan.tabular.task import TableTask, choose_held_out
 
 
 def masked_mse(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
@@ -41,12 +41,14 @@ class Denoising:
 
 
 class Imputation(TableTask):
+    """Trains an `Imputer`, and validates it on observed cells that are held out."""
+
     other_way = "topogan impute model=<this folder> fills it without training"
 
     def __init__(self, rows: np.ndarray, names: Sequence[str], config: Mapping[str, Any]) -> None:
         require_count("seed", config["seed"])
         denoising = Denoising.of(config["denoising"])
-        rows = without_zeros(rows, names) if denoising.logarithm else rows
+        rows = zeros_as_gaps(rows, names) if denoising.logarithm else rows
         if (empty := np.isnan(rows).all(axis=0)).any():
             raise InputError(f"{names[empty.argmax()]!r} has no values.\nLeave that column out.")
         scaling = Scaling.of(rows)
@@ -56,7 +58,7 @@ class Imputation(TableTask):
             "architecture": config["network"],
             "columns": list(names),
             "missing": list(config["missing"]),
-            "scaling": replace(scaling, mean=np.nanmean(known, axis=0)).plain(),
+            "scaling": replace(scaling, mean=np.nanmean(known, axis=0)).to_dict(),
             "logarithm": denoising.logarithm,
             "feed_mask": denoising.feed_mask,
         }
@@ -64,8 +66,8 @@ class Imputation(TableTask):
         super().__init__(imputer.network, rows, config)
         self.imputer, self.denoising, self.names = imputer, denoising, names
         self.encoded = imputer.encode(known).astype(np.float32)
-        judged = held_out.any(axis=1)
-        self.known, self.truth, self.held_out = known[judged], rows[judged], held_out[judged]
+        scored = held_out.any(axis=1)
+        self.known, self.truth, self.held_out = known[scored], rows[scored], held_out[scored]
 
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
         clean = self.encoded[rows]
@@ -93,24 +95,24 @@ class Imputation(TableTask):
         save_model(path, KIND, self.network, {**self.imputer.details, "trained_on": trained_on})
 
     def _squared_errors(self, estimates: np.ndarray) -> np.ndarray:
-        """Summed over each column's held-out cells, in its standard deviations."""
-        standardised = self.imputer.scaling.standardised
-        errors = standardised(estimates) - standardised(self.truth)
+        """Each column's sum of squared errors on its held-out cells, in standard deviations."""
+        scaling = self.imputer.scaling
+        errors = scaling.standardise(estimates) - scaling.standardise(self.truth)
         return np.square(np.where(self.held_out, errors, 0)).sum(axis=0)
 
 
 def synthetic_rows(seed: int) -> np.ndarray:
-    """The classic recipe's stand-in for a table. Its columns are independent."""
+    """The synthetic table of `experiment=denoising_autoencoder`. Its columns are independent."""
     require_count("seed", seed)
     return np.maximum(0, 10 + 10 * np.random.default_rng([seed, 3]).standard_normal((100, 34)))
 
 
 def _held_out_cells(rows: np.ndarray, scaling: Scaling, share: float, seed: int) -> np.ndarray:
-    """Observed cells that training never sees, from every column that varies."""
+    """Choose the validation mask: a share of the observed cells of each non-constant column."""
     random, held_out = np.random.default_rng([seed, 0]), np.zeros(rows.shape, dtype=bool)
     for column in np.flatnonzero(scaling.spread):
         observed = np.flatnonzero(~np.isnan(rows[:, column]))
-        held_out[held_out_among(observed, share, random), column] = True
+        held_out[choose_held_out(observed, share, random), column] = True
     if not held_out.any():
         raise InputError("no column has two different values.\nGive more rows to learn from.")
     return held_out

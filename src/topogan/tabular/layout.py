@@ -1,4 +1,4 @@
-"""Which rows of a sheet are the header and the records, and which only titles, notes or space."""
+"""Find a sheet's header and records among its titles, notes and blank lines."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from topogan.errors import InputError, require_count
 from topogan.tabular.numerals import is_numeral
-from topogan.tabular.sheet import SURVEYED, Row, Sheet
+from topogan.tabular.sheet import SNIFFED_LINES, Row, Sheet
 
 _SUMMARY = re.compile(r"(grand )?totals?:?|(sum|mean|average|median|summe|gesamt):?", re.IGNORECASE)
 
@@ -21,26 +21,26 @@ class Layout:
 
 
 def find_layout(sheet: Sheet, missing: Collection[str], header_line: int | None) -> Layout:
+    """`missing` lists the texts of a gap. `header_line` is None to detect it, or 0 for none."""
     rows = [row for row in sheet.rows if len(row.raw) > 1 or row.texts[0]]
     if all(len(row.raw) == 1 for row in rows):
         raise InputError(
             "it has only one column.\nSeparate columns by commas, semicolons, tabs or bars."
         )
-    cells = _Cells(missing, rows[:SURVEYED])
-    header = _header(rows[:SURVEYED], cells) if header_line is None else _at(rows, header_line)
+    cells = _Cells(missing, rows[:SNIFFED_LINES])
+    header = _detect_header(cells) if header_line is None else _header_at(rows, header_line)
     if header is not None:
         below = [row for row in rows if row.line > header.line]
     else:
-        first = next((index for index, row in enumerate(rows) if _numbers(row)), 0)
+        first = next((index for index, row in enumerate(rows) if _numeric_columns(row)), 0)
         below = rows[first:]
     width = len(header.raw) if header else max(len(row.raw) for row in below)
-    records = _without_footer([row for row in below if not cells.is_note(row)], cells)
+    records = _drop_footer([row for row in below if not cells.is_note(row)], cells)
     if not records:
         raise InputError("it has no rows under its header.\nGive a row for each record.")
     titles = header.texts if header else [""] * width
-    if all(len(row.raw) == width + 1 and row.texts[0] for row in records) and any(
-        row.texts[-1] for row in records
-    ):
+    one_cell_more = all(len(row.raw) == width + 1 and row.texts[0] for row in records)
+    if one_cell_more and any(row.texts[-1] for row in records):
         titles = ["row name", *titles]  # as R's write.table saves it
     for row in records:
         if any(row.texts[len(titles) :]):
@@ -49,63 +49,62 @@ def find_layout(sheet: Sheet, missing: Collection[str], header_line: int | None)
                 f"Put quotes round text that holds {sheet.delimiter!r}, "
                 "or give the header's line as header=..."
             )
-    return Layout(_distinct(titles), header, records)
+    return Layout(_unique_names(titles), header, records)
 
 
 class _Cells:
     """Tells words from numbers and gaps, and knows which columns hold numbers."""
 
-    def __init__(self, missing: Collection[str], surveyed: list[Row]) -> None:
-        self.missing = missing
-        self.numeric = {column for row in surveyed for column in _numbers(row)}
+    def __init__(self, missing: Collection[str], first_rows: list[Row]) -> None:
+        self.missing, self.first_rows = missing, first_rows
+        self.numeric = {column for row in first_rows for column in _numeric_columns(row)}
+        self.half = max(1, len(self.numeric) / 2)
 
-    def words_over_numbers(self, row: Row) -> int:
+    def count_words(self, row: Row) -> int:
+        """Count the row's words that stand in numeric columns."""
         texts = (row.text(column) for column in self.numeric)
         return sum(text.lower() not in self.missing and not is_numeral(text) for text in texts)
 
     def is_note(self, row: Row) -> bool:
-        """A lone line of text, a comment, a row of units, or the header again."""
+        """Whether a row is a lone text, a comment, a row of units or a repeated header."""
         if any(map(is_numeral, row.texts)):
             return False
         first = row.texts[0]
         if first.lower() not in self.missing and (len(row.raw) == 1 or first.startswith("#")):
             return True
-        return self.words_over_numbers(row) > max(1, len(self.numeric) / 2)
+        return self.count_words(row) > self.half
 
 
-def _numbers(row: Row) -> list[int]:
+def _numeric_columns(row: Row) -> list[int]:
     return [column for column, text in enumerate(row.texts) if is_numeral(text)]
 
 
-def _filled(row: Row) -> int:
+def _count_filled(row: Row) -> int:
     return sum(map(bool, row.texts))
 
 
-def _header(rows: list[Row], cells: _Cells) -> Row | None:
+def _detect_header(cells: _Cells) -> Row | None:
     """The row with most words above the numbers, or else a first row of numbered names."""
-    most = max(map(_filled, rows))
-    wide = [row for row in rows if _filled(row) > most / 2] or rows
-    top = wide[: next((i + 1 for i, row in enumerate(wide) if _is_record(row, cells)), len(wide))]
-    best = max(top, key=lambda row: (cells.words_over_numbers(row), _filled(row)))
-    if cells.words_over_numbers(best) >= len(cells.numeric) / 2:
+    most = max(map(_count_filled, cells.first_rows))
+    wide = [row for row in cells.first_rows if _count_filled(row) > most / 2] or cells.first_rows
+    record_ends = (i + 1 for i, row in enumerate(wide) if len(_numeric_columns(row)) > cells.half)
+    top = wide[: next(record_ends, None)]  # down to the first row of numbers
+    best = max(top, key=lambda row: (cells.count_words(row), _count_filled(row)))
+    if cells.count_words(best) >= len(cells.numeric) / 2:
         return best
     return top[-1] if _counts_up(top[-1]) else None
 
 
-def _is_record(row: Row, cells: _Cells) -> bool:
-    return len(_numbers(row)) > max(1, len(cells.numeric) / 2)
-
-
 def _counts_up(row: Row) -> bool:
     """Whether the row's numbers are like 0, 1, 2 or 2000, 2005, 2010."""
-    texts = [row.texts[column] for column in _numbers(row)]
+    texts = [row.texts[column] for column in _numeric_columns(row)]
     if len(texts) < 3 or not all(text.isdecimal() for text in texts):
         return False
     steps = {int(after) - int(before) for before, after in pairwise(texts)}
     return len(steps) == 1 and steps.pop() > 0
 
 
-def _at(rows: list[Row], line: int) -> Row | None:
+def _header_at(rows: list[Row], line: int) -> Row | None:
     require_count("header", line)
     header = next((row for row in rows if row.line == line), None)
     if line and header is None:
@@ -113,21 +112,21 @@ def _at(rows: list[Row], line: int) -> Row | None:
     return header
 
 
-def _without_footer(rows: list[Row], cells: _Cells) -> list[Row]:
-    """Drop closing totals, and closing words, such as a source's name, that a gap sets apart."""
+def _drop_footer(rows: list[Row], cells: _Cells) -> list[Row]:
+    """Drop final totals, and final text that follows a blank line, such as a source's name."""
     for index in range(len(rows) - 1, 0, -1):
         row, above = rows[index], rows[index - 1]
         if _SUMMARY.fullmatch(next(filter(None, row.texts), "")):
-            return _without_footer(rows[:index], cells)
-        if _numbers(row) or _filled(row) > 1:
+            return _drop_footer(rows[:index], cells)
+        if _numeric_columns(row) or _count_filled(row) > 1:
             break
-        apart = not _filled(above) or row.line > above.line + 1
+        apart = not _count_filled(above) or row.line > above.line + 1
         if apart and row.texts[0].lower() not in cells.missing:
-            return _without_footer(rows[:index], cells)
+            return _drop_footer(rows[:index], cells)
     return rows
 
 
-def _distinct(titles: list[str]) -> list[str]:
+def _unique_names(titles: list[str]) -> list[str]:
     seen: Counter[str] = Counter()
     names = []
     for number, title in enumerate(titles, 1):

@@ -1,7 +1,8 @@
-"""The networks of the tabular tasks, by the names that YAML and model files use."""
+"""The networks of the tabular tasks: build one by name, run it, and load it from a model file."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ import torch
 from torch import nn
 
 from topogan.errors import InputError, naming, require_choice, require_count
+from topogan.inference.model_file import load_weights, read_model
 from topogan.registry import check_options
 
 ACTIVATIONS = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "silu": nn.SiLU, "tanh": nn.Tanh}
-ROWS_AT_ONCE = 16384
+INFERENCE_BATCH_SIZE = 16384
 
 
 def mlp(
@@ -38,6 +40,7 @@ NETWORKS: dict[str, Callable[..., nn.Module]] = {"mlp": mlp}
 
 
 def build_network(spec: Mapping[str, Any], inputs: int, outputs: int, seed: int = 0) -> nn.Module:
+    """Build the network that `spec` names. Its initial weights depend only on `seed`."""
     options = {key: value for key, value in spec.items() if key != "name"}
     with naming("network"), torch.random.fork_rng(devices=[]):
         require_choice("name", spec.get("name"), NETWORKS)
@@ -46,11 +49,21 @@ def build_network(spec: Mapping[str, Any], inputs: int, outputs: int, seed: int 
         return NETWORKS[spec["name"]](inputs, outputs, **options)
 
 
+def load_model(model_class: type, kind: str, source: str | Path, device: str) -> Any:
+    """Build `model_class` from a model file's description, and load its `network`'s weights."""
+    details, weights = read_model(source, kind)
+    with naming(source):
+        model = model_class(details)
+        load_weights(model.network, weights)
+    model.network.to(device).eval()
+    return model
+
+
 @torch.no_grad()
-def in_batches(
+def run_in_batches(
     function: Callable[[torch.Tensor], torch.Tensor], rows: np.ndarray, network: nn.Module
 ) -> np.ndarray:
-    """`function` of any number of rows, run where the network lives."""
+    """Apply `function` to any number of rows, on the network's device and in its dtype."""
     weight = next(network.parameters())
-    parts = torch.from_numpy(rows).split(ROWS_AT_ONCE)
+    parts = torch.from_numpy(rows).split(INFERENCE_BATCH_SIZE)
     return torch.cat([function(part.to(weight)).cpu().double() for part in parts]).numpy()

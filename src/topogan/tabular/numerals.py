@@ -23,12 +23,14 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 class Numeral(NamedTuple):
+    """A number, and how it was written."""
+
     value: float
     decimals: int
     before: str = ""  # a currency's sign
     after: str = ""  # the same, or a percent sign
 
-    def written(self, mark: str) -> str:
+    def to_text(self, mark: str) -> str:
         digits = f"{self.value:z.{self.decimals}f}"
         if len(digits) > 20:
             digits = f"{self.value:.6e}"
@@ -36,7 +38,7 @@ class Numeral(NamedTuple):
 
 
 def read_numeral(text: str, mark: str) -> Numeral | None:
-    """None unless `text` is a finite number whose decimal mark, if it has one, is `mark`."""
+    """Parse a finite number with the decimal mark `mark`, or return None."""
     if not (parts := _PATTERNS[mark].fullmatch(text)):
         return None
     whole = parts["whole"].replace(parts["gap"], "") if parts["gap"] else parts["whole"]
@@ -44,18 +46,16 @@ def read_numeral(text: str, mark: str) -> Numeral | None:
     value = float(f"{whole}.{fraction}e{exponent}")
     if not math.isfinite(value):
         return None
-    negative = bool({parts["sign"], parts["inner_sign"]} & {"-", "−"})
+    sign = -1 if {parts["sign"], parts["inner_sign"]} & {"-", "−"} else 1
     decimals = max(0, len(fraction) - exponent)
-    return Numeral(
-        -value if negative else value, decimals, parts["before"] or "", parts["after"] or ""
-    )
+    return Numeral(sign * value, decimals, parts["before"] or "", parts["after"] or "")
 
 
 def is_numeral(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in _PATTERNS.values())
 
 
-def mark_shown_by(text: str) -> str | None:
-    """The decimal mark, if `text` is a number with only one of them. 12 and 1,234 show none."""
+def detect_mark(text: str) -> str | None:
+    """The decimal mark of a number, or None if either would fit, as in 12 and 1,234."""
     fitting = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
     return fitting[0] if len(fitting) == 1 else None

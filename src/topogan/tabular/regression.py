@@ -1,4 +1,4 @@
-"""Regression whose loss adds the slope of the fitted function, as the critic's penalty does."""
+"""The regression task: MSE plus a penalty on the input gradient, like a critic's."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +13,7 @@ from topogan.inference.model_file import save_model
 from topogan.losses import input_gradient_norm
 from topogan.tabular.regressor import KIND, Regressor
 from topogan.tabular.scaling import Scaling
-from topogan.tabular.task import TableTask, held_out_among
+from topogan.tabular.task import TableTask, choose_held_out
 
 
 def penalised_losses(
@@ -25,7 +25,7 @@ def penalised_losses(
 
 
 class Regression(TableTask):
-    """The last of the columns is the target. All are standardised, so `penalty` has no unit."""
+    """Trains a `Regressor` on the last column. All are standardised, so `penalty` has no unit."""
 
     def __init__(self, rows: np.ndarray, names: Sequence[str], config: Mapping[str, Any]) -> None:
         require_count("seed", config["seed"])
@@ -38,7 +38,7 @@ class Regression(TableTask):
                 "Fill the gaps with topogan impute, or leave out sparse columns with ignore=[...]."
             )
         random = np.random.default_rng([config["seed"], 0])
-        held_out = held_out_among(np.arange(len(rows)), config["held_out"], random)
+        held_out = choose_held_out(np.arange(len(rows)), config["held_out"], random)
         training = np.delete(rows, held_out, axis=0)
         scaling = Scaling.of(training)
         if not scaling.spread[-1]:
@@ -47,15 +47,14 @@ class Regression(TableTask):
             "architecture": config["network"],
             "columns": list(names[:-1]),
             "target": names[-1],
-            "scaling": Scaling.of(training[:, :-1]).plain(),
-            "target_scaling": Scaling.of(training[:, -1:]).plain(),
+            "scaling": Scaling.of(training[:, :-1]).to_dict(),
+            "target_scaling": Scaling.of(training[:, -1:]).to_dict(),
         }
         regressor = Regressor(details, config["seed"])
         super().__init__(regressor.network, training, config)
-        self.names = names
-        self.regressor, self.penalty = regressor, config["penalty"]
-        self.training_rows = scaling.standardised(training).astype(np.float32)
-        self.held_out = scaling.standardised(rows[held_out]).astype(np.float32)
+        self.regressor, self.penalty, self.names = regressor, config["penalty"], names
+        self.training_rows = scaling.standardise(training).astype(np.float32)
+        self.held_out = scaling.standardise(rows[held_out]).astype(np.float32)
 
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
         return (self.training_rows[rows],)

@@ -1,4 +1,4 @@
-"""From a user's array to the numbers that a network sees, and back. NaN marks a gap."""
+"""Validation and standardisation of a user's array. NaN marks a missing value, or gap."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -11,7 +11,7 @@ from topogan.errors import InputError
 
 
 def as_rows(values: ArrayLike, names: Sequence[str] | None = None) -> np.ndarray:
-    """A float64 copy in which NaN stands for None, masked cells and −∞ too."""
+    """Copy `values` to a float64 `(rows, columns)` array. None, masked cells and −∞ become NaN."""
     try:
         rows = np.ma.filled(np.ma.array(values, dtype=np.float64, copy=True), np.nan)
     except (TypeError, ValueError) as error:
@@ -29,7 +29,7 @@ def as_rows(values: ArrayLike, names: Sequence[str] | None = None) -> np.ndarray
     return np.ascontiguousarray(rows)
 
 
-def numbered(count: int) -> list[str]:
+def default_names(count: int) -> list[str]:
     """The names of columns that have none."""
     return [f"column {number}" for number in range(1, count + 1)]
 
@@ -50,14 +50,14 @@ class Scaling:
         return cls(np.nanmean(rows, axis=0), spread, low, high)
 
     @classmethod
-    def stored(cls, plain: Mapping[str, Any]) -> "Scaling":
+    def from_dict(cls, plain: Mapping[str, Any]) -> "Scaling":
         return cls(*(np.array(plain[field.name], dtype=np.float64) for field in fields(cls)))
 
-    def plain(self) -> dict[str, list[float]]:
+    def to_dict(self) -> dict[str, list[float]]:
         return {field.name: getattr(self, field.name).tolist() for field in fields(self)}
 
-    def standardised(self, rows: np.ndarray) -> np.ndarray:
+    def standardise(self, rows: np.ndarray) -> np.ndarray:
         return (rows - self.mean) / np.where(self.spread > 0, self.spread, np.inf)
 
-    def restored(self, standardised: np.ndarray) -> np.ndarray:
+    def restore(self, standardised: np.ndarray) -> np.ndarray:
         return self.mean + standardised * self.spread

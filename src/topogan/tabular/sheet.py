@@ -13,15 +13,15 @@ from topogan.errors import InputError
 from topogan.tabular.numerals import is_numeral
 from topogan.text_encoding import decoded
 
-DELIMITERS = "\t;|,"  # of two that fit alike the earlier wins, since numbers may hold commas
-SURVEYED = 200  # lines from which the delimiter and the header are found
+DELIMITERS = "\t;|,"  # on a tie the earlier wins, since numbers may hold commas
+SNIFFED_LINES = 200  # lines from which the delimiter and the header are found
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    line: int  # as an editor counts
+    line: int  # counted from 1
     raw: list[str]  # the cells with their quotes and spaces
-    texts: list[str]  # and without
+    texts: list[str]  # the cells without them
     end: str
 
     def text(self, column: int) -> str:
@@ -35,8 +35,8 @@ class Sheet:
     encoding: str
     byte_order_mark: str
 
-    def encoded(self, changes: Mapping[int, Mapping[int, str]]) -> bytes:
-        """The file as it was, but for the texts in `changes[line][column]`."""
+    def to_bytes(self, changes: Mapping[int, Mapping[int, str]]) -> bytes:
+        """The file's original bytes, except for the new cell texts in `changes[line][column]`."""
         lines = (self._line(row, changes.get(row.line, {})) for row in self.rows)
         return "".join([self.byte_order_mark, *lines]).encode(self.encoding, "surrogateescape")
 
@@ -51,11 +51,12 @@ class Sheet:
 
 
 def read_sheet(path: Path) -> Sheet:
+    """Read a CSV or TSV file, and detect its encoding and its delimiter."""
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}).\nGive a CSV or TSV file.") from None
-    try:  # escaped, a table in any code page comes back unchanged; only its names may look odd
+    try:  # with escapes, any code page survives a round trip; only column names may look odd
         marked, encoding = decoded(content, "surrogateescape")
     except InputError:
         raise InputError(
@@ -65,38 +66,29 @@ def read_sheet(path: Path) -> Sheet:
     text = marked.removeprefix("\ufeff")
     if not text.strip():
         raise InputError("the file is empty.\nGive a table with a row for each record.")
-    delimiter = max(DELIMITERS, key=lambda candidate: _fit(text, candidate))
-    return Sheet(
-        list(_rows(text, delimiter)), delimiter, encoding, marked[: len(marked) - len(text)]
-    )
+    delimiter = max(DELIMITERS, key=lambda candidate: _score_delimiter(text, candidate))
+    return Sheet(list(_split_rows(text, delimiter)), delimiter, encoding, marked.removesuffix(text))
 
 
-def _fit(text: str, delimiter: str) -> tuple[int, int]:
-    """How many numbers the delimiter sets free, and how many rows it splits."""
-    split = [row for row in islice(_rows(text, delimiter), SURVEYED) if len(row.raw) > 1]
+def _score_delimiter(text: str, delimiter: str) -> tuple[int, int]:
+    """Score a delimiter by the numeric cells that it gives, then by the rows that it splits."""
+    split = [row for row in islice(_split_rows(text, delimiter), SNIFFED_LINES) if len(row.raw) > 1]
     return sum(is_numeral(cell) for row in split for cell in row.texts), len(split)
 
 
-def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    ends = rf"[{delimiter}\r\n]"
-    cell = re.compile(rf' *"(?:[^"]++|"")*+" *(?={ends}|\Z)|[^{delimiter}\r\n]*')
-    line_end = re.compile(r"\r\n|\r|\n|\Z")
-    position, line = 0, 1
-    while position < len(text):
-        raw = []
-        while found := cell.match(text, position):
-            raw.append(found[0])
-            position = found.end()
-            if not text.startswith(delimiter, position):
-                break
-            position += 1
-        end = line_end.match(text, position)
-        assert end is not None
-        yield Row(line, raw, [_unquoted(part) for part in raw], end[0])
-        position, line = end.end(), line + 1 + "".join(raw).count("\n")
+def _split_rows(text: str, delimiter: str) -> Iterator[Row]:
+    ends = rf"{re.escape(delimiter)}|\r\n|\r|\n|\Z"
+    quoted, bare = r' *"(?:[^"]++|"")*+" *', rf"[^{delimiter}\r\n]*"
+    raw, line = [], 1
+    for found in re.finditer(rf"({quoted}|{bare})({ends})", text):
+        cell, end = found.groups()
+        raw.append(cell)
+        if end != delimiter and (found[0] or len(raw) > 1):  # the last match is an empty one
+            yield Row(line, raw, list(map(_unquote, raw)), end)
+            raw, line = [], line + 1 + "".join(raw).count("\n")
 
 
-def _unquoted(raw: str) -> str:
+def _unquote(raw: str) -> str:
     text = raw.strip()
     if len(text) > 1 and text[0] == text[-1] == '"':
         return text[1:-1].replace('""', '"').strip()

@@ -1,4 +1,4 @@
-"""The measurements in a table file, and the same file with its gaps filled."""
+"""Read the numeric columns of a table file, and write the file again with its gaps filled."""
 
 import math
 import re
@@ -14,7 +14,7 @@ import numpy as np
 from topogan.errors import InputError, naming, require_choice
 from topogan.files import replacing
 from topogan.tabular.layout import find_layout
-from topogan.tabular.numerals import MARKS, MISSING, Numeral, mark_shown_by, read_numeral
+from topogan.tabular.numerals import MARKS, MISSING, Numeral, detect_mark, read_numeral
 from topogan.tabular.sheet import Row, Sheet, read_sheet
 
 _ID_NAME = re.compile(
@@ -27,7 +27,7 @@ _ID_NAME = re.compile(
 class Column:
     position: int
     mark: str
-    numerals: list[Numeral | None]  # one a record
+    numerals: list[Numeral | None]  # one per record; None is a gap
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Table:
         """Write the file again with the cells in which `filled` differs, and count those.
 
         They get their column's usual decimals, or enough to show a hundredth of its `spread`.
+        A constant column's value is written in full.
         """
         changes: dict[int, dict[int, str]] = defaultdict(dict)
         changed = filled != self.values
@@ -61,11 +62,11 @@ class Table:
             decimals = max(needed, median_high(numeral.decimals for numeral in seen))
             for record in np.flatnonzero(changed[:, index]):
                 value = float(filled[record, index])
-                exact = 0 if spread[index] else _decimals_of(value)
-                numeral = seen[0]._replace(value=value, decimals=max(decimals, exact))
-                changes[self.records[record].line][column.position] = numeral.written(column.mark)
+                exact = "" if spread[index] else np.format_float_positional(value).partition(".")[2]
+                numeral = seen[0]._replace(value=value, decimals=max(decimals, len(exact)))
+                changes[self.records[record].line][column.position] = numeral.to_text(column.mark)
         with replacing(path) as draft:
-            draft.write_bytes(self.sheet.encoded(changes))
+            draft.write_bytes(self.sheet.to_bytes(changes))
         return int(changed.sum())
 
 
@@ -79,7 +80,17 @@ def read_table(
     header: int | None = None,
     required: Sequence[str] = (),
 ) -> Table:
-    """Read `required`, and `columns` or else every number column that is not an id."""
+    """Read a table file's numeric columns.
+
+    Args:
+        source: A CSV or TSV file.
+        columns: The columns to read; by default every numeric column that is not an id.
+        ignore: Columns to leave out.
+        missing: Texts or numbers that mark a gap, beside the usual ones.
+        decimal: "point" or "comma"; by default it is detected.
+        header: The header's line, or 0 for none; by default it is detected.
+        required: Columns that must exist, and are read whatever `columns` and `ignore` say.
+    """
     path = Path(source).expanduser()
     if decimal is not None:
         require_choice("decimal", decimal, MARKS)
@@ -98,10 +109,9 @@ def read_table(
             name: ["" if (t := row.text(position)).lower() in gaps else t for row in layout.records]
             for position, name in enumerate(layout.names)
         }
-        chosen = [*(columns or ()), *required]
         kinds = {name: _kind(name, texts[name]) for name in layout.names}
-        found = [] if columns is not None else [n for n in kinds if kinds[n] == "number"]
-        names = [n for n in dict.fromkeys([*found, *chosen]) if n not in ignore or n in required]
+        chosen = [name for name in kinds if kinds[name] == "number"] if columns is None else columns
+        names = [n for n in dict.fromkeys([*chosen, *required]) if n not in ignore or n in required]
         if not names:
             raise InputError(
                 "it has no column of measurements.\nName them with columns=[...], or check header=."
@@ -113,14 +123,10 @@ def read_table(
         records = [layout.records[index] for index in kept]
         cells = {name: [texts[name][index] for index in kept] for name in names}
         marks = dict.fromkeys(names, MARKS[decimal]) if decimal else _marks(cells, sheet, records)
-        read = {
-            name: Column(
-                layout.names.index(name),
-                marks[name],
-                _numerals(name, cells[name], marks[name], records, missing),
-            )
-            for name in names
-        }
+        read = {}
+        for name, mark in marks.items():
+            numerals = _parse_column(name, cells[name], mark, records, missing)
+            read[name] = Column(layout.names.index(name), mark, numerals)
     left_alone = {
         name: "not chosen" if kind == "number" or name in ignore else kind
         for position, (name, kind) in enumerate(kinds.items(), 1)
@@ -132,6 +138,7 @@ def read_table(
 
 
 def _kind(name: str, texts: list[str]) -> str:
+    """Classify a column as "empty", "id", "text" or "number"."""
     counts = Counter(filter(None, texts))
     if not counts:
         return "empty"
@@ -149,8 +156,8 @@ def _kind(name: str, texts: list[str]) -> str:
 
 
 def _marks(cells: Mapping[str, list[str]], sheet: Sheet, records: list[Row]) -> dict[str, str]:
-    """Each column's decimal mark: the one its numbers show, or the table's, or the dialect's."""
-    shown = {n: Counter(filter(None, map(mark_shown_by, set(t)))) for n, t in cells.items()}
+    """Each column's decimal mark, from its numbers, else the table's, else the delimiter."""
+    shown = {n: Counter(filter(None, map(detect_mark, set(t)))) for n, t in cells.items()}
     everywhere = sum(shown.values(), Counter[str]())
     usual, unusual = (",", ".") if sheet.delimiter == ";" else (".", ",")
     marks = {}
@@ -168,7 +175,7 @@ def _marks(cells: Mapping[str, list[str]], sheet: Sheet, records: list[Row]) -> 
     return marks
 
 
-def _numerals(
+def _parse_column(
     name: str, texts: list[str], mark: str, records: list[Row], missing: Sequence[str]
 ) -> list[Numeral | None]:
     known = {text: read_numeral(text, mark) for text in set(texts) if text}
@@ -189,7 +196,7 @@ def _numerals(
 
 
 def _readings(code: str, mark: str) -> list[Numeral | None]:
-    """A gap's code with either decimal mark. A comma that fits both is read as in the column."""
+    """Parse a missing-value code with either mark. An ambiguous comma follows the column's."""
     if "," not in code:
         return [read_numeral(code, "."), read_numeral(code, mark)]
     return [read_numeral(code, mark) or read_numeral(code, "." if mark == "," else ",")]
@@ -197,7 +204,3 @@ def _readings(code: str, mark: str) -> list[Numeral | None]:
 
 def _unit(numeral: Numeral) -> str:
     return (numeral.before + numeral.after).strip()
-
-
-def _decimals_of(value: float) -> int:
-    return len(np.format_float_positional(value).partition(".")[2])

@@ -25,13 +25,13 @@ from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.optimizers import Optimisation
 
 # weight_decay=auto. Like a prior, it should count for less as the rows grow in number.
-DECAY_TIMES_ROWS, MOST_DECAY = 900.0, 3.0
+DECAY_TIMES_ROWS, MAX_DECAY = 900.0, 3.0
 
 
 class TableTask(LightningModule):
-    """A task adds `draw`, `losses`, `validate` and `save_model`."""
+    """The base of the tabular tasks. A subclass adds `draw`, `losses`, `validate`, `save_model`."""
 
-    other_way = ""  # to use a trained model on a table that has changed
+    other_way = ""  # advice for the error that says the run's table has changed
 
     def __init__(self, network: nn.Module, rows: np.ndarray, config: Mapping[str, Any]) -> None:
         super().__init__()
@@ -39,7 +39,7 @@ class TableTask(LightningModule):
         self.checksum = zlib.crc32(np.where(np.isnan(rows), np.inf, rows).tobytes())
         spec = dict(config["optimizer"])
         if spec.get("weight_decay") == "auto":
-            spec["weight_decay"] = min(DECAY_TIMES_ROWS / len(rows), MOST_DECAY)
+            spec["weight_decay"] = min(DECAY_TIMES_ROWS / len(rows), MAX_DECAY)
         self.optimisation = Optimisation.of(spec)
         if self.optimisation.accumulate != 1:
             raise InputError("optimizer.accumulate is not for tables.\nRaise batch_size instead.")
@@ -52,14 +52,15 @@ class TableTask(LightningModule):
         return self.global_step or self._loaded_steps
 
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """The arguments of `losses` for these rows. All chance must come from `random`."""
+        """Make the batch for these row indices. It must use no random generator but `random`."""
         raise NotImplementedError
 
     def losses(self, *batch: Any) -> dict[str, Tensor]:
-        """What to log. The term named "loss" is minimised."""
+        """Compute the terms to log from a batch. The one named "loss" is minimised."""
         raise NotImplementedError
 
     def validate(self) -> dict[str, float]:
+        """Compute the validation metrics, on data that the task holds out itself."""
         raise NotImplementedError
 
     def training_step(self, batch: list[Tensor]) -> Tensor:
@@ -96,7 +97,7 @@ class TableTask(LightningModule):
         return configured
 
     def lr_scheduler_step(self, scheduler: Any, metric: Any) -> None:
-        if not isinstance(scheduler, ReduceLROnPlateau):  # which validation steps
+        if not isinstance(scheduler, ReduceLROnPlateau):  # `validation_step` steps that one
             scheduler.step()
 
     def on_train_start(self) -> None:
@@ -115,21 +116,17 @@ class TableTask(LightningModule):
 
 
 class TableData(LightningDataModule):
-    """Epochs, each shuffled anew, laid end to end and cut into batches."""
+    """An endless stream of shuffled epochs, cut into batches of equal size."""
 
     def __init__(self, task: TableTask, batch_size: int, seed: int) -> None:
         super().__init__()
         self.task, self.batch_size, self.seed = task, batch_size, seed
 
     def batch(self, number: int) -> list[Tensor]:
-        start, count = number * self.batch_size, self.task.rows
-        epochs = range(start // count, (start + self.batch_size - 1) // count + 1)
-        parts = [
-            _shuffled(count, self.seed, epoch)[
-                max(start - epoch * count, 0) : start + self.batch_size - epoch * count
-            ]
-            for epoch in epochs
-        ]
+        """Batch `number`, which depends on nothing but that number and the seed."""
+        count = self.task.rows
+        epochs, places = np.divmod(number * self.batch_size + np.arange(self.batch_size), count)
+        parts = [_shuffle(count, self.seed, e)[places[epochs == e]] for e in np.unique(epochs)]
         random = np.random.default_rng([self.seed, 1, number])
         return [torch.from_numpy(part) for part in self.task.draw(np.concatenate(parts), random)]
 
@@ -164,7 +161,7 @@ def fit_table(
 
 
 def require_same_rows(task: TableTask, config: Mapping[str, Any], folder: Path) -> None:
-    """Refuse numbers or names other than those that the folder's work was done on."""
+    """Raise if the table's values or column names differ from those of the run in `folder`."""
     fingerprint = f"{task.checksum} {zlib.crc32(ascii(list(task.names)).encode())}"
     known = known_input(folder)
     if known is None and RunFolder(folder).holds_work:
@@ -175,8 +172,10 @@ def require_same_rows(task: TableTask, config: Mapping[str, Any], folder: Path) 
     note_input(folder, fingerprint)
 
 
-def held_out_among(candidates: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
-    """A share of the candidates: at least one, but never the last."""
+def choose_held_out(
+    candidates: np.ndarray, share: float, random: np.random.Generator
+) -> np.ndarray:
+    """Draw a share of the candidates for validation: at least one, but never all."""
     require_amount("held_out", share, below=1)
     if share == 0:
         raise InputError("held_out is 0, but the best model is picked by it.\nUse a small share.")
@@ -185,5 +184,5 @@ def held_out_among(candidates: np.ndarray, share: float, random: np.random.Gener
 
 
 @lru_cache(maxsize=2)
-def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
+def _shuffle(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, 2, epoch]).permutation(count)

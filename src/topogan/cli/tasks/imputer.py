@@ -6,14 +6,20 @@ from shlex import quote
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.cli.tables import TABLE_KEYS, fill, filled_path, open_table, still_has_table, words
+from topogan.cli.tables import (
+    TABLE_KEYS,
+    as_strings,
+    fill,
+    filled_path,
+    open_table,
+    still_has_table,
+)
 from topogan.formats.run_folder import RunFolder
 from topogan.runs.inputs import note_input
 from topogan.runs.keys import warn_of_unread_keys
 from topogan.tabular.imputation import Imputation, synthetic_rows
-from topogan.tabular.imputer import load_imputer
-from topogan.tabular.report import held_out_report
-from topogan.tabular.scaling import numbered
+from topogan.tabular.imputer import held_out_report, load_imputer
+from topogan.tabular.scaling import default_names
 from topogan.tabular.table import Table
 from topogan.tabular.task import fit_table, require_same_rows
 
@@ -35,7 +41,7 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
 
 
 def revisit(job: Job) -> None:
-    """The table is filled again if its other columns have changed, or `out` has gone."""
+    """For a finished run: fill the table again if its other columns changed, or `out` is gone."""
     if not still_has_table(job):
         return
     task, table = _task(job)
@@ -48,14 +54,14 @@ def revisit(job: Job) -> None:
 
 
 def _digest(table: Table) -> str:
-    return sha256(table.sheet.encoded({})).hexdigest()
+    return sha256(table.sheet.to_bytes({})).hexdigest()
 
 
 def _task(job: Job) -> tuple[Imputation, Table | None]:
-    config = {**job.config, "missing": words(job.config["missing"])}
+    config = {**job.config, "missing": as_strings(job.config["missing"])}
     demonstration = config["tiny"] or config["denoising"]["logarithm"]
     if config["table"] is None and config["out"] is None and demonstration:
         rows = synthetic_rows(config["seed"])
-        return Imputation(rows, numbered(rows.shape[1]), config), None
+        return Imputation(rows, default_names(rows.shape[1]), config), None
     table = open_table(config)
     return Imputation(table.values, table.names, config), table

@@ -33,12 +33,12 @@ def run(job: Job) -> None:
     elif model is not None and is_sweep(model):
         _compare(job, model)
     else:
-        folder = job.out_folder(own=_run_around(model))
+        folder = job.out_folder(own=_run_folder_of(model))
         present(_report_on_model(config, model), folder)
 
 
 def _compare(job: Job, sweep: Path) -> None:
-    """The sweep's table. Any key that says how to judge has every run judged again."""
+    """Print a sweep's table. If an evaluation key was given, evaluate every run again first."""
     config, out = job.config, job.out_folder()
     one_file = out.suffix.lower() in SUFFIXES
     reports = out.with_suffix("") if one_file else out
@@ -99,10 +99,10 @@ def _baselines(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _split(config: Mapping[str, Any], model: Path | None) -> Dataset:
-    """Of what `data` names; failing that of the run's own data, or of the standard benchmark."""
+    """The split to evaluate on: of `data` if given, else the run's data, else the benchmark."""
     data, run = config["data"], None
     if data["path"] is None and "suite" not in data:
-        if (run := _run_around(model)) is None:
+        if (run := _run_folder_of(model)) is None:
             data = preset("data", "solid" if model == FILES["solid"] else "standard") or {}
         else:
             stored = RunFolder(run).config
@@ -116,7 +116,7 @@ def _split(config: Mapping[str, Any], model: Path | None) -> Dataset:
     return dataset.split(config["split"])
 
 
-def _run_around(model: Path | None) -> Path | None:
+def _run_folder_of(model: Path | None) -> Path | None:
     if model is None or shipped_name(model):
         return None
     folder = model if model.is_dir() else model.parent

@@ -32,7 +32,7 @@ def run(job: Job) -> None:
         out = out.with_stem(f"{out.stem}-{job.number}")
     require_no_run(out.parent, "out")
     summary = import_dataset(source, out, **{key: config[key] for key in _OPTIONS})
-    print("\n".join(_account(summary.dataset.settings, out)))
+    print("\n".join(_describe_import(summary.dataset.settings, out)))
     _show(summary, out)
     if summary.flaws["no_design"]:
         print("Training and evaluation need designs: import with references=true to get SIMP's.")
@@ -40,7 +40,7 @@ def run(job: Job) -> None:
         print(f"Train on it with: topogan train data=file data.path={out}")
 
 
-def _account(settings: dict[str, Any], out: Path) -> list[str]:
+def _describe_import(settings: dict[str, Any], out: Path) -> list[str]:
     reader, outcome = FORMATS[settings["format"]], settings["outcome"]
     lines = [f"Imported {reader.title} to {out}."]
     if outcome["compared"]:

@@ -1,10 +1,9 @@
 """topogan impute"""
 
 from topogan.cli.job import Job
-from topogan.cli.tables import fill, filled_path, open_table, words
+from topogan.cli.tables import as_strings, fill, filled_path, open_table
 from topogan.errors import InputError
-from topogan.tabular.imputer import load_imputer
-from topogan.tabular.report import held_out_report
+from topogan.tabular.imputer import held_out_report, load_imputer
 
 
 def run(job: Job) -> float | None:
@@ -20,7 +19,7 @@ def run(job: Job) -> float | None:
     if job.config["columns"] is not None or job.config["ignore"]:
         raise InputError("a saved model has its own columns.\nLeave out columns= and ignore=.")
     imputer = load_imputer(str(job.config["model"]))
-    missing = [*imputer.details["missing"], *words(job.config["missing"])]
+    missing = [*imputer.details["missing"], *as_strings(job.config["missing"])]
     table = open_table({**job.config, "columns": [], "missing": missing}, imputer.columns)
     out = filled_path(job)
     print(held_out_report(imputer.details))
