@@ -27,6 +27,7 @@ average_generator: null # the decay of an EMA of the generator's weights, such a
 compile: false # torch.compile the generator
 monitor: val/compliance_error # picks the best model, stops early, and is a search's objective
 monitor_mode: min # or max, if more of it is better
+metrics: [] # registered metrics to log at each validation, as val/<name>
 evaluate: true # judge the best model on the test split at the end
 device: null # for that report, such as cpu or cuda; by default where trainer.accelerator trained
 batched: false # solve and encode in batches on a CPU too, as on a GPU

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from topogan.data.store import load_dataset as load_dataset
     from topogan.evaluation.judging import evaluate as evaluate
     from topogan.formats.problems.problem_file import load_problem as load_problem
-    from topogan.inference.predictor import load_predictor as load_predictor
+    from topogan.inference.loading import load_predictor as load_predictor
     from topogan.mechanics.design import Design as Design
     from topogan.mechanics.fem.physics import Conduction as Conduction
     from topogan.mechanics.fem.physics import Elasticity as Elasticity
@@ -43,7 +43,7 @@ _HOMES = {
     "Solution": "mechanics.fem.solver",
     "evaluate": "evaluation.judging",
     "load_dataset": "data.store",
-    "load_predictor": "inference.predictor",
+    "load_predictor": "inference.loading",
     "load_problem": "formats.problems.problem_file",
     "optimize": "mechanics.optimize.simp",
     "plot": "plots.structures",

@@ -35,7 +35,7 @@ def register(kind: str, name: str) -> Callable[[Part], Part]:
 
     Args:
         kind: `generator`, `critic`, `loss`, `adversarial`, `metric`, `encoding`, `suite`,
-            `physics`, `model` or `sampler`. The manual's page on extending gives the contract of each.
+            `physics`, `model` or `sampler`. The manual's page on extending gives each contract.
         name: What the configuration calls the part. Registering a name again replaces it.
     """
     require_choice("kind of part", kind, _PACKAGES)

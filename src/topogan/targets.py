@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, reduce
-from inspect import getattr_static
+from inspect import getattr_static, signature
+from itertools import takewhile
 from pkgutil import resolve_name
 from typing import Any
 
@@ -64,6 +65,9 @@ def instantiate_nested(value: Any, base: type, *arguments: Any) -> Any:
     kind = resolve_class(options.pop("_target_"), base)
     if options.pop("_partial_", False) and not arguments:
         return partial(kind, **options)
+    # `arguments` take the first free places, which in a `ChainedScheduler` follow its schedulers.
+    leading = list(takewhile(options.__contains__, signature(kind).parameters)) if arguments else []
+    arguments = (*map(options.pop, leading), *arguments)
     return construct(kind, options, *arguments)
 
 

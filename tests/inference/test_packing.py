@@ -46,3 +46,12 @@ def test_weights_are_packed_for_each_shape_that_they_meet(monkeypatch):
         for width in (8, 16, 8, 16):
             layer(torch.ones(1, 4, 8, width))
     assert shapes == [8, 16]
+
+
+def test_an_edit_through_data_is_seen():
+    pack_convolutions(layer := nn.Conv2d(4, 8, 3, bias=False))
+    x = torch.randn(1, 4, 6, 7)
+    with torch.no_grad():
+        before = layer(x)
+        layer.weight.data.copy_(layer.weight.flip(0))
+        torch.testing.assert_close(layer(x), before.flip(1))

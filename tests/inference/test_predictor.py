@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 import topogan as tg
 from topogan.data.recipe import Recipe
 from topogan.evaluation.scoring import judged_compliance, soundness
-from topogan.inference.predictor import SHIPPED
+from topogan.inference.loading import SHIPPED
 from topogan.mechanics.geometry.symmetry import POSES
 
 

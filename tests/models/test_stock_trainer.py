@@ -22,7 +22,6 @@ from topogan.training.previews import Previews
 from topogan.training.progress import Progress
 
 pytestmark = [
-    pytest.mark.slow,
     pytest.mark.filterwarnings("ignore:.*(many workers|LeafSpec|logging interval)"),
 ]
 SMALL = {"generator": {"width": 4}, "critic": {"width": 4}}
@@ -124,7 +123,7 @@ def test_a_part_is_an_options_name_a_change_or_whole():
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [
-        ({"generator": torch.nn.Identity()}, "tg.register"),
+        ({"generator": torch.nn.Identity}, "Give an nn.Module"),
         ({"generator": "unett"}, "Did you mean 'unet'"),
         ({"optimizer": {"lr": 0.1}}, "optimizer.generator.lr"),
         ({"optimizer": {"generater": {"lr": 0.1}}}, "generater"),
@@ -362,6 +361,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["ddp", "ddp_spawn"])
 def test_stock_ddp(python, tiny_data, strategy):
     Path("script.py").write_text(DDP)

@@ -10,11 +10,11 @@ The names are listed in `names/*.toml`. Paths leave out `topogan.`:
     old = "other.module:new"           # moved to another module
     "Class.old" = "new"                # a method or property; an override of either name counts
     "Class.old" = "compat.shims:old"   # a method that lives on only in `compat`
+    "Class.*" = "adapt"                # its subclasses go through `overrides.adapt`
 """
 
 import sys
 import tomllib
-from collections.abc import Mapping
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from inspect import getattr_static
@@ -79,8 +79,9 @@ class _Loader(SourceFileLoader):
             _alias_methods(cls, methods)
 
 
-def _alias_methods(base: type, methods: Mapping[str, str]) -> None:
+def _alias_methods(base: type, methods: dict[str, str]) -> None:
     """In `base` and each subclass, both names give the most derived definition of either."""
+    adapted = methods.pop("*", None)
 
     def alias(cls: type) -> None:
         for old, new in methods.items():
@@ -93,6 +94,8 @@ def _alias_methods(base: type, methods: Mapping[str, str]) -> None:
     def init_subclass(cls: type, **options: Any) -> None:
         super(base, cls).__init_subclass__(**options)  # type: ignore[arg-type]
         alias(cls)
+        if adapted:  # imported late, for it needs torch
+            import_module("topogan.compat.overrides").adapt(cls, base)
 
     alias(base)
     base.__init_subclass__ = classmethod(init_subclass)  # type: ignore[assignment,method-assign]

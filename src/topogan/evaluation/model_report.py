@@ -10,7 +10,8 @@ import torch
 from topogan.data.store import Dataset
 from topogan.evaluation.judging import evaluate
 from topogan.evaluation.report import Report
-from topogan.inference.predictor import Predictor, load_predictor
+from topogan.inference.loading import load_predictor
+from topogan.inference.predictor import Predictor
 from topogan.parallel import solving_alone
 
 

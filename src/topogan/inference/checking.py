@@ -19,24 +19,24 @@ SHORTEST_HALVED = {2: 24, 3: 12}  # elements; on fewer, rounding a side would ch
 def checks(designs: Sequence[Design], engine: Engine = ONE_BY_ONE) -> list[Check]:
     """Designs for the very same problem share one run of SIMP, and its cost."""
     began = time.perf_counter()
-    own = engine.delivered(designs)
+    delivered = engine.delivered(designs)
     problems = {id(design.problem): design.problem for design in designs}
     reached = coarse_simp_compliances(list(problems.values()), engine)
     by_problem = dict(zip(problems, reached, strict=True))
     simp = [by_problem[id(design.problem)] for design in designs]
     seconds = (time.perf_counter() - began) / len(designs)
-    return [Check(*pair, seconds) for pair in zip(own, simp, strict=True)]
+    return [Check(*pair, seconds) for pair in zip(delivered, simp, strict=True)]
 
 
 def checked(design: Design, check: Check, unfamiliar: Sequence[str]) -> Design:
     """The design with its check. `unfamiliar` is said only if the design does turn out soft."""
-    own, simp, _ = check
-    if own <= FAR_SOFTER * simp or walled_off(design.problem):
+    drawn, simp, _ = check
+    if drawn <= FAR_SOFTER * simp or walled_off(design.problem):
         return design.noting(check=check)
     remedy = "Use optimize with crisp=true." if design.history else "Try polish=10."
     warning = (
-        f"The design's compliance is {own:.4g}, where a few coarse SIMP steps reach {simp:.4g}: "
-        f"it is {own / simp:.3g} times as soft. {remedy}"
+        f"The design's compliance is {drawn:.4g}, where a few coarse SIMP steps reach {simp:.4g}: "
+        f"it is {drawn / simp:.3g} times as soft. {remedy}"
     )
     return design.noting(check=check, warnings=(warning, *unfamiliar, *design.warnings))
 

@@ -53,7 +53,7 @@ def require_whole(path: str | Path) -> None:
 
 
 def read_generator(path: str | Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """What a model file of this checkpoint would hold: the averaged generator, if there is one."""
+    """What a model file of this checkpoint would hold: the generator's EMA, if there is one."""
     checkpoint = read_checkpoint(path)
     weights = weights_of(checkpoint, "averaged.module") or weights_of(checkpoint, "generator")
     if not weights:

@@ -54,10 +54,10 @@ def cleaned(problem: Problem, logits: np.ndarray) -> Design:
 
 def solved(designs: Sequence[Design], engine: Engine) -> list[Design]:
     found = engine.compliances([d.problem for d in designs], [d.density for d in designs])
-    return [design.noting(compliance=own) for design, own in zip(designs, found, strict=True)]
+    return [design.noting(compliance=value) for design, value in zip(designs, found, strict=True)]
 
 
-def chosen(
+def polish_designs(
     drawn: Sequence[Design], steps: int, details: Mapping[str, Any], engine: Engine
 ) -> list[Choice]:
     """Polish each design for that many steps, as the model's `details` say, and keep the better."""

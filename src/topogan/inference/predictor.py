@@ -4,38 +4,40 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from itertools import compress
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
 from topogan.batched import encodings as on_device
-from topogan.batched.devices import device_named
-from topogan.batched.engine import BatchedEngine, engine_for
+from topogan.batched.engine import BatchedEngine
 from topogan.batched.problems import Problems
 from topogan.data.encodings import encode, stacked
-from topogan.errors import InputError, naming, require_count, require_flag
+from topogan.errors import InputError, require_count, require_flag
 from topogan.inference.checking import checks
-from topogan.inference.checkpoint_file import is_checkpoint, read_generator
-from topogan.inference.finishing import Choice, chosen, cleaned, enlarged, solved, with_warnings
-from topogan.inference.model_file import load_weights, read_model
+from topogan.inference.finishing import (
+    Choice,
+    cleaned,
+    enlarged,
+    polish_designs,
+    solved,
+    with_warnings,
+)
 from topogan.inference.packing import pack_convolutions
 from topogan.inference.sampling import Samples, cannot_vary, ranked, seeds_of
-from topogan.inference.shipped import FILES, model_path, shipped_name
 from topogan.inference.training_range import dimensions_of
 from topogan.mechanics.design import Design
 from topogan.mechanics.geometry.resampling import at_most
 from topogan.mechanics.geometry.symmetry import Pose, canonical_pose, poses
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.problem import Problem
-from topogan.networks.blocks import channels_last
-from topogan.networks.generator import Generator, regions_of
+from topogan.networks.blocks import channels_last, first_real_weight
+from topogan.networks.building import network_name
+from topogan.networks.constraints import regions_of
+from topogan.networks.generator import Generator
 
 KIND = "generator"
-SHIPPED, SHIPPED_SOLID = FILES["shipped"], FILES["solid"]
 BATCH_ELEMENTS = 2**18
 
 
@@ -50,6 +52,7 @@ class Predictor:
     """
 
     predicts_in_batches = True  # `predict(problems)` gives what calling it on each problem would
+    encodes_in_batches = True  # a device may encode the problems, in place of `inputs`
 
     def __init__(
         self,
@@ -58,11 +61,11 @@ class Predictor:
         name: str = "",
         engine: Engine = ONE_BY_ONE,
     ) -> None:
-        layout = channels_last(dimensions_of(details))
-        self.generator = generator.eval().to(memory_format=layout)  # type: ignore[call-overload]
-        self.details, self.name = details, name or generator.spec["name"]  # reports show the name
-        self.engine = engine
-        pack_convolutions(generator)
+        self.generator, self.details, self.engine = generator.eval(), details, engine
+        self.name = name or str(network_name(generator.spec))  # reports show it
+        if getattr(generator.network, "channels_last", False):
+            generator.to(memory_format=channels_last(dimensions_of(details)))  # type: ignore[call-overload]
+            pack_convolutions(generator)
 
     @property
     def varies(self) -> bool:
@@ -106,13 +109,15 @@ class Predictor:
         attempts = [self._logits(problems, attempt, seed, engine) for attempt in range(best_of)]
 
         def clean(logits: dict[int, np.ndarray], batch: list[int]) -> list[Design]:
-            designs = engine.each(lambda at: cleaned(problems[at], logits[at]), batch)
+            designs = engine.each(lambda index: cleaned(problems[index], logits[index]), batch)
             return solved(designs, engine) if best_of > 1 or polish else designs
 
         def finish(batch: list[int]) -> list[Design]:
             draws = [clean(logits, batch) for logits in attempts]
             drawn = [_stiffest(rivals) for rivals in zip(*draws, strict=True)]
-            return self._annotated(chosen(drawn, polish, self.details, engine), check, engine)
+            return self._annotated(
+                polish_designs(drawn, polish, self.details, engine), check, engine
+            )
 
         if len(problems) == 1:  # whose solves may then have every core
             return finish([0])
@@ -137,7 +142,7 @@ class Predictor:
 
         def finish(draws: list[np.ndarray]) -> list[Choice]:
             drawn = solved(engine.each(partial(cleaned, problem), draws), engine)
-            return chosen(drawn, polish, self.details, engine)
+            return polish_designs(drawn, polish, self.details, engine)
 
         draws = self._draws(problem, seeds_of(seed, n), engine)
         choices = finish(draws) if n == 1 else list(engine.in_batches(finish, draws))
@@ -168,17 +173,21 @@ class Predictor:
     def run_generator(
         self, viewed: Sequence[Problem], inputs: torch.Tensor, seed: int = 0
     ) -> torch.Tensor:
-        """Logits for problems of one grid, on whichever device the generator is."""
-        return self._pass(viewed, inputs, self.generator.seeded_noise(seed, viewed[0].shape))
+        """Return logits, `(batch, *grid)`, for problems of one grid, all with the same seed."""
+        return self._run(viewed, inputs, [seed] * len(viewed))
 
-    def _pass(
-        self, viewed: Sequence[Problem], inputs: torch.Tensor, noise: torch.Tensor
+    def run_seeds(self, viewed: Problem, inputs: torch.Tensor, seeds: list[int]) -> torch.Tensor:
+        """Return logits, `(seeds, *grid)`, for one problem, whose inputs are a batch of one."""
+        return self._run([viewed] * len(seeds), inputs.expand(len(seeds), *inputs.shape[1:]), seeds)
+
+    def _run(
+        self, viewed: Sequence[Problem], inputs: torch.Tensor, seeds: list[int]
     ) -> torch.Tensor:
-        inputs = inputs.to(next(self.generator.parameters()))
+        inputs = inputs.to(first_real_weight(self.generator, inputs))
         budgets = inputs.new_tensor([problem.volume_fraction for problem in viewed])
-        noise = noise.expand(len(viewed), *noise.shape[1:])
-        return self.generator.logits(inputs, budgets, regions_of(viewed, inputs), noise)[:, 0]
+        return self.generator.draw(inputs, budgets, regions_of(viewed, inputs), viewed, seeds)[:, 0]
 
+    @torch.no_grad()
     def _logits(
         self, problems: list[Problem], attempt: int, seed: int, engine: Engine
     ) -> dict[int, np.ndarray]:
@@ -190,39 +199,25 @@ class Predictor:
         for shape, indices in by_grid.items():
             for batch in _batches(indices, shape):
                 viewed = [views[index][0] for index in batch]
-                with torch.inference_mode():
-                    drawn = self.run_generator(
-                        viewed, self._encoded(viewed, engine), seed + attempt
-                    )
+                drawn = self.run_generator(viewed, self._encoded(viewed, engine), seed + attempt)
                 for index, plane in zip(batch, _on_host(drawn), strict=True):
                     turned_back = views[index][1].turn_back(plane)
                     logits[index] = enlarged(turned_back, problems[index].shape)
         return logits
 
-    @torch.inference_mode()
+    @torch.no_grad()
     def _draws(self, problem: Problem, seeds: list[int], engine: Engine) -> list[np.ndarray]:
         """Logits for each seed, from one encoding."""
         viewed, pose = self.view(problem)
         inputs = self._encoded([viewed], engine)
-
-        def together(batch: list[int]) -> torch.Tensor:
-            noise = torch.cat([self.generator.seeded_noise(seed, viewed.shape) for seed in batch])
-            return self._pass(
-                [viewed] * len(batch), inputs.expand(len(batch), *inputs.shape[1:]), noise
-            )
-
-        if type(self).run_generator is Predictor.run_generator:
-            passes = (together(batch) for batch in _batches(seeds, viewed.shape))
-        else:  # an override takes one seed for a whole batch
-            passes = (self.run_generator([viewed], inputs.clone(), seed) for seed in seeds)
+        passes = (self.run_seeds(viewed, inputs, batch) for batch in _batches(seeds, viewed.shape))
         planes = (plane for drawn in passes for plane in _on_host(drawn))
         return [enlarged(pose.turn_back(plane), problem.shape) for plane in planes]
 
     def _encoded(self, viewed: Sequence[Problem], engine: Engine) -> torch.Tensor:
         encoding, names = self.details["encoding"], self.details["channels"]
-        as_usual = type(self).inputs is Predictor.inputs
         if (
-            as_usual
+            self.encodes_in_batches
             and isinstance(engine, BatchedEngine)
             and on_device.can_encode(encoding, viewed[0].physics, engine.device)
         ):
@@ -237,7 +232,7 @@ class Predictor:
         if not check:
             return [with_warnings(choice, self.details) for choice in choices]
         found = zip(choices, checks([choice.design for choice in choices], engine), strict=True)
-        return [with_warnings(choice, self.details, own) for choice, own in found]
+        return [with_warnings(choice, self.details, result) for choice, result in found]
 
     def _engine_for(self, designs: int) -> Engine:
         return replace(self.engine, workers=max(min(designs, torch.get_num_threads()), 1))
@@ -246,10 +241,11 @@ class Predictor:
         known = self.details["trained_on"]["physics"]
         if not isinstance(problem, Problem):
             raise InputError(f"{problem!r:.60} is not a Problem.\nRead one with tg.load_problem.")
-        if problem.dimensions != (own := dimensions_of(self.details)):
+        if problem.dimensions != (trained := dimensions_of(self.details)):
             raise InputError(
-                f"the model was trained on {own}D problems, and this one is {problem.dimensions}D."
-                "\nUse a model trained on such problems, the default one, or topogan optimize."
+                f"the model was trained on {trained}D problems, "
+                f"and this one is {problem.dimensions}D.\n"
+                "Use a model trained on such problems, the default one, or topogan optimize."
             )
         if problem.physics.kind != known:
             raise InputError(
@@ -258,71 +254,8 @@ class Predictor:
             )
 
     def __repr__(self) -> str:
-        return f"Predictor({self.generator.spec['name']}, {self.details['trained_on']['physics']})"
-
-
-class ShippedPredictor(Predictor):
-    """The shipped 2D model, which hands 3D problems to the shipped 3D one."""
-
-    def predict(self, problems: Iterable[Problem], **options: Any) -> list[Design]:
-        problems = list(problems)
-        solid = [isinstance(problem, Problem) and problem.dimensions == 3 for problem in problems]
-        if not any(solid):
-            return super().predict(problems, **options)
-        plates = [problem for problem, own in zip(problems, solid, strict=True) if not own]
-        flat = iter(super().predict(plates, **options) if plates else ())
-        deep = iter(self.for_dimensions(3).predict(compress(problems, solid), **options))
-        return [next(deep if own else flat) for own in solid]
-
-    def sample(self, problem: Problem, n: int, **options: Any) -> Samples:
-        if isinstance(problem, Problem) and problem.dimensions == 3:
-            return self.for_dimensions(3).sample(problem, n, **options)
-        return super().sample(problem, n, **options)
-
-    def for_dimensions(self, dimensions: int) -> Predictor:
-        if dimensions == 2:
-            return self
-        self._solid.generator.to(next(self.generator.parameters()))
-        self._solid.engine = self.engine
-        return self._solid
-
-    @cached_property
-    def _solid(self) -> Predictor:
-        return Predictor(*_read(SHIPPED_SOLID), self.name)
-
-
-def load_predictor(
-    source: str | Path | None = None, *, device: str = "cpu", batched: bool = False
-) -> Predictor:
-    """Open a trained generator.
-
-    Args:
-        source: A model file, a `.ckpt` checkpoint or a run's folder, or the name of a shipped
-            model: "varied", whose designs differ from draw to draw, "shipped" (2D) or "solid"
-            (3D). By default it is the last two together. Your own model or run of such a name
-            in the working directory comes first.
-        device: Where the network runs and the solves are done: a name of torch's, or "auto".
-        batched: Solve in batches on a CPU too, as is done on a GPU.
-    """
-    engine = engine_for(device, batched)
-    path = model_path(source or SHIPPED)
-    generator, details = _read(path)
-    name = f"the {own} model" if (own := shipped_name(path)) else str(source)
-    kind = Predictor if source else ShippedPredictor
-    return kind(generator.to(device_named(device)), details, name, engine)
-
-
-def _read(source: str | Path) -> tuple[Generator, dict[str, Any]]:
-    details, weights = read_generator(source) if is_checkpoint(source) else read_model(source, KIND)
-    with naming(source), torch.random.fork_rng(devices=[]):
-        for key in ("architecture", "channels", "encoding", "pose", "polish", "trained_on"):
-            if key not in details:
-                raise InputError(f"its description lacks {key}.\nUse a file that topogan wrote.")
-        generator = Generator(
-            details["architecture"], len(details["channels"]), dimensions_of(details)
-        )
-        load_weights(generator, weights)
-    return generator, details
+        physics = self.details["trained_on"]["physics"]
+        return f"Predictor({network_name(self.generator.spec)}, {physics})"
 
 
 def _batches(items: list[int], shape: tuple[int, ...]) -> list[list[int]]:

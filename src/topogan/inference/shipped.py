@@ -18,8 +18,10 @@ def model_path(source: str | Path) -> Path:
     path = Path(source)
     if not isinstance(source, str) or source not in FILES:
         return path
-    own = any(file.is_file() for file in (path, path / MODEL, path / RECORD)) or runs_under(path)
-    return path if own else FILES[source]
+    is_users = any(file.is_file() for file in (path, path / MODEL, path / RECORD)) or runs_under(
+        path
+    )
+    return path if is_users else FILES[source]
 
 
 def shipped_name(path: Path) -> str | None:

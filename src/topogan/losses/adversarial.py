@@ -1,4 +1,4 @@
-"""The game between the networks: both sides' losses, and the critic's penalties."""
+"""Adversarial objectives: the losses of the critic (discriminator) and of the generator."""
 
 import inspect
 from collections.abc import Mapping
@@ -109,8 +109,8 @@ class CriticTerms(nn.Module):
         for name, designs in (("r1", real), ("r2", fake)):
             if self.weights.get(name):
                 terms[name] = r1_penalty(score, designs)
-        if callable(own := getattr(self.objective, "critic_penalty", None)):
-            terms["penalty"] = own(score, real, fake)
+        if callable(penalty := getattr(self.objective, "critic_penalty", None)):
+            terms["penalty"] = penalty(score, real, fake)
         return terms
 
 

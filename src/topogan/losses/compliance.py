@@ -16,7 +16,7 @@ from topogan.losses.sharpening import sharpened
 from topogan.losses.step import Step
 from topogan.mechanics.fem.solver import RTOL_LOSS
 from topogan.mechanics.problem import Problem
-from topogan.networks.generator import project_to_constraints
+from topogan.networks.constraints import project_to_constraints
 from topogan.registry import register
 
 

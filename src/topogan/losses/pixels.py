@@ -1,4 +1,4 @@
-"""Terms that look at the picture alone."""
+"""Loss terms that need no solve: MSE and the volume fraction's MAE."""
 
 from torch import Tensor
 from torch.nn import functional as F

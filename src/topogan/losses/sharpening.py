@@ -1,10 +1,10 @@
-"""The generator's drawing as a predictor would deliver it, with edges that can still move."""
+"""A differentiable stand-in for the black-and-white design that a predictor delivers."""
 
 import torch
 from torch import Tensor
 
 from topogan.losses.step import Step
-from topogan.networks.generator import project_to_constraints
+from topogan.networks.constraints import project_to_constraints
 
 EDGE_SLOPE = 4.0  # logits an element: from 12% to 88% of solid
 
@@ -12,8 +12,8 @@ EDGE_SLOPE = 4.0  # logits an element: from 12% to 88% of solid
 def sharpened(step: Step) -> Tensor:
     """Logits cut at the budget and steepened until every edge is about one element wide.
 
-    Grey is a safe answer to a penalised compliance, but it is lost on delivery. Here it is
-    judged as what it becomes. Gradients pass as if nothing had been steepened.
+    Grey lowers a penalised compliance, but the clean-up removes it. The gradient is
+    straight-through: it passes as if nothing had been steepened.
     """
     regions = step.tensors.regions[:, None].to(step.logits)
     with torch.no_grad():

@@ -1,4 +1,4 @@
-"""The record that every generator term is a function of."""
+"""`Step`, the record of one batch that every loss term of the generator takes."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import deepcopy
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from topogan import registry
@@ -45,7 +46,7 @@ class Step:
         real_scores: The critic's for the reference, if the objective asks for them.
         objective: The adversarial game; None without a critic.
         stacked: The problems as tensors, if the loader has made them. Terms read `tensors`.
-        draws: How many samples in a row are of one problem, each with its own noise.
+        draws: How many samples in a row are of one problem, each with its own latent noise.
     """
 
     problems: Sequence[Problem]
@@ -72,13 +73,16 @@ class Step:
         return self._once(self.problems, "tensors", stack)
 
     def solutions(self, **constants: float) -> Solutions:
-        """The prediction solved, with that `void` and `penalty`. Terms that agree share a solve."""
+        """Solve the prediction with that `void` (Emin) and `penalty`. The result has no gradient.
+
+        Terms that use the same constants share one solve.
+        """
         problems = self.tensors.with_physics(**constants)
         solved = partial(solve, problems, self.prediction[:, 0], check=False, tolerance=RTOL_LOSS)
         return self._once(self.prediction, (id(self.problems), problems.physics), solved)
 
     def changed(self, change: Callable[["Step"], Tensor]) -> "Step":
-        """The step with the logits that `change` makes of it. Terms share it, and its solves."""
+        """Return the step with the logits `change(step)`. Terms share it, and its solves."""
         logits, prediction = self._once(self.logits, change, lambda: _with_density(change(self)))
         return replace(self, logits=logits, prediction=prediction)
 
@@ -93,7 +97,7 @@ def _with_density(logits: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def of_pixels(term: Term) -> Term:
-    """Marks a term that reads no problem, so that the loader need not fetch them for it."""
+    """Mark a term that reads no problem, so that the loader need not fetch them for it."""
     term.reads_problems = False  # type: ignore[attr-defined]
     return term
 
@@ -101,14 +105,15 @@ def of_pixels(term: Term) -> Term:
 class Terms(nn.Module):
     """The configured terms: `{label: {weight, name, **options}}`, `name` defaulting to the label.
 
-    A term that has nothing to say about a step returns None and is left out. Terms that are
-    modules are this one's children, and so train and are saved with it.
+    A term returns a scalar, or None to skip the batch. Terms that are modules become children of
+    this one, and so are trained and saved with it. A term of weight 0 is only monitored: it is
+    computed without gradient, and only while `monitoring` is true.
     """
 
     def __init__(self, specs: Mapping[str, Mapping[str, Any] | None]) -> None:
         super().__init__()
         self.weights: dict[str, float] = {}
-        self.read_problems = False
+        self.read_problems, self.monitoring = False, True
         self._terms: dict[str, Callable[[Step], Tensor | None]] = {}
         for label, spec in specs.items():
             if spec is None:
@@ -127,14 +132,14 @@ class Terms(nn.Module):
                 self._terms[label] = partial(registry.build, "loss", options)
 
     def forward(self, step: Step) -> dict[str, Tensor]:
-        """Every term's value, unweighted."""
-        values = {label: v for label, term in self._terms.items() if (v := term(step)) is not None}
-        if not values:
-            raise InputError(
-                "no loss term applies to this batch.\n"
-                "Add one; problems without reference designs need +loss=compliance."
-            )
-        return values
+        """Return every term's value, unweighted."""
+        values = {label: term(step) for label, term in self._terms.items() if self.weights[label]}
+        monitored = [label for label in self._terms if label not in values]
+        if monitored and self.monitoring:
+            # Last, or the others would share results that have no gradient.
+            with torch.no_grad(), torch.random.fork_rng(devices=[]):
+                values |= {label: self._terms[label](step) for label in monitored}
+        return {label: value for label, value in values.items() if value is not None}
 
     def _adopt(self, label: str, module: nn.Module, options: Mapping[str, Any]) -> None:
         with naming(f"loss.{label}"):

@@ -1,4 +1,4 @@
-"""Terms that part the draws of one problem, and keep each of them worth having."""
+"""Diversity losses: push a problem's samples apart while keeping each one stiff."""
 
 import math
 
@@ -22,17 +22,17 @@ EDGE = 1  # elements beyond the material that may be grey
 
 @register("loss", "parting")
 def parting(step: Step, *, overlap: float = 0.7, void: float = 1e-4) -> Tensor:
-    """By how much the intersection over union of two draws of one problem exceeds `overlap`.
+    """Penalise two samples of one problem whose intersection over union exceeds `overlap`.
 
-    Only material that works counts as a difference, or whiskers would be the cheapest one.
+    Only load-bearing material counts as a difference, or the generator would add whiskers.
     """
     require_amount("overlap", overlap, below=1)
     sharp = step.changed(sharpened)
     designs = _by_problem(step, sharp.prediction.flatten(1))
     working = _by_problem(step, 1 - _idleness(sharp, 3 * IDLE, void).flatten(1))
     one, other = designs[:, :, None], designs[:, None]
-    its_own = (F.relu(one - other) * working[:, :, None]).sum(dim=-1)
-    shared = 1 - (its_own + its_own.mT) / one.maximum(other).sum(dim=-1)
+    unique = (F.relu(one - other) * working[:, :, None]).sum(dim=-1)
+    shared = 1 - (unique + unique.mT) / one.maximum(other).sum(dim=-1)
     pairs = len(designs) * math.comb(step.draws, 2)
     return F.relu(shared - overlap).triu(1).sum() / pairs
 
@@ -48,10 +48,10 @@ def parted_step(
     move: float = 0.3,
     greying: float = 0.2,
 ) -> Tensor:
-    """`simp_step`, where material is worth more near what a draw has and its look-alikes lack.
+    """Like `simp_step`, but SIMP favours the material that a sample has and similar ones lack.
 
-    That is a factor on strain energy, so material that carries nothing is worth nothing anywhere.
-    A draw's look-alikes are those of its problem that it overlaps by more than `overlap`.
+    The favour multiplies the strain energy, so material that carries no load gains nothing.
+    Two samples of one problem are similar if they overlap by more than `overlap`.
     """
     require_amount("push", push)
     require_amount("overlap", overlap, below=1)
@@ -61,8 +61,8 @@ def parted_step(
     shared = one.minimum(other).sum(dim=-1) / one.maximum(other).sum(dim=-1).clamp(min=1)
     alike = ((shared - overlap) / RAMP).clamp(0, 1)[..., None]
     near = _by_problem(step, _blurred(material).flatten(1))
-    its_own = (alike * (near[:, :, None] - near[:, None])).sum(dim=2) / (step.draws - 1)
-    favour = (MOST_FAVOUR * torch.tanh(push * its_own / MOST_FAVOUR)).exp()
+    unique = (alike * (near[:, :, None] - near[:, None])).sum(dim=2) / (step.draws - 1)
+    favour = (MOST_FAVOUR * torch.tanh(push * unique / MOST_FAVOUR)).exp()
     favour = in_float64(favour.view_as(material[:, 0]))
     return divergence_from_simp(step, favour, steps, radius, move, greying, void=None)
 
@@ -71,7 +71,7 @@ def parted_step(
 def lag(
     step: Step, *, slack: float = 0.04, void: float = 1e-4, ceiling: float | None = 30.0
 ) -> Tensor:
-    """By how much more than `slack` a draw is softer than its problem's stiffest, in the log.
+    """Penalise a sample whose log compliance exceeds its problem's best by more than `slack`.
 
     Beside a light compliance term, it lets variety cost a little stiffness, but never much.
     `ceiling` is as in that term.
@@ -85,7 +85,7 @@ def lag(
 
 @register("loss", "idle_material")
 def idle_material(step: Step, *, void: float = 1e-4) -> Tensor:
-    """How firmly the generator draws material that is hardly strained, or too faint to deliver."""
+    """Penalise material that is hardly strained, or too faint to survive the clean-up."""
     sharp = step.changed(sharpened)
     material = (sharp.prediction >= 0.5).to(step.logits)
     pooled = F.max_pool2d if material.ndim == 4 else F.max_pool3d
@@ -104,7 +104,7 @@ def _by_problem(step: Step, values: Tensor) -> Tensor:
 
 
 def _blurred(field: Tensor) -> Tensor:
-    """So that draws part by whole members, and not by frayed edges."""
+    """Blur a field, so that samples differ by whole members and not by frayed edges."""
     pooled = F.avg_pool2d if field.ndim == 4 else F.avg_pool3d
     for _ in range(2):
         field = pooled(F.pad(field, [2, 2] * (field.ndim - 2), mode="replicate"), 5, 1)
@@ -112,7 +112,7 @@ def _blurred(field: Tensor) -> Tensor:
 
 
 def _idleness(step: Step, below: float, void: float) -> Tensor:
-    """From 0 to 1, and a half where the strain energy is `below` times the material's median."""
+    """Rate elements from 0 to 1: 0.5 at `below` times the material's median strain energy."""
     work = step.solutions(void=void, penalty=3.0).work[:, None]
     material = step.prediction.detach().to(work.device) >= 0.5
     median = work.masked_fill(~material, torch.nan).flatten(1).nanquantile(0.5, dim=1)

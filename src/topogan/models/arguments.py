@@ -1,15 +1,60 @@
 """A model's arguments, from the short forms that people type to the full ones of the YAML."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
-from topogan.configuration import Choice, merged, plain, preset
+from torch import nn
+
+from topogan.configuration import Choice, merged, plain, preset, resolve_config
 from topogan.errors import InputError
 from topogan.inference.training_range import dimensions_of
+from topogan.networks.building import is_ready
+from topogan.networks.generator import Generator, with_network
+
+Network = Choice | nn.Module
+_supplied: ContextVar[Mapping[str, nn.Module] | None] = ContextVar("supplied", default=None)
+
+
+@contextmanager
+def supplying(networks: Mapping[str, nn.Module]) -> Iterator[None]:
+    """While a checkpoint is opened, put ready networks into the specs that it holds."""
+    token = _supplied.set(networks)
+    try:
+        yield
+    finally:
+        _supplied.reset(token)
+
+
+def network(kind: str, choice: Network, default: str) -> dict[str, Any]:
+    """Return a generator's or a critic's spec, as `networks.building` describes it."""
+    if isinstance(choice, Generator):
+        return with_network(choice.spec, choice.network)
+    if isinstance(choice, nn.Module):
+        return {"network": choice}
+    if isinstance(choice, Mapping) and is_ready(choice):
+        spec = {key: choice[key] if key == "network" else plain(choice[key], key) for key in choice}
+    elif isinstance(choice, Mapping) and "_target_" in choice:
+        spec = plain(choice, kind)
+    elif isinstance(choice, str | Mapping):
+        spec = resolve_config(kind, choice, default)
+    else:
+        raise InputError(f"{kind} is {choice!r:.60}.\nGive an nn.Module, a name or a dict.")
+    supplied = (_supplied.get() or {}).get(kind)
+    return spec if supplied is None else with_network(spec, supplied)
+
+
+def names(choice: str | Sequence[str] | None, key: str) -> list[str]:
+    """Return a list of registered names, given one, several or None."""
+    listed = [choice] if isinstance(choice, str) else choice or []
+    if not isinstance(listed, Sequence) or not all(isinstance(name, str) for name in listed):
+        raise InputError(f"{key} is {choice!r:.60}.\nList names that tg.register has been given.")
+    return list(listed)
 
 
 def loss(terms: Sequence[str] | Mapping[str, Any]) -> dict[str, Any]:
-    """A name without a YAML file gets the weight 1."""
+    """Return the loss terms' settings by label. A name without a YAML file gets the weight 1."""
     given = plain([terms] if isinstance(terms, str) else terms or {}, "loss")
     if isinstance(given, dict):
         return given
@@ -18,7 +63,7 @@ def loss(terms: Sequence[str] | Mapping[str, Any]) -> dict[str, Any]:
 
 
 def optimizer(choice: Choice) -> dict[str, Any]:
-    """Settings by network. Those that name no optimiser are changes to the default's."""
+    """Return the settings by network. Those that name no optimiser change the default's."""
     if isinstance(choice, str):
         if (option := preset("optimizer", choice)) is None:
             raise InputError(
@@ -44,10 +89,23 @@ def decay(value: Any) -> float | None:
     return value or None
 
 
+def require_distinct_draws(draws: int, generator: Generator) -> None:
+    if draws > 1 and not generator.varies:
+        raise InputError(
+            f"draws is {draws}, but without noise they would all be the same.\n"
+            "Set generator.noise=8 'generator.noise_grid=[1,4]', or draws=1."
+        )
+    if (styles := generator.noise_source.styles) % draws:
+        raise InputError(
+            f"draws is {draws}, so one problem could get one of the {styles} styles twice.\n"
+            "Make generator.styles a multiple of draws."
+        )
+
+
 def require_same_inputs(
     model: Mapping[str, Any], data: Mapping[str, Any], *, same_pose: bool
 ) -> None:
-    """Compares two descriptions: that of a model's training data, and that of the data at hand."""
+    """Compare two descriptions: that of a model's training data, and that of the data at hand."""
     differing = [key for key in ("encoding", "channels") if model[key] != data[key]]
     if dimensions_of(model) != dimensions_of(data):
         differing.insert(0, "dimensions")

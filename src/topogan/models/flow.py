@@ -16,7 +16,7 @@ class DesignFlow(DesignModel):
     """Draws by following the flow in `steps` passes. The other arguments are `DesignGAN`'s.
 
     The network predicts the path's end, from which the velocity follows. So `mse` is the flow
-    matching loss, weighted by (1 − t)², and the other terms and the volume layer apply as ever.
+    matching loss, weighted by (1 − t)², and the other terms and the volume layer apply as usual.
     """
 
     def __init__(self, *, sampler: str = "euler", steps: int = 8, **options: Any) -> None:
@@ -31,6 +31,6 @@ class DesignFlow(DesignModel):
         time = torch.rand_like(batch.volume_fraction) ** 2  # spaced as the sampler's steps are
         noise = self.generator.random_noise(design)
         state = noise.lerp(design, time.view(-1, *[1] * (design.ndim - 1)))
-        return self.generator.denoise(
-            batch.inputs, batch.volume_fraction, batch.regions, state, time
-        )
+        context = self.generator.context(batch.solvable, state.device)
+        given = batch.inputs, batch.volume_fraction, batch.regions
+        return self.generator.denoise(*given, state, time, **context)

@@ -12,34 +12,57 @@ from torch import Tensor, nn
 from topogan import registry
 from topogan.configuration import Choice, resolve_config
 from topogan.errors import TopoganError, require_choice, require_count
-from topogan.inference.training_range import dimensions_of
 from topogan.losses.adversarial import CriticTerms, needs_real_scores
+from topogan.models import arguments
 from topogan.models.base import DesignModel
-from topogan.networks.blocks import channels_last
-from topogan.networks.generator import build_network
+from topogan.networks.blocks import prepare_input
+from topogan.networks.building import (
+    build_network,
+    is_ready,
+    network_name,
+    plain_spec,
+    same_architecture,
+)
 from topogan.training.batch import Batch, StepBatches
+
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
 @registry.register("model", "gan")
 class DesignGAN(DesignModel):
-    """Trains a generator against a critic, or, without one, on its other terms alone."""
+    """Trains a generator against a critic (discriminator), or without one on its other terms."""
 
-    def training_step(self, batches: StepBatches) -> None:
+    network_arguments = ("generator", "critic")
+
+    def training_step(self, batches: StepBatches) -> Tensor | None:
+        # An update has one batch, or several if `accumulate` says so.
         for update in batches.critic:  # n_critic of them
-            self.update("critic", self.critic_losses, update)
-        self.update("generator", self.generator_losses, batches.generator)
-        self.finish_step()
+            with self.optimizing("critic") as optimizer:
+                optimizer.zero_grad()
+                for batch in update:
+                    loss = self.total_loss("critic", self.critic_losses(batch))
+                    self.manual_backward(loss / len(update))
+                optimizer.step()
+
+        with self.optimizing("generator") as optimizer:
+            optimizer.zero_grad()
+            for batch in batches.generator:
+                loss = self.total_loss("generator", self.generator_losses(batch))
+                self.manual_backward(loss / len(batches.generator))
+            optimizer.step()
+
+        return self.finish_step()  # schedulers, the EMA and logging
 
     def critic_losses(self, batch: Batch) -> dict[str, Tensor]:
-        """The objective (Wasserstein, BCE, ...) on real and fake designs, and its penalties."""
+        """Return the critic's loss (Wasserstein, BCE, ...) and its gradient penalty, by name."""
         if batch.reference is None:
             raise TopoganError("the critic needs reference designs.\nAdd them, or set critic=none.")
         with torch.no_grad():
-            fake = self.generator(batch.inputs, batch.volume_fraction, batch.regions)
+            fake = self.draw_logits(batch).sigmoid()
         return self.critic_terms(partial(self.score, batch), batch.reference, fake)
 
     def generator_losses(self, batch: Batch) -> dict[str, Tensor]:
-        """Each term of `loss` (adversarial, MSE, volume, ...), as a function of one `Step`."""
+        """Return the generator's loss terms (adversarial, MSE, volume MAE, ...), by name."""
         step, objective = self.drawn_step(batch), self.critic_terms.objective
         if self.critic is not None:
             batch = batch.repeated(step.draws)
@@ -49,23 +72,21 @@ class DesignGAN(DesignModel):
         return self.generator_terms(step)
 
     def score(self, batch: Batch, design: Tensor) -> Tensor:
-        """The critic's opinion of designs for these problems."""
+        """Return the critic's scores for designs, `(batch, 1, *grid)`, of the batch's problems."""
         assert self.critic is not None
-        # Joined channels last, as they lie in memory, which saves a second copy.
-        parts = [part.movedim(1, -1) for part in (batch.inputs, batch.conditions, design)]
-        seen = torch.cat(parts, dim=-1).movedim(-1, 1).to(self.dtype)
-        seen = seen.contiguous(memory_format=channels_last(seen.ndim - 2))
-        return self.critic(seen).to(batch.inputs.dtype)
+        channels = prepare_input(self.critic, [batch.inputs, batch.conditions, design])
+        return self.critic(channels).to(batch.inputs.dtype)
 
     def __init__(
         self,
         *,
         n_critic: int = 2,
-        generator: Choice = "unet",
-        critic: Choice | None = "conv",
+        generator: arguments.Network = "unet",
+        critic: arguments.Network | None = "conv",
         adversarial: Choice = "wasserstein",
         loss: Sequence[str] | Mapping[str, Any] = ("adversarial", "mse", "volume"),
         optimizer: Choice = "muon",
+        metrics: Sequence[str] = (),
         average_generator: float | None = None,
         compile: bool = False,
         draws: int = 1,
@@ -74,26 +95,30 @@ class DesignGAN(DesignModel):
         """The arguments are the keys of `topogan train`, with its defaults.
 
         A part is given as the name of an option (`adversarial="hinge"`), as changes to the default
-        option (`generator={"width": 16}`), or whole, as a dict with a `name`.
+        option (`generator={"width": 16}`), or whole, as a dict with a `name`. A network may
+        also be a dict with a `_target_`, or any `nn.Module`.
 
         Args:
             n_critic: Critic updates for each generator update.
-            generator: The network that draws.
-            critic: The network that scores, or None for supervised training.
+            generator: The network that draws designs. To give a ready one the volume layer or
+                latent noise, pass `{"network": net, "volume_layer": True}`.
+            critic: The discriminator, or None for supervised training.
             adversarial: The objective, and the weights of its penalties.
             loss: The generator's terms: a list of options, or `{label: {"weight": ...}}`.
             optimizer: An option, or a dict with settings for `generator` and for `critic`.
-            average_generator: The decay of an averaged generator, such as 0.99.
+            metrics: Names of registered metrics, which are logged as `val/<name>`.
+            average_generator: The decay of an EMA of the generator's weights, such as 0.99.
             compile: Whether to `torch.compile` the generator.
             draws: How often the generator draws each problem of its batch, each time with other
                 noise. The `parting` term needs 2 or more.
             data: A `DesignData` to size the networks for at once. Otherwise they are sized for the
-                default encoding, and made anew if the first data that they meet have another.
+                default encoding, and rebuilt if the first data that they get have another.
         """
         super().__init__(
             generator=generator,
             loss=loss,
             optimizer=optimizer,
+            metrics=metrics,
             average_generator=average_generator,
             compile=compile,
             draws=draws,
@@ -102,15 +127,15 @@ class DesignGAN(DesignModel):
         require_count("n_critic", n_critic, 1)
         for network in self.optimisation:
             require_choice("network for optimizer", network, ("generator", "critic"))
-        self.remember(
+        self.update_hparams(
             n_critic=n_critic,
-            critic=resolve_config("critic", "none" if critic is None else critic, "conv"),
             adversarial=resolve_config("adversarial", adversarial, "wasserstein"),
         )
         self.critic_terms = CriticTerms(self.hparams["adversarial"])
-        self.critic = self._new_critic()
-        if self.critic is not None:
-            self.networks.append("critic")
+        self.critic: nn.Module | None = None
+        self._build_critic(
+            arguments.network("critic", "none" if critic is None else critic, "conv")
+        )
 
     @property
     def n_critic(self) -> int:
@@ -118,7 +143,7 @@ class DesignGAN(DesignModel):
 
     @n_critic.setter
     def n_critic(self, count: int) -> None:
-        self.remember(n_critic=count)
+        self.update_hparams(n_critic=count)
 
     @property
     def critic_updates(self) -> int:
@@ -126,18 +151,33 @@ class DesignGAN(DesignModel):
 
     def rebuild_networks(self) -> None:
         super().rebuild_networks()
-        self.critic = self._new_critic()
+        if not is_ready(self.hparams["critic"]):
+            self._build_critic(self.hparams["critic"])
 
-    def _new_critic(self) -> nn.Module | None:
-        if self.hparams["critic"]["name"] is None:
-            return None
-        channels, dimensions = sum(self.channel_counts) + 1, dimensions_of(self.hparams["data"])
-        critic = build_network("critic", self.hparams["critic"], channels, dimensions)
-        coupled = any(isinstance(layer, nn.BatchNorm2d) for layer in critic.modules())
-        if coupled and self.critic_terms.penalised:
-            warnings.warn(
-                "The critic has batch norm, which makes each score depend on the whole batch, so "
-                "the penalty no longer bounds a sample's own gradient. Prefer critic.norm=channel.",
-                stacklevel=2,
-            )
-        return critic.to(memory_format=channels_last(dimensions))
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "critic" and hasattr(self, name) and value is not self.critic:
+            self._replace_critic(value)
+        super().__setattr__(name, value)
+
+    def _replace_critic(self, critic: nn.Module | None) -> None:
+        """Keep `hparams` and `networks` true to a critic that the user puts in or takes out."""
+        if critic is None or self.critic is None or not same_architecture(self.critic, critic):
+            spec = {"name": None} if critic is None else {"network": critic}
+            self.update_hparams(critic=plain_spec(spec))
+        self.networks = [name for name in self.networks if name != "critic"]
+        self.networks[1:1] = [] if critic is None else ["critic"]
+
+    def _build_critic(self, spec: Mapping[str, Any]) -> None:
+        if network_name(spec) is not None:
+            channels = sum(self.channel_counts) + 1
+            self.critic = critic = build_network("critic", spec, channels, self._dimensions)
+            self._built_layers |= set(critic.modules())
+            has_batch_norm = any(isinstance(layer, BATCH_NORMS) for layer in critic.modules())
+            if has_batch_norm and self.critic_terms.penalised:
+                warnings.warn(
+                    "The critic has batch norm, which makes each score depend on the whole batch, "
+                    "so the penalty no longer bounds a sample's own gradient. "
+                    "Prefer critic.norm=channel.",
+                    stacklevel=2,
+                )
+        self.update_hparams(critic=plain_spec(spec))

@@ -15,21 +15,23 @@ class LossRecord:
         self._of_step: dict[str, list[Tensor]] = defaultdict(list)
         self._unread: list[tuple[int, Sequence[str], Tensor]] = []
 
-    def add(self, step: int, names: Sequence[str], values: Tensor) -> None:
-        if values.is_cpu:  # reading costs nothing there, and stops before a weight is spoilt
+    def add(
+        self, step: int, names: Sequence[str], values: Tensor, *, must_be_finite: bool = True
+    ) -> None:
+        if must_be_finite and values.is_cpu:  # free to read, and stops before a weight is spoilt
             _require_finite(step, names, values.tolist())
-        else:
+        elif must_be_finite:
             self._unread.append((step, names, values))
         for name, value in zip(names, values.unbind(), strict=True):
             self._of_step[name].append(value)
 
     def take_means(self) -> dict[str, Tensor]:
-        """Of what was added since the last call."""
+        """Return each term's mean over the values added since the last call."""
         terms, self._of_step = self._of_step, defaultdict(list)
         return {name: torch.stack(v).mean() if v[1:] else v[0] for name, v in terms.items()}
 
     def require_finite(self) -> None:
-        """Once it has raised it goes on raising, so that the spoilt weights are never saved."""
+        """Raise if a term was not finite, and keep raising, so that bad weights are never saved."""
         if self._unread:
             numbers = iter(torch.cat([values for *_, values in self._unread]).tolist())
             for step, names, _ in self._unread:

@@ -1,7 +1,7 @@
-"""Manual optimisation of several networks: what an update needs beyond `loss.backward()`."""
+"""Manual optimisation of several networks: what an update needs beyond `backward` and `step`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -12,17 +12,19 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from topogan.errors import InputError
+from topogan.models.checks import require_gradient, require_scalar
 from topogan.models.loss_record import LossRecord
+from topogan.training.network_optimizer import NetworkOptimizer, load_state_in_float32, weights_of
 from topogan.training.optimizers import Optimisation
 
-HALVES = (torch.float16, torch.bfloat16)
-MOST_UNREAD = 100  # steps, however seldom they are logged
+MOST_UNREAD = 100  # steps between checks that the losses are finite, however seldom they are logged
 
 
 class AlternatingUpdates(LightningModule):
-    """For each name in `networks` there is an attribute `<name>`, and its terms, `<name>_terms`.
+    """Optimises several networks in turn.
 
-    The first network's updates are the ones that count as the trainer's steps.
+    For each name in `networks` there is an attribute `<name>`, and its loss terms, `<name>_terms`.
+    Only the first network's updates count as the trainer's steps.
     """
 
     def __init__(self) -> None:
@@ -30,53 +32,73 @@ class AlternatingUpdates(LightningModule):
         self.automatic_optimization = False
         self.networks: list[str] = []
         self.optimisation: dict[str, Optimisation] = {}
-        # Diagnostics listen here for (network, weighted terms), just before the backward pass.
+        # Each is called with (network, weighted terms), just before the backward pass.
         self.listeners: list[Callable[[str, dict[str, Tensor]], None]] = []
         self._losses = LossRecord()
+        self._connected: set[str] = set()  # terms that are known to reach the generator's weights
+
+    @contextmanager
+    def optimizing(self, network: str) -> Iterator[NetworkOptimizer]:
+        """Freeze the other networks for one update, and yield this one's optimiser."""
+        optimizer, strategy = self._optimizer_of(network), self.trainer.strategy
+        wrappers: Any = self.optimizers()
+        wrappers = wrappers if isinstance(wrappers, list) else [wrappers]
+        wrapped = wrappers[self.trainer.optimizers.index(optimizer)]
+        self.terms_of(network).monitoring = self._is_logged(self.global_step + 1)
+        with self.toggled_optimizer(optimizer), ExitStack() as stack:
+            # DDP's own reduction expects every pass to reach every weight, which a GAN's do not.
+            if isinstance(strategy, DDPStrategy):
+                stack.enter_context(strategy.block_backward_sync())
+            yield NetworkOptimizer(wrapped, strategy, counts=network == self.networks[0])
+
+    def total_loss(self, network: str, terms: dict[str, Tensor]) -> Tensor:
+        """Return the weighted sum of a network's loss terms, and record each for logging.
+
+        A term that has no configured weight has the weight 1.
+        """
+        weights = self.terms_of(network).weights
+        terms = {name: require_scalar(f"{network}/{name}", term) for name, term in terms.items()}
+        trained = {name: term for name, term in terms.items() if weights.get(name, 1)}
+        if not trained:
+            raise InputError(
+                "no loss term applies to this batch, or all have the weight 0.\n"
+                "Add one; problems without reference designs need +loss=compliance."
+            )
+        for name, term in trained.items() if network == "generator" else ():
+            known = name in self._connected and term.requires_grad
+            if not known and require_gradient(name, term, getattr(self, network)):
+                self._connected.add(name)
+        weighted = {name: weights.get(name, 1) * term for name, term in trained.items()}
+        total = torch.stack(list(weighted.values())).sum()
+        self._record(network, {**trained, "loss": total}, must_be_finite=True)
+        if monitored := {name: term for name, term in terms.items() if name not in trained}:
+            self._record(network, monitored, must_be_finite=False)
+        for listener in self.listeners:
+            listener(network, weighted)
+        return total
 
     def update(
         self, network: str, losses: Callable[[Any], dict[str, Tensor]], batches: Sequence[Any]
     ) -> None:
-        """One optimiser step of one network, on the weighted sum of its terms.
-
-        A term that has no configured weight has the weight 1.
-        """
-        optimizer, strategy = self._optimizer_of(network), self.trainer.strategy
-        weights = self.terms_of(network).weights
-        # DDP's own reduction expects every pass to reach every weight, as a GAN's never do.
-        shared = isinstance(strategy, DDPStrategy)
-        unsynchronised = strategy.block_backward_sync if shared else nullcontext  # type: ignore[attr-defined]
-        optimizer.zero_grad()
-        with self.toggled_optimizer(optimizer), unsynchronised():
+        """Take one optimiser step of `network`, on the terms `losses(batch)` of these batches."""
+        with self.optimizing(network) as optimizer:
+            optimizer.zero_grad()
             for batch in batches:
-                terms = losses(batch)
-                weighted = {name: weights.get(name, 1) * term for name, term in terms.items()}
-                total = torch.stack(list(weighted.values())).sum()
-                self._record(network, {**terms, "loss": total})
-                for listener in self.listeners:
-                    listener(network, weighted)
-                self.manual_backward(total / len(batches))
-        if shared:
-            _average_gradients(_weights_in(optimizer), strategy)
-        with _in_float32(optimizer):
-            if network == self.networks[0]:
-                wrapped = self.optimizers()
-                wrapped = wrapped if isinstance(wrapped, list) else [wrapped]
-                wrapped[self.trainer.optimizers.index(optimizer)].step()
-            else:  # past Lightning's wrapper, which would count it, but through the fp16 scaler
-                strategy.optimizer_step(optimizer, closure=lambda: None)
+                self.manual_backward(self.total_loss(network, losses(batch)) / len(batches))
+            optimizer.step()
 
-    def finish_step(self) -> None:
-        """Move the schedules on, and log each term's mean over the step's updates and batches."""
+    def finish_step(self) -> Tensor | None:
+        """Step the schedulers, log each term's mean over the step, and return the main loss."""
         ends_epoch = self.global_step % self.trainer.num_training_batches == 0
         for config in self.trainer.lr_scheduler_configs:
             due = config.interval == "step" or ends_epoch
             if due and not isinstance(config.scheduler, ReduceLROnPlateau):
                 self.lr_scheduler_step(config.scheduler, None)
-        every = min(self.trainer.log_every_n_steps or MOST_UNREAD, MOST_UNREAD)  # type: ignore[attr-defined]
-        if self.global_step % every == 0:
+        if self._is_logged(self.global_step) or self.global_step % MOST_UNREAD == 0:
             self.require_finite_losses()
-        self.log_dict(self._losses.take_means(), batch_size=1)
+        means = self._losses.take_means()
+        self.log_dict(means, batch_size=1)
+        return means.get(f"{self.networks[0]}/loss")
 
     def require_finite_losses(self) -> None:
         """Wait for the device, and stop if a term has not been finite. All saving begins here."""
@@ -96,7 +118,7 @@ class AlternatingUpdates(LightningModule):
         return getattr(self, f"{network}_terms")
 
     def trained_with(self, network: str) -> nn.Module:
-        """The network and the weights of its terms, which share its optimiser."""
+        """Return the network and its loss terms, whose weights share one optimiser."""
         return nn.ModuleList([getattr(self, network), self.terms_of(network)])
 
     def configure_optimizers(self) -> Any:
@@ -104,87 +126,46 @@ class AlternatingUpdates(LightningModule):
         for network in self.networks:
             if network not in self.optimisation:
                 raise InputError(f"optimizer.{network} is missing.\nGive it a name and an lr.")
-            own = self.optimisation[network].configure(self.trained_with(network), self.trainer)
-            _load_state_in_float32(own["optimizer"], self.dtype)
-            configured.append(own)
+            settings = self.optimisation[network]
+            configured.append(settings.configure(self.trained_with(network), self.trainer))
+            load_state_in_float32(configured[-1]["optimizer"], self.dtype)
         return configured
 
     def on_train_start(self) -> None:
-        self._losses = LossRecord()
+        self._losses, self._connected = LossRecord(), set()
         for config in self.trainer.lr_scheduler_configs:
             self.settings_of(config.scheduler.optimizer).follow_length(config, self.trainer)
 
     def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
         # Here the gradients are already unscaled, should the precision be 16-mixed.
         if limit := self.settings_of(optimizer).clip_norm:
-            nn.utils.clip_grad_norm_(_weights_in(optimizer), limit)
+            nn.utils.clip_grad_norm_(weights_of(optimizer), limit)
 
     def settings_of(self, optimizer: Optimizer) -> Optimisation:
-        own = (self.optimisation[n] for n in self.networks if self._optimizer_of(n) is optimizer)
-        return next(own, Optimisation())
+        found = (self.optimisation[n] for n in self.networks if self._optimizer_of(n) is optimizer)
+        return next(found, Optimisation())
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "listeners": []}  # a copy is not the one that is watched
 
     def _optimizer_of(self, network: str) -> Optimizer:
-        """Found by its weights, for a subclass may make its optimisers in any order."""
-        held = [(own, set(_weights_in(own))) for own in self.trainer.optimizers]
+        """Find a network's optimiser by its weights, for a subclass may make them in any order."""
+        held = [(optimizer, set(weights_of(optimizer))) for optimizer in self.trainer.optimizers]
         for weight in getattr(self, network).parameters():
             for optimizer, weights in held:
                 if weight in weights:
                     return optimizer
         raise InputError(f"no optimiser has the {network}'s weights.\nGive it one of its own.")
 
-    def _record(self, network: str, terms: dict[str, Tensor]) -> None:
-        """Note each term's mean over all processes."""
-        own = torch.stack([term.detach().float() for term in terms.values()])
-        names = [f"{network}/{name}" for name in terms]
-        self._losses.add(self.global_step + 1, names, self.trainer.strategy.reduce(own))
+    def _is_logged(self, step: int) -> bool:
+        every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        return bool(every) and step % every == 0
 
-
-def _weights_in(optimizer: Optimizer) -> list[Tensor]:
-    return [weight for group in optimizer.param_groups for weight in group["params"]]
-
-
-def _average_gradients(weights: list[Tensor], strategy: Any) -> None:
-    """Over all processes, in one message. A weight that none has reached stays without one."""
-    weights = [weight for weight in weights if weight.requires_grad]
-    reached = torch.tensor([weight.grad is not None for weight in weights], dtype=weights[0].dtype)
-    reached = reached.to(weights[0].device, non_blocking=True)
-    own = [torch.zeros_like(w) if w.grad is None else w.grad for w in weights]
-    message = strategy.reduce(torch.cat([*(gradient.flatten() for gradient in own), reached]))
-    *means, anywhere = message.split([*(weight.numel() for weight in weights), len(weights)])
-    for weight, gradient, mean, used in zip(weights, own, means, anywhere, strict=True):
-        if weight.grad is not None or used:
-            weight.grad = gradient.copy_(mean.view(weight.shape))
-
-
-@contextmanager
-def _in_float32(optimizer: Optimizer) -> Iterator[None]:
-    """Half-precision weights are updated in float32. Adam's squares would underflow to 0 / 0."""
-    halves = [(w, w.dtype) for w in _weights_in(optimizer) if w.dtype in HALVES]
-    for weight, _ in halves:
-        _convert(weight, torch.float32)
-    try:
-        yield
-    finally:
-        for weight, dtype in halves:
-            _convert(weight, dtype)
-
-
-def _load_state_in_float32(optimizer: Optimizer, dtype: Any) -> None:
-    """torch gives a loaded state the type of its weights."""
-
-    def convert_to(wanted: torch.dtype) -> None:
-        for weight in _weights_in(optimizer):
-            _convert(weight, wanted)
-
-    if dtype in HALVES:
-        optimizer.register_load_state_dict_pre_hook(lambda *_: convert_to(torch.float32))
-        optimizer.register_load_state_dict_post_hook(lambda *_: convert_to(dtype))
-
-
-def _convert(weight: Tensor, dtype: torch.dtype) -> None:
-    gradient, weight.grad = weight.grad, None
-    weight.data = weight.data.to(dtype)
-    weight.grad = None if gradient is None else gradient.to(dtype)
+    def _record(self, network: str, terms: dict[str, Tensor], *, must_be_finite: bool) -> None:
+        """Record each term's mean over all processes."""
+        values = torch.stack([term.detach().float() for term in terms.values()])
+        names, values = (
+            [f"{network}/{name}" for name in terms],
+            self.trainer.strategy.reduce(values),
+        )
+        self._losses.add(self.global_step + 1, names, values, must_be_finite=must_be_finite)

@@ -1,5 +1,6 @@
 """Pieces that several networks share. Halving rounds up and doubling crops, so any grid fits."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ class Conv3d(nn.Conv3d):
     def forward(self, x: Tensor) -> Tensor:
         if not x.is_cpu or min(x.shape[-3:]) >= max(self.kernel_size):
             return super().forward(x)
-        x = nn.functional.pad(x, [int(own) for own in self.padding[::-1] for _ in range(2)])
+        x = nn.functional.pad(x, [int(width) for width in self.padding[::-1] for _ in range(2)])
         return nn.functional.conv3d(x, self.weight, self.bias, self.stride, groups=self.groups)
 
 
@@ -43,6 +44,26 @@ def convolution(
 def channels_last(dimensions: int) -> torch.memory_format:
     """The layout in which convolutions are fastest."""
     return torch.channels_last_3d if dimensions == 3 else torch.channels_last
+
+
+def first_real_weight(network: nn.Module, default: Tensor) -> Tensor:
+    """Return a weight that shows the network's precision and device. Complex ones do not."""
+    return next((weight for weight in network.parameters() if weight.is_floating_point()), default)
+
+
+def prepare_input(network: nn.Module, channels: Sequence[Tensor]) -> Tensor:
+    """Join `(batch, channels, *grid)` tensors in the network's precision and memory layout.
+
+    Channels-last is faster, but breaks `Tensor.view`. So a network gets it only if it has the
+    attribute `channels_last = True`.
+    """
+    dtype = first_real_weight(network, channels[0]).dtype
+    # Joined on the last axis, which is how a batch's channels lie in memory.
+    parts = [part.movedim(1, -1).to(dtype) for part in channels]
+    joined = (torch.cat(parts, dim=-1) if parts[1:] else parts[0]).movedim(-1, 1)
+    if getattr(network, "channels_last", False):
+        return joined.contiguous(memory_format=channels_last(joined.ndim - 2))
+    return joined.contiguous()
 
 
 def cropped(x: Tensor, like: Tensor) -> Tensor:

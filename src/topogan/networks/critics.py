@@ -1,4 +1,4 @@
-"""A critic is `Net(in_channels, **options)`, from inputs, conditions and a design to scores."""
+"""Critics (discriminators): networks from inputs, conditions and a design to scores."""
 
 from collections import OrderedDict
 from functools import lru_cache
@@ -13,6 +13,10 @@ from topogan.networks.norms import NORMS, maybe_spectral_norm
 from topogan.registry import register
 
 POOLED = 4  # the dense layer reads a map of this size, whatever the grid
+
+
+class Critic(nn.Sequential):
+    channels_last = True
 
 
 class Pooling(nn.Module):
@@ -53,7 +57,7 @@ def conv_critic(
     layers, features = _halvings(in_channels, width, depth, kernel, norm, dropout, dimensions)
     dense = maybe_spectral_norm(nn.Linear(features * POOLED**dimensions, 1), norm)
     layers.update(pool=Pooling(), flatten=nn.Flatten(), head=dense)
-    return nn.Sequential(layers)
+    return Critic(layers)
 
 
 @register("critic", "patch")
@@ -72,7 +76,7 @@ def patch_critic(
     layers.update(
         head=maybe_spectral_norm(CONVOLUTIONS[dimensions](features, 1, 3, padding=1), norm)
     )
-    return nn.Sequential(layers)
+    return Critic(layers)
 
 
 def _halvings(
@@ -92,7 +96,7 @@ def _halvings(
     layers: OrderedDict[str, nn.Module] = OrderedDict()  # named, for the diagnostics' sake
     for level, (inputs, outputs) in enumerate(pairwise(widths)):
         # The first layer must see absolute densities, so it has no norm on its activations.
-        its_norm = norm if level or norm == "spectral" else "none"
-        halving = convolution(inputs, outputs, kernel, its_norm, stride=2, dimensions=dimensions)
+        layer_norm = norm if level or norm == "spectral" else "none"
+        halving = convolution(inputs, outputs, kernel, layer_norm, stride=2, dimensions=dimensions)
         layers[f"down{level}"] = nn.Sequential(*halving, nn.LeakyReLU(0.2), nn.Dropout(dropout))
     return layers, widths[-1]

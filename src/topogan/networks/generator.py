@@ -1,39 +1,52 @@
-"""What turns any registered network's logits into a density."""
+"""The generator module: the one way from an encoded problem to a design.
+
+Training, validation, the model file and the predictor all call `Generator.draw`.
+"""
 
 import inspect
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from topogan import registry
+from topogan.batched.problems import Problems, as_tensors
 from topogan.errors import InputError
 from topogan.mechanics.problem import Problem
-from topogan.networks.blocks import channels_last
+from topogan.networks.blocks import prepare_input
+from topogan.networks.building import build_network, network_name, plain_spec, same_architecture
+from topogan.networks.constraints import project_to_constraints
 from topogan.networks.noise import Noise
+from topogan.networks.state import uncompiled
 
-PINNED = 40.0  # the logit of a solid element, and minus that of an empty one
-HALVINGS, NEWTON_ROUNDS = 14, 3  # of the search for the shift that meets the budget
+# The keys of a spec that are the wrapper's. All others describe the network inside it.
+WRAPPER_KEYS = ("noise", "noise_grid", "styles", "volume_layer", "sampler")
 
 
 class Generator(nn.Module):
-    """A network with optional noise channels before it and an optional volume layer after it.
+    """Wraps a network with latent noise channels before it and the constraints after it.
 
-    With a `sampler` it draws in several passes. The noise is then the first state, and the
+    The network maps `(batch, channels, *grid)` to one channel of logits. If its `forward` has a
+    parameter `problems` or `rng`, it gets the `batched.Problems` or a `torch.Generator` too.
+
+    With a `sampler` the network runs several times. The noise is then the first state, and the
     network sees a state and its time beside the inputs.
+
+    Args:
+        spec: The network, as `networks.building` describes, and any of `WRAPPER_KEYS`.
+        in_channels: The number of channels of the encoding.
+        dimensions: 2 or 3.
     """
 
     def __init__(self, spec: Mapping[str, Any], in_channels: int, dimensions: int = 2) -> None:
         super().__init__()
-        self.spec, self.in_channels, self.dimensions = dict(spec), in_channels, dimensions
-        options = dict(spec)
-        self.noise: int = options.pop("noise", 0)
-        self.volume_layer: bool = options.pop("volume_layer", False)
-        self.sampler: Mapping[str, Any] | None = options.pop("sampler", None)
-        grids, styles = options.pop("noise_grid", None), options.pop("styles", 0)
+        self.spec, self.in_channels, self.dimensions = plain_spec(spec), in_channels, dimensions
+        self.noise: int = spec.get("noise", 0)
+        self.volume_layer: bool = spec.get("volume_layer", False)
+        self.sampler: Mapping[str, Any] | None = spec.get("sampler")
+        grids, styles = spec.get("noise_grid"), spec.get("styles", 0)
         if self.sampler and (self.noise or grids or styles):
             raise InputError(
                 "this model makes its own noise.\n"
@@ -41,12 +54,49 @@ class Generator(nn.Module):
             )
         self.noise_source = Noise(1 if self.sampler else self.noise, grids, styles, dimensions)
         in_channels += 2 if self.sampler else self.noise
+        options = {key: value for key, value in spec.items() if key not in WRAPPER_KEYS}
         self.network = build_network("generator", options, in_channels, dimensions)
 
-    @property
-    def varies(self) -> bool:
-        """Whether it has any noise to make one draw differ from the next."""
-        return self.noise_source.channels > 0
+    def draw(
+        self,
+        inputs: Tensor,
+        volume_fraction: Tensor,
+        regions: Tensor,
+        problems: Problems | Sequence[Problem],
+        seeds: Sequence[int] | None = None,
+    ) -> Tensor:
+        """Return the logits of a design for each problem, `(batch, 1, *grid)`.
+
+        Args:
+            inputs: The encoded problems, `(batch, channels, *grid)`.
+            volume_fraction: The budgets, `(batch,)`.
+            regions: The passive regions, `(batch, 1, *grid)`: 1 where solid and -1 where empty.
+            problems: The problems themselves. With `seeds` they must be a sequence.
+            seeds: One for each sample. A seed gives the same design in any batch. Without seeds
+                the noise comes from torch's global stream, as in training.
+        """
+        if seeds is not None and len(seeds) > 1 and self.asks_for("rng"):
+            # One rng for the batch would make a sample's noise depend on its place in it.
+            parts: Any = (inputs, volume_fraction, regions, problems, seeds)
+            samples = ([part[index : index + 1] for part in parts] for index in range(len(seeds)))
+            return torch.cat([self.draw(*sample) for sample in samples])
+        noise = None
+        if seeds is not None and self.noise_source.channels:
+            noise = torch.cat([self.seeded_noise(seed, regions.shape[2:]) for seed in seeds])
+        context = self.context(problems, inputs.device, seeds[0] if seeds else None)
+        return self(inputs, volume_fraction, regions, noise, sigmoid=False, **context)
+
+    def context(
+        self, problems: Problems | Sequence[Problem], device: torch.device, seed: int | None = None
+    ) -> dict[str, Any]:
+        """Return the further arguments that the network asks for: `problems` and `rng`."""
+        context: dict[str, Any] = {}
+        if self.asks_for("problems"):
+            context["problems"] = as_tensors(problems, device)
+        if self.asks_for("rng"):
+            seed = int(torch.randint(2**62, (), device="cpu")) if seed is None else seed
+            context["rng"] = torch.Generator(device).manual_seed(seed)
+        return context
 
     def forward(
         self,
@@ -56,21 +106,27 @@ class Generator(nn.Module):
         noise: Tensor | None = None,
         *,
         sigmoid: bool = True,
+        **context: Any,
     ) -> Tensor:
-        """Densities, `(batch, 1, *grid)`. `regions` is 1 where solid and -1 where empty."""
-        logits = self.logits(inputs, volume_fraction, regions, noise)
+        """Return densities, or with `sigmoid=False` logits. `context` goes to the network."""
+        logits = self.logits(inputs, volume_fraction, regions, noise, **context)
         return logits.sigmoid() if sigmoid else logits
 
     def logits(
-        self, inputs: Tensor, volume_fraction: Tensor, regions: Tensor, noise: Tensor | None = None
+        self,
+        inputs: Tensor,
+        volume_fraction: Tensor,
+        regions: Tensor,
+        noise: Tensor | None = None,
+        **context: Any,
     ) -> Tensor:
-        if not self.varies:
-            return self._one_pass(inputs, volume_fraction, regions)
+        if not self.noise_source.channels:
+            return self._run_network([inputs], volume_fraction, regions, context)
         noise = self.random_noise(regions) if noise is None else noise.to(regions)
         if self.sampler:
-            denoise = partial(self.denoise, inputs, volume_fraction, regions)
+            denoise = partial(self.denoise, inputs, volume_fraction, regions, **context)
             return registry.build("sampler", self.sampler, denoise, noise)
-        return self._one_pass(inputs, volume_fraction, regions, noise)
+        return self._run_network([inputs, noise], volume_fraction, regions, context)
 
     def denoise(
         self,
@@ -79,84 +135,53 @@ class Generator(nn.Module):
         regions: Tensor,
         state: Tensor,
         time: Tensor | float,
+        **context: Any,
     ) -> Tensor:
-        """One of a sampler's passes: the logits of the design that a state is on its way to."""
+        """Run one pass of a sampler: predict the final design's logits from a noisy state."""
         time = time.view(-1, *[1] * (state.ndim - 1)) if isinstance(time, Tensor) else time
-        return self._one_pass(
-            inputs, volume_fraction, regions, state, torch.ones_like(state) * time
-        )
+        channels = [inputs, state, torch.ones_like(state) * time]
+        return self._run_network(channels, volume_fraction, regions, context)
 
-    def _one_pass(
-        self, inputs: Tensor, volume_fraction: Tensor, regions: Tensor, *more: Tensor
+    @property
+    def varies(self) -> bool:
+        """Whether two draws for one problem can differ."""
+        return self.noise_source.channels > 0 or self.asks_for("rng")
+
+    def asks_for(self, argument: str) -> bool:
+        """Whether the network's `forward` has a parameter of that name, after its inputs."""
+        forward = uncompiled(self.network).forward  # TorchScript's has no signature
+        parameters = inspect.signature(forward).parameters if inspect.ismethod(forward) else {}
+        return argument in list(parameters)[1:]
+
+    def random_noise(self, like: Tensor) -> Tensor:
+        """Return noise for a batch of that size and grid, from torch's global stream."""
+        return self.noise_source(len(like), like.shape[2:], like.device).to(like)
+
+    def seeded_noise(self, seed: int, shape: tuple[int, ...]) -> Tensor:
+        """Return noise for one sample, the same on every device."""
+        return self.noise_source(1, shape, torch.device("cpu"), seed)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The spec goes into the model file, so it must follow a network that is replaced.
+        replaces = name == "network" and hasattr(self, name)
+        if replaces and not same_architecture(self.network, value):
+            self.spec = plain_spec(with_network(self.spec, value))
+        super().__setattr__(name, value)
+
+    def _run_network(
+        self, channels: list[Tensor], volume_fraction: Tensor, regions: Tensor, context: dict
     ) -> Tensor:
-        inputs = inputs.to(next(self.parameters(), inputs).dtype)  # under a true precision
-        if more:
-            inputs = torch.cat([inputs, *(channels.to(inputs) for channels in more)], dim=1)
-        logits = self.network(inputs.contiguous(memory_format=channels_last(inputs.ndim - 2)))
-        if logits.shape != regions.shape:
+        logits = self.network(prepare_input(self.network, channels), **context)
+        if getattr(logits, "shape", None) != regions.shape:
+            found = tuple(logits.shape) if torch.is_tensor(logits) else f"a {type(logits).__name__}"
             raise InputError(
-                f"generator {self.spec['name']} returned {tuple(logits.shape)}.\n"
+                f"generator {network_name(self.spec)} returned {found}.\n"
                 f"It must return one channel of logits on the same grid: {tuple(regions.shape)}."
             )
         budget = volume_fraction if self.volume_layer else None
         return project_to_constraints(logits.to(regions.dtype), regions, budget)
 
-    def random_noise(self, like: Tensor) -> Tensor:
-        """Noise for a batch of that size and grid, from torch's own stream."""
-        return self.noise_source(len(like), like.shape[2:], like.device).to(like)
 
-    def seeded_noise(self, seed: int, shape: tuple[int, ...]) -> Tensor:
-        """Noise for one sample, the same on every device and in every batch."""
-        return self.noise_source(1, shape, torch.device("cpu"), seed)
-
-
-def build_network(kind: str, spec: Mapping[str, Any], in_channels: int, dimensions: int) -> Any:
-    """A registered generator or critic. For solids it is given `dimensions=3`."""
-    network = registry.lookup(kind, spec.get("name", ""))
-    if "dimensions" in spec and (dimensions == 3 or network.__module__.startswith("topogan.")):
-        raise InputError(f"{kind}.dimensions follows from the data.\nLeave it out.")
-    if dimensions == 2:
-        return registry.build(kind, spec, in_channels)
-    keys = inspect.signature(network).parameters.values()
-    if not any(key.name == "dimensions" or key.kind == key.VAR_KEYWORD for key in keys):
-        usual = "unet" if kind == "generator" else "conv"
-        raise InputError(
-            f"{kind} {spec['name']} is 2D, and the problems are 3D.\n"
-            f"Use {kind}={usual}, or give it an argument `dimensions`."
-        )
-    return registry.build(kind, {**spec, "dimensions": dimensions}, in_channels)
-
-
-def regions_of(problems: Sequence[Problem], like: Tensor) -> Tensor:
-    return like.new_tensor(np.array([[1.0 * p.solid - p.empty] for p in problems]))
-
-
-def project_to_constraints(
-    logits: Tensor, regions: Tensor, volume_fraction: Tensor | None
-) -> Tensor:
-    """Logits that respect the regions, and the budget if one is given."""
-    if volume_fraction is not None:
-        shift = budget_shift(logits.flatten(1), volume_fraction, regions.flatten(1))
-        logits = logits + shift.view(-1, *[1] * (logits.ndim - 1))
-    return torch.where(regions == 0, logits, PINNED * regions)
-
-
-def budget_shift(logits: Tensor, volume_fraction: Tensor, regions: Tensor) -> Tensor:
-    """What to add to each row's free logits for a mean density of `volume_fraction`."""
-    free = regions == 0
-    wanted = volume_fraction[:, None] * logits.shape[1] - (regions > 0).sum(1, keepdim=True)
-    with torch.no_grad():  # a fixed number of rounds, for a test of convergence would wait
-        low, high = -logits.amax(1, keepdim=True) - 20, -logits.amin(1, keepdim=True) + 20
-        shift, reach = (low + high) / 2, (high - low) / 2
-        masked = logits.masked_fill(~free, -torch.inf)
-        for halving in range(1, HALVINGS + 1):
-            lacking = wanted - (masked + shift).sigmoid_().sum(1, keepdim=True)
-            shift.addcmul_(lacking.sign_(), reach, value=0.5**halving)
-        reach *= 0.5**HALVINGS
-        for _ in range(NEWTON_ROUNDS):
-            density = (masked + shift).sigmoid_()
-            slopes = density * (1 - density)
-            slope = slopes.sum(1, keepdim=True) + 1e-12
-            shift += ((wanted - density.sum(1, keepdim=True)) / slope).clamp(-reach, reach)
-    # Zero in value; in gradient, the implicit function theorem.
-    return shift - (slopes / slope * (logits - logits.detach())).sum(1, keepdim=True)
+def with_network(spec: Mapping[str, Any], network: nn.Module) -> dict[str, Any]:
+    """Return the spec with a ready network in place of the one that it names."""
+    return {key: spec[key] for key in WRAPPER_KEYS if key in spec} | {"network": network}

@@ -1,4 +1,4 @@
-"""The noise that makes one draw differ from the next."""
+"""Latent noise, which makes one draw differ from the next."""
 
 import math
 from collections.abc import Sequence
@@ -61,13 +61,13 @@ class Noise(nn.Module):
         if self.styles:
             if seed is None:  # in a new order for each round, so that every two styles meet
                 rounds = torch.rand(-(-count // self.styles), self.styles, device=device)
-                turn = rounds.argsort().flatten()[:count]
+                style = rounds.argsort().flatten()[:count]
             else:
-                turn = torch.arange(count, device=device) + seed
-            values = self.centres.to(values)[turn % self.styles] + STYLE_SPREAD * values
+                style = torch.arange(count, device=device) + seed
+            values = self.centres.to(values)[style % self.styles] + STYLE_SPREAD * values
         linear = "bilinear" if len(shape) == 2 else "trilinear"
         fields = [
-            F.interpolate(own.reshape(count, 1, *grid), tuple(shape), mode=linear)
-            for own, grid in zip(values.split(self.sizes, dim=1), self.grids, strict=True)
+            F.interpolate(latent.reshape(count, 1, *grid), tuple(shape), mode=linear)
+            for latent, grid in zip(values.split(self.sizes, dim=1), self.grids, strict=True)
         ]
         return torch.cat(fields, dim=1)

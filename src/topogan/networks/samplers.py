@@ -1,4 +1,4 @@
-"""Ways to draw in several passes of one network, as flow and diffusion models do."""
+"""Samplers, which draw a design in several passes of a network (flow, diffusion)."""
 
 from collections.abc import Callable
 from itertools import pairwise

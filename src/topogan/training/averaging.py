@@ -1,24 +1,41 @@
-"""A running average of a network's weights."""
+"""The exponential moving average (EMA) of a generator's weights."""
+
+from copy import deepcopy
 
 import torch
 from torch import nn
 from torch.optim.swa_utils import AveragedModel
 
+from topogan.errors import InputError
+from topogan.networks.state import EXTRA_STATE, plain_keys
 
-class Averaged(AveragedModel):
-    """torch's own reads its count back from the device at every update."""
+
+class EMA(AveragedModel):
+    """torch's `AveragedModel`, but without waiting for the device at every update."""
 
     def __init__(self, network: nn.Module, decay: float) -> None:
         super().__init__(network)
         self.decay = decay
+        self.requires_grad_(False)
+        keys = (key.rpartition(".") for key in network.state_dict())
+        self._stateful = [layer for layer, _, name in keys if name == EXTRA_STATE]
 
     @torch.no_grad()
     def update_parameters(self, model: nn.Module) -> None:
+        averages, weights = (plain_keys(net.named_parameters()) for net in (self.module, model))
+        if averages.keys() != weights.keys():
+            raise InputError(
+                "the generator's layers changed in training, as pruning changes them, and its EMA "
+                "cannot follow.\nSet average_generator=null."
+            )
         # A short memory at first, or the random initial weights would linger.
         share = (9 / (10 + self.n_averaged)).clamp(min=1 - self.decay)
         share = torch.where(self.n_averaged == 0, 1, share)
-        for average, weight in zip(self.module.parameters(), model.parameters(), strict=True):
-            average.lerp_(weight, share.to(average.dtype))
-        for own, buffer in zip(self.module.buffers(), model.buffers(), strict=True):
-            own.copy_(buffer)
+        for name, average in averages.items():
+            average.lerp_(weights[name], share.to(average.dtype))
+        for copy, buffer in zip(self.module.buffers(), model.buffers(), strict=True):
+            copy.copy_(buffer)
+        for layer in self._stateful:
+            state = deepcopy(model.get_submodule(layer).get_extra_state())
+            self.module.get_submodule(layer).set_extra_state(state)
         self.n_averaged += 1

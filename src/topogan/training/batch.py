@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -12,16 +12,24 @@ from torch import Tensor
 
 from topogan.batched.encodings import encode, stacked
 from topogan.batched.problems import Problems
-from topogan.data.examples import Example
+from topogan.data.examples import Example, make_example
 from topogan.mechanics.problem import Problem
 from topogan.networks.blocks import channels_last
 
 
 class Batch:
-    """Examples of one grid. Tensors are `(batch, channels, *grid)`.
+    """Samples that share a grid.
 
-    It is no dataclass, for Lightning would walk through one, and read every problem from disk.
-    `stacked` has the problems as tensors, if the loader was asked for those.
+    This is not a dataclass, because Lightning would walk through one and read every problem.
+
+    Attributes:
+        problems: The problems, in the pose in which the networks see them. Read on first use.
+        inputs: The encoded problems, `(batch, channels, *grid)`.
+        conditions: Further channels, which only the critic sees.
+        regions: The passive regions, `(batch, 1, *grid)`: 1 where solid and -1 where empty.
+        volume_fraction: The budgets, `(batch,)`.
+        reference: SIMP's designs, `(batch, 1, *grid)`, or None.
+        stacked: The problems as tensors, if the loader has made them.
     """
 
     def __init__(
@@ -71,14 +79,20 @@ class Batch:
         pinned.stacked = self.stacked and self.stacked.pin_memory()
         return pinned
 
+    @property
+    def solvable(self) -> Problems | Sequence[Problem]:
+        """The problems as the loader stacked them, unless they have been replaced since."""
+        is_current = self.stacked is not None and self.stacked.source is self.problems
+        return cast(Problems, self.stacked) if is_current else self.problems
+
     def repeated(self, times: int) -> Self:
-        """With each example that many times in a row."""
+        """Return a batch with each sample that many times in a row."""
         if times == 1:
             return self
         batch = self._changed(lambda part: part.repeat_interleave(times, dim=0))
         batch.problems = _Repeated(self.problems, times)
-        if self.stacked is not None and self.stacked.source is self.problems:
-            batch.stacked = replace(self.stacked.repeated(times), source=batch.problems)
+        if isinstance(self.solvable, Problems):
+            batch.stacked = replace(self.solvable.repeated(times), source=batch.problems)
         return batch
 
     def _changed(self, change: Callable[[Tensor], Tensor]) -> Self:
@@ -106,22 +120,33 @@ class _Repeated(Sequence[Problem]):
 
 
 class UnencodedBatch(Batch):
-    """Fresh problems on their way to the device, where their encoding's solve is done."""
+    """Fresh problems, which are encoded on the device that they are sent to.
+
+    If a hook reads their channels before that, they are encoded on the host instead.
+    """
 
     stacked: Problems
 
     def __init__(self, problems: Sequence[Problem], encoding: Mapping[str, Any]) -> None:
-        stack, self.encoding = Problems.of(problems), encoding
-        regions, budgets = stack.regions[:, None].float(), stack.volume_fraction.float()
-        nothing = torch.empty(len(problems), 0, *stack.shape)
-        super().__init__(problems, nothing, nothing, regions, budgets, None, stack)
+        self.problems, self.stacked, self.encoding = problems, Problems.of(problems), encoding
+        self.regions = self.stacked.regions[:, None].float()
+        self.volume_fraction, self.reference = self.stacked.volume_fraction.float(), None
 
-    def to(self, *where: Any, **how: Any) -> Any:
-        """An encoded batch. Doing it here leaves Lightning's transfer hooks to the user."""
+    def __getattr__(self, name: str) -> Tensor:
+        if name not in ("inputs", "conditions"):
+            raise AttributeError(name)
+        encoded = Batch.of([make_example(self.encoding, p, None) for p in self.problems], [])
+        vars(self).setdefault("inputs", encoded.inputs)
+        vars(self).setdefault("conditions", encoded.conditions)
+        return vars(self)[name]
+
+    def to(self, *where: Any, **how: Any) -> Self:
         moved = super().to(*where, **how)
-        stack, regions = moved.stacked, moved.regions
-        inputs, conditions = (stacked(p, stack).to(regions) for p in encode(self.encoding, stack))
-        return Batch(self.problems, inputs, conditions, regions, moved.volume_fraction, None, stack)
+        if not {"inputs", "conditions"} <= vars(moved).keys():
+            planes = encode(self.encoding, moved.stacked)
+            for name, part in zip(("inputs", "conditions"), planes, strict=True):
+                vars(moved).setdefault(name, stacked(part, moved.stacked).to(moved.regions))
+        return moved
 
 
 class StepBatches(NamedTuple):

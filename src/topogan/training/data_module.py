@@ -26,6 +26,7 @@ from topogan.training.batch import Batch
 from topogan.training.hardware import automatic_workers
 from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.sampling import StepSampler, batches_of_one_grid, stored_batch
+from topogan.training.torch_dataset import TorchDataset
 
 SURVEYED = 1000  # training problems from which the model file's ranges are taken
 
@@ -41,8 +42,8 @@ class DesignData(LightningDataModule):
             names only the file.
         batch_size: Problems in a batch, in each process. A batch holds one grid.
         encoding: What the networks see of a problem: a name, or a dict as in the YAML.
-        pose: `canonical` turns every problem to one pose, `augment` to a random one, and `none`
-            leaves it as it is.
+        pose: `canonical` turns every problem to one pose, `augment` to a random one (data
+            augmentation), and `none` leaves it as it is.
         workers: Processes that prepare training batches; by default none on a CPU, and for a GPU
             one for each spare core, up to 8.
         reuse_batch: Use one batch for all of a step's updates.
@@ -99,8 +100,31 @@ class DesignData(LightningDataModule):
 
     def setup(self, stage: str) -> None:
         # Lightning sets up callbacks before the model, and some of them copy it.
-        if self.trainer and callable(meet := getattr(self.trainer.lightning_module, "meet", None)):
-            meet(self.description, training=stage == "fit")
+        if self.trainer and hasattr(model := self.trainer.lightning_module, "build_for_data"):
+            model.build_for_data(self.description, training=stage == "fit")  # type: ignore[operator]
+
+    @property
+    def in_channels(self) -> int:
+        """The number of channels that a generator gets, apart from any latent noise."""
+        return len(self.examples.inputs)
+
+    @property
+    def critic_channels(self) -> int:
+        """The number of channels that a critic gets: the inputs, its conditions and a design."""
+        return self.in_channels + len(self.examples.conditions) + 1
+
+    def torch_dataset(self, split: str = "train") -> TorchDataset:
+        """Return one split as a torch `Dataset`, for a `DataLoader` of your own.
+
+        A sample is a dict of tensors: `inputs`, `conditions`, `regions` and `reference`, each
+        `(channels, *grid)`; `volume_fraction`; and `problem`, by which a solve finds the problem.
+        The samples of a batch must share a grid.
+        """
+        if self.hparams["fresh_from"] is not None:
+            raise InputError("a plain DataLoader has no fresh problems.\nLeave fresh_from out.")
+        rows = self._rows(split, f"Use one of: {', '.join(self.dataset.counts)}.")
+        augment = split == "train" and self.examples.pose == "augment"
+        return TorchDataset(self.examples, rows, self.description, augment=augment)
 
     def train_dataloader(self) -> StepLoader:
         trainer, settings = self.trainer, self.hparams
@@ -182,6 +206,7 @@ class DesignData(LightningDataModule):
                 "physics": train[0].problem.physics.kind,
                 **({"dimensions": 3} if train.dimensions == 3 else {}),
                 "elements": int(train.shapes.prod(axis=1, dtype=np.int64).max()),
+                "grid": list(self.examples.shape((int(train.rows[0]), 0))),
                 "ranges": ranges_of(surveyed),
             },
         }
@@ -204,11 +229,6 @@ class DesignData(LightningDataModule):
     def _encodes_on_device(self) -> bool:
         if not (self.trainer and self._batched) or self.hparams["fresh_from"] is None:
             return False
-        hooks = (
-            type(own).on_before_batch_transfer for own in (self, self.trainer.lightning_module)
-        )
-        if any(hook is not LightningDataModule.on_before_batch_transfer for hook in hooks):
-            return False  # a user's hook expects inputs
         physics = self.dataset[0].problem.physics
         return can_encode(self.examples.encoding, physics, float64_device(self._device))
 

@@ -126,7 +126,7 @@ def critic_readings(gan: "DesignGAN", batch: Batch) -> dict[str, float]:
         return {}
     score = partial(gan.score, batch)
     with _leaving_no_trace(gan), torch.no_grad():
-        fake = gan.generator(batch.inputs, batch.volume_fraction, batch.regions)
+        fake = gan.draw_logits(batch).sigmoid()
         gap = score(batch.reference).mean() - score(fake).mean()
         slopes = input_gradient_norm(score, interpolate(batch.reference, fake))
     return {
@@ -153,8 +153,8 @@ def _gradients(term: Tensor, weights: dict[str, nn.Parameter]) -> dict[str, Tens
 
 def _layer_of(parameter: str) -> str:
     """`network.head.weight` lies in `head`, as does that weight under spectral norm."""
-    own = parameter.removeprefix("network.").split(".parametrizations.")[0]
-    return own.removesuffix(".weight").removesuffix(".bias")
+    name = parameter.removeprefix("network.").split(".parametrizations.")[0]
+    return name.removesuffix(".weight").removesuffix(".bias")
 
 
 def _norm(gradients: list[Tensor]) -> float:

@@ -68,9 +68,6 @@ class StepLoader:
         pass
 
 
-step_loader = StepLoader  # as tasks written for the first release call it
-
-
 def indexed_loader(
     function: Callable[[Any], Any],
     indices: Sequence[Any],

@@ -11,7 +11,7 @@ from topogan.training.hardware import has_bfloat16
 
 
 class Muon(torch.optim.Optimizer):
-    """Orthogonalised momentum for weights, and Adam for biases and the narrowest layers.
+    """Orthogonalised momentum for weights, and Adam for biases, narrow and complex layers.
 
     Updates are scaled to about the size of Adam's, so that one learning rate serves both.
     Weights of one shape are updated together. torch documents its `_foreach_` operations, for all
@@ -35,16 +35,18 @@ class Muon(torch.optim.Optimizer):
             alike = defaultdict(list)
             for weight in (weight for weight in group["params"] if weight.grad is not None):
                 if not (state := self.state[weight]):
-                    state.update(step=0, momentum=torch.zeros_like(weight.grad))
+                    state.update(step=0, momentum=torch.zeros_like(as_real(weight.grad)))
                 state["step"] += 1
-                is_matrix = weight.ndim > 1 and min(len(weight), weight.shape[1:].numel()) > 8
+                is_wide = weight.ndim > 1 and min(len(weight), weight.shape[1:].numel()) > 8
+                is_matrix = is_wide and not weight.is_complex()
                 alike[weight.shape if is_matrix else None].append(weight)
             for shape, weights in alike.items():
                 self._update(weights, group, adam=shape is None)
         return loss
 
     def _update(self, weights: list[Any], group: dict[str, Any], *, adam: bool) -> None:
-        gradients, states = [w.grad for w in weights], [self.state[w] for w in weights]
+        gradients, states = [as_real(w.grad) for w in weights], [self.state[w] for w in weights]
+        weights = [as_real(weight) for weight in weights]
         first, second = group["betas"]
         momenta = [state["momentum"] for state in states]
         torch._foreach_lerp_(momenta, gradients, 1 - first)
@@ -55,6 +57,11 @@ class Muon(torch.optim.Optimizer):
         if group["weight_decay"]:
             torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
         torch._foreach_sub_(weights, directions, alpha=group["lr"])
+
+
+def as_real(values: Tensor) -> Tensor:
+    """View a complex tensor as pairs of real numbers; a real tensor is returned as it is."""
+    return torch.view_as_real(values.resolve_conj()) if values.is_complex() else values
 
 
 def _adam_directions(
@@ -73,11 +80,10 @@ def _adam_directions(
 
 
 def _muon_directions(momenta: Iterable[Tensor]) -> Any:
-    # The columns may come in any order, so they keep that of channels-last weights in memory.
-    stack = torch.stack([momentum.movedim(1, -1) for momentum in momenta])
+    stack = torch.stack(list(momenta))
     matrices = stack.flatten(2)
     directions = 0.2 * max(matrices.shape[1:]) ** 0.5 * orthogonalised(matrices)
-    return directions.view(stack.shape).movedim(-1, 2).unbind()
+    return directions.view(stack.shape).unbind()
 
 
 def orthogonalised(matrices: Tensor) -> Tensor:

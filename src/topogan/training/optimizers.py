@@ -14,7 +14,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 from topogan.errors import InputError, naming, require_amount, require_choice, require_count
 from topogan.targets import construct, resolve_class
 from topogan.training.muon import Muon
-from topogan.training.schedules import SCHEDULES, named_scheduler, refitted, shaped
+from topogan.training.schedules import SCHEDULES, named_scheduler, preset_scheduler, refit_scheduler
 
 OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     "adam": torch.optim.Adam,
@@ -49,8 +49,8 @@ class Optimisation:
         options = {k: v for k, v in spec.items() if v is not None and k != "_partial_"}
         if isinstance(options.get("schedule"), Mapping):
             options["scheduler"] = options.pop("schedule")
-        own = ("name", "schedule", "scheduler", "warmup", "clip_norm", "accumulate")
-        given = {name: options.pop(name) for name in own if name in options}
+        keys = ("name", "schedule", "scheduler", "warmup", "clip_norm", "accumulate")
+        given = {name: options.pop(name) for name in keys if name in options}
         settings = cls(**given, target=options.pop("_target_", None), options=options, key=key)
         with naming(key):
             require_choice("schedule", settings.schedule, SCHEDULES)
@@ -88,7 +88,7 @@ class Optimisation:
         """The optimiser and its schedule, as `configure_optimizers` returns them."""
         optimizer = self.optimizer(network.parameters())
         if self.scheduler is None:
-            schedule = shaped(optimizer, self.schedule, self.warmup, trainer)
+            schedule = preset_scheduler(optimizer, self.schedule, self.warmup, trainer)
         else:
             with naming(f"{self.key}.scheduler"):
                 schedule = named_scheduler(optimizer, self.scheduler, self.warmup, trainer)
@@ -97,7 +97,7 @@ class Optimisation:
     def follow_length(self, config: Any, trainer: Trainer) -> None:
         """Fit a named scheduler to the run, which may have been resumed with another length."""
         if self.scheduler is not None:
-            config.scheduler = refitted(config.scheduler, self.scheduler, trainer)
+            config.scheduler = refit_scheduler(config.scheduler, self.scheduler, trainer)
 
     def observe(self, scheduler: Any, metrics: Mapping[str, Any], monitor: str) -> None:
         """After a validation, step a scheduler that waits for a plateau in `monitor`."""

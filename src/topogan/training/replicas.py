@@ -9,7 +9,7 @@ from torch import Tensor
 
 
 class RandomStates(Callback):
-    """Gives each process noise of its own, and keeps its state in checkpoints."""
+    """Gives each process its own noise, and keeps its state in checkpoints."""
 
     def __init__(self, seed: int | None = None) -> None:
         self.seed = seed
@@ -22,12 +22,12 @@ class RandomStates(Callback):
         if self._states and not self._started:  # no step has been taken since they were loaded
             checkpoint["random_states"] = self._states
             return
-        own = [torch.get_rng_state()]
+        states = [torch.get_rng_state()]
         if module.device.type != "cpu":
-            own.append(torch.get_device_module(module.device).get_rng_state(module.device))
-        checkpoint["random_states"] = [own] * trainer.world_size
+            states.append(torch.get_device_module(module.device).get_rng_state(module.device))
+        checkpoint["random_states"] = [states] * trainer.world_size
         if trainer.world_size > 1 and torch.distributed.is_initialized():
-            torch.distributed.all_gather_object(checkpoint["random_states"], own)
+            torch.distributed.all_gather_object(checkpoint["random_states"], states)
 
     def on_load_checkpoint(
         self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]

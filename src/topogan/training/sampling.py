@@ -15,7 +15,7 @@ def batches_of_one_grid(examples: Examples, rows: np.ndarray, size: int) -> list
     _, grids = np.unique(examples.shapes[rows], axis=0, return_inverse=True)
     order = np.argsort(grids, kind="stable")
     groups = np.split(rows[order], np.flatnonzero(np.diff(grids[order])) + 1)
-    return [group[at : at + size] for group in groups for at in range(0, len(group), size)]
+    return [batch for group in groups for batch in np.split(group, range(size, len(group), size))]
 
 
 def stored_batch(examples: Examples, keys: list[Key]) -> Batch:
@@ -61,13 +61,14 @@ class StepSampler:
         first = ((step % self.repeat if self.repeat else step) * self.ranks + self.rank) * per_step
 
         stored = [self._stored(first + index) for index in range(updates * for_critic)]
-        critic = [stored[at : at + for_critic] for at in range(0, len(stored), for_critic)]
+        critic = [stored[i : i + for_critic] for i in range(0, len(stored), for_critic)]
         places = range(offset, offset + for_generator)
         if self.fresh_from is not None and step >= self.fresh_from:
-            generator = [self._fresh(first + at) for at in places]
+            generator = [self._fresh(first + place) for place in places]
         else:
             generator = [
-                stored[at] if at < len(stored) else self._stored(first + at) for at in places
+                stored[place] if place < len(stored) else self._stored(first + place)
+                for place in places
             ]
         for batch in generator if self.stack else ():
             batch.stacked = batch.stacked or Problems.of(batch.problems)

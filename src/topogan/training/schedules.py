@@ -4,6 +4,7 @@ import inspect
 import math
 import warnings
 from collections.abc import Callable, Mapping
+from itertools import cycle, pairwise
 from typing import Any
 
 from lightning import Trainer
@@ -12,7 +13,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from topogan.errors import InputError, require_choice
-from topogan.targets import construct, resolve_class
+from topogan.targets import instantiate_nested, resolve_class
 
 # The share of the learning rate, from the share of the run that is done.
 SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -24,17 +25,20 @@ SCHEDULES: dict[str, Callable[[float], float]] = {
 
 
 def length_in_steps(trainer: Trainer) -> int | None:
-    """By `max_steps` or `max_epochs`, whichever comes first; None if there is neither."""
+    """Return the steps until `max_steps` or `max_epochs` ends the run; None without either."""
     steps = trainer.estimated_stepping_batches
     return int(steps) if 0 < steps < math.inf else None
 
 
-def shaped(optimizer: Optimizer, schedule: str, warmup: int, trainer: Trainer) -> dict[str, Any]:
+def preset_scheduler(
+    optimizer: Optimizer, schedule: str, warmup: int, trainer: Trainer
+) -> dict[str, Any]:
+    """Build one of `SCHEDULES` as torch's `LambdaLR`, as `configure_optimizers` returns it."""
     steps = length_in_steps(trainer)
 
     def share(step: int) -> float:
         done = step / steps if steps else _share_of_time(trainer) if step else 0.0
-        return _warmth(step, warmup) * SCHEDULES[schedule](min(done, 1.0))
+        return _warmup_factor(step, warmup) * SCHEDULES[schedule](min(done, 1.0))
 
     return {"scheduler": LambdaLR(optimizer, share), "interval": "step"}
 
@@ -42,12 +46,14 @@ def shaped(optimizer: Optimizer, schedule: str, warmup: int, trainer: Trainer) -
 def named_scheduler(
     optimizer: Optimizer, spec: Any, warmup: int, trainer: Trainer
 ) -> dict[str, Any]:
-    """One of torch's schedulers, or a user's. If it needs the run's length, that is filled in."""
+    """Build a scheduler from its `_target_`, as `configure_optimizers` returns it.
+
+    Schedulers among its arguments are built too. Any that needs the run's length is given that.
+    """
     if not isinstance(spec, Mapping):
         raise InputError(f"it is {spec!r}.\nGive a _target_, or set schedule instead.")
-    options = {key: value for key, value in spec.items() if key != "_partial_"}
-    kind = resolve_class(options.pop("_target_", None), LRScheduler)
-    on_plateau = issubclass(kind, ReduceLROnPlateau)
+    options = _with_length(spec, _length_in_intervals(spec, trainer))
+    on_plateau = issubclass(resolve_class(spec.get("_target_"), LRScheduler), ReduceLROnPlateau)
     interval = "step" if on_plateau else options.pop("interval", "step")
     require_choice("interval", interval, ("step", "epoch"))
     if on_plateau:
@@ -56,45 +62,61 @@ def named_scheduler(
             raise InputError("it waits for validation, which is off.\nUse another scheduler.")
     if warmup:
         _warm_up(optimizer, warmup, trainer)
-    scheduler = construct(kind, options | _length_options(kind, spec, trainer), optimizer)
-    return {"scheduler": scheduler, "interval": interval}
+    return {"scheduler": instantiate_nested(options, LRScheduler, optimizer), "interval": interval}
 
 
-def refitted(scheduler: Any, spec: Mapping[str, Any], trainer: Trainer) -> Any:
-    """A checkpoint restores the length that the run had then. If that differs, begin anew."""
-    lengths = _length_options(type(scheduler), spec, trainer)
-    if all(getattr(scheduler, name, length) == length for name, length in lengths.items()):
+def refit_scheduler(scheduler: Any, spec: Mapping[str, Any], trainer: Trainer) -> Any:
+    """After resuming, replay a scheduler that follows the run's length, which may have changed."""
+    if not trainer.global_step or _with_length(spec, _length_in_intervals(spec, trainer)) == spec:
         return scheduler
     for group in scheduler.optimizer.param_groups:
         group["lr"] = group["initial_lr"]
     fresh = named_scheduler(scheduler.optimizer, spec, 0, trainer)["scheduler"]
-    with warnings.catch_warnings(action="ignore"):  # of steps that no update goes with
-        for _ in range(scheduler.last_epoch):
+    with warnings.catch_warnings(action="ignore"):  # about steps without an optimiser step
+        for _ in range(int(trainer.global_step // _steps_per_interval(spec, trainer))):
             fresh.step()
     return fresh
 
 
-def _length_options(kind: type, spec: Mapping[str, Any], trainer: Trainer) -> dict[str, int]:
-    if not (length := length_in_steps(trainer)) or "epochs" in spec:
-        return {}
-    if spec.get("interval") == "epoch":
-        length = math.ceil(length / trainer.num_training_batches)
-    wanted = {"T_max", "total_steps"} & set(inspect.signature(kind).parameters)
-    return dict.fromkeys(wanted - set(spec), length)
+def set_base_rate(scheduler: LRScheduler, rate: float) -> None:
+    """Change the learning rate that a running scheduler scales."""
+    scheduler.base_lrs = [rate] * len(scheduler.optimizer.param_groups)
+    for group in scheduler.optimizer.param_groups:
+        group["initial_lr"] = group["lr"] = rate
 
 
-def _warmth(step: int, warmup: int) -> float:
+def _steps_per_interval(spec: Mapping[str, Any], trainer: Trainer) -> float:
+    return trainer.num_training_batches if spec.get("interval") == "epoch" else 1
+
+
+def _length_in_intervals(spec: Mapping[str, Any], trainer: Trainer) -> int:
+    return math.ceil((length_in_steps(trainer) or 0) / _steps_per_interval(spec, trainer))
+
+
+def _with_length(spec: Mapping[str, Any], length: int) -> dict[str, Any]:
+    """Fill in `T_max` or `total_steps`. Each part of a `SequentialLR` gets its own stretch."""
+    if length <= 0 or "epochs" in spec:
+        return dict(spec)
+    parameters = inspect.signature(resolve_class(spec.get("_target_"), LRScheduler)).parameters
+    filled = {key: length for key in ("T_max", "total_steps") if key in parameters} | dict(spec)
+    if parts := spec.get("schedulers"):
+        lengths = [end - start for start, end in pairwise([0, *spec.get("milestones", []), length])]
+        filled["schedulers"] = list(map(_with_length, parts, cycle(lengths)))
+    return filled
+
+
+def _warmup_factor(step: int, warmup: int) -> float:
     return min(1.0, (step + 1) / (warmup + 1))
 
 
 def _warm_up(optimizer: Optimizer, warmup: int, trainer: Trainer) -> None:
-    """Lowers the rate only during an update, for most schedulers build on the last rate."""
+    """Lower the rate only during an update. A chained `LinearLR` fails beside `OneCycleLR`."""
     rates: list[float] = []
 
     def lower(*_: Any) -> None:
         rates[:] = [group["lr"] for group in optimizer.param_groups]
         for group in optimizer.param_groups:
-            group["lr"] = group["lr"] * _warmth(trainer.global_step, warmup)
+            group["lr"] = group["lr"] * _warmup_factor(trainer.global_step, warmup)
 
     def restore(*_: Any) -> None:
         for group, rate in zip(optimizer.param_groups, rates, strict=True):

@@ -15,7 +15,7 @@ from topogan.evaluation.model_report import present, report_on
 from topogan.evaluation.report import Report
 from topogan.formats.run_folder import LAST, RunFolder
 from topogan.formats.tables import SUFFIXES
-from topogan.inference.predictor import load_predictor
+from topogan.inference.loading import load_predictor
 from topogan.inference.shipped import FILES, model_path, shipped_name
 from topogan.runs.datasets import data_of_run, open_or_generate
 from topogan.runs.ownership import require_no_run

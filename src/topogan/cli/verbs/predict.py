@@ -6,7 +6,7 @@ from topogan.cli.designing import design_and_write, remove_earlier_samples, samp
 from topogan.cli.job import Job
 from topogan.errors import InputError, require_count
 from topogan.formats.problems.problem_file import load_problem
-from topogan.inference.predictor import load_predictor
+from topogan.inference.loading import load_predictor
 from topogan.inference.sampling import varied_serves
 from topogan.inference.shipped import FILES
 

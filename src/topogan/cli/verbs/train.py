@@ -18,7 +18,8 @@ from topogan.compat.old_runs import migrate_config
 from topogan.errors import Stopped, require_choice
 from topogan.files import write_json
 from topogan.formats.run_folder import RESULT
-from topogan.inference.predictor import Predictor, load_predictor
+from topogan.inference.loading import load_predictor
+from topogan.inference.predictor import Predictor
 from topogan.locks import holding
 from topogan.runs.loggers import logging_to
 from topogan.runs.ownership import require_own_folder

@@ -35,6 +35,8 @@ class ConvNeXtBlock(nn.Module):
 
 @register("generator", "convnext")
 class ConvNeXt(nn.Module):
+    channels_last = True
+
     def __init__(
         self,
         in_channels: int,

@@ -30,6 +30,8 @@ class SqueezeExciteBlock(nn.Module):
 
 @register("generator", "u_se_resnet")
 class USEResNet(nn.Module):
+    channels_last = True
+
     def __init__(
         self,
         in_channels: int,

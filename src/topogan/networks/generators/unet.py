@@ -29,6 +29,8 @@ class UNet(nn.Module):
     2 × 2 × 2 for an eighth.
     """
 
+    channels_last = True
+
     def __init__(
         self,
         in_channels: int,
@@ -79,7 +81,7 @@ class UNet(nn.Module):
 def _unpatched(x: Tensor, patch: int) -> Tensor:
     """`pixel_shuffle` to one channel, in any number of dimensions."""
     count = x.ndim - 2
-    paired = [own for axis in range(1, count + 1) for own in (count + axis, axis)]
+    paired = [dim for axis in range(1, count + 1) for dim in (count + axis, axis)]
     patches = torch.unflatten(x, 1, [patch] * count).permute(0, *paired)
     return patches.reshape(len(x), 1, *(side * patch for side in x.shape[2:]))
 
@@ -89,6 +91,6 @@ def _smoothed(logits: Tensor) -> Tensor:
     count = logits.ndim - 2
     x = F.pad(logits, (1, 1) * count, mode="replicate")
     for axis in range(-1, -count - 1, -1):
-        before, own, after = (x.narrow(axis, start, logits.shape[axis]) for start in range(3))
-        x = before + 2 * own + after
+        before, centre, after = (x.narrow(axis, start, logits.shape[axis]) for start in range(3))
+        x = before + 2 * centre + after
     return x / 4**count

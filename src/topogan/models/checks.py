@@ -1,0 +1,58 @@
+"""Checks for mistakes that would otherwise let training go wrong in silence."""
+
+import warnings
+from typing import Any
+
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint, StochasticWeightAveraging
+from torch import Tensor, nn
+
+from topogan.errors import InputError
+
+
+def require_scalar(name: str, term: Any) -> Tensor:
+    """Return a loss term's value as a tensor without axes."""
+    if not isinstance(term, Tensor) or term.numel() != 1:
+        found = f"shape {tuple(term.shape)}" if isinstance(term, Tensor) else type(term).__name__
+        raise InputError(f"the term {name} returned {found}.\nReturn a tensor with one number.")
+    return term.reshape(())
+
+
+def require_gradient(name: str, term: Tensor, generator: nn.Module) -> bool:
+    """Raise unless the term's graph leads to the generator's weights, and return whether it does.
+
+    A constant 0 is let through, for that is a common way to skip a batch.
+    """
+    weights, nodes, seen = set(generator.parameters()), [term.grad_fn], set()
+    while nodes:
+        if (node := nodes.pop()) is None or node in seen:
+            continue
+        if getattr(node, "variable", None) in weights:
+            return True
+        seen.add(node)
+        nodes += [earlier for earlier, _ in node.next_functions]
+    if not term.requires_grad and term.item() == 0:
+        return False
+    raise InputError(
+        f"the loss term {name} has no gradient to the generator's weights, so it teaches nothing.\n"
+        "Compute it from step.prediction, without detach, NumPy or step.solutions(). "
+        f"To log it only, set loss.{name}.weight=0."
+    )
+
+
+def check_callbacks(trainer: Trainer, model: LightningModule) -> None:
+    """Name those of Lightning's callbacks that fail in silence under manual optimisation."""
+    for callback in trainer.callbacks:  # type: ignore[attr-defined]
+        is_swa = isinstance(callback, StochasticWeightAveraging)
+        if is_swa and callback.pl_module_contains_batch_norm(model):
+            raise InputError(
+                "StochasticWeightAveraging ends with an epoch that only updates batch norm, which "
+                "manual optimisation would train on.\nUse WeightAveraging, or another norm."
+            )
+        is_saver = isinstance(callback, ModelCheckpoint)
+        if is_saver and "'train_time_interval': None" not in callback.state_key:
+            warnings.warn(
+                "ModelCheckpoint saves nothing for train_time_interval under manual optimisation. "
+                "Use every_n_train_steps.",
+                stacklevel=1,
+            )
