@@ -101,16 +101,16 @@ def test_one_warning_names_the_layers_and_terms_without_a_gradient(train_tiny):
         def forward(self, x):
             return self.sound(x) + 0 * self.muted(x)
 
-    tg.register("loss", "detached")(lambda step: step.prediction.detach().mean())
+    tg.register("loss", "flat")(lambda step: 0 * step.prediction.mean())
     with pytest.warns(UserWarning, match="absent or zero") as caught:
         train_tiny(
             "generator.name=partly_dead",
             "critic=none",
-            "+loss.detached.weight=1",
+            "+loss.flat.weight=1",
             f"+callbacks.diagnostics={{{TARGET},interval:1}}",
         )
     (message,) = [str(w.message) for w in caught if "absent or zero" in str(w.message)]
-    assert "step 3, for: term detached, layer muted, layer unused." in message
+    assert "step 3, for: term flat, layer muted, layer unused." in message
 
 
 def test_a_bad_interval_is_named():
