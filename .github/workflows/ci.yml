@@ -11,18 +11,15 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
+    # Debian's SLURM, as root and with the right to make namespaces, which scripts/slurm needs.
+    container:
+      image: python:3.11-bookworm
+      options: --privileged --init --shm-size 1g
     timeout-minutes: 40
     env:
       # The locked torch, without gigabytes of CUDA.
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-          cache: pip
-          cache-dependency-path: requirements.lock
-      - run: scripts/lint
-      - run: scripts/docs
-      - run: scripts/test
-      - run: scripts/test -m slow
+      - run: git config --global --add safe.directory '*' # the checkout is not root's
+      - run: .ci/run
