@@ -1,4 +1,4 @@
-"""Settings as plain data, for code that has no Hydra: the files in `conf/`, and nested dicts."""
+"""Configuration as plain data, for code without Hydra: the files in `conf/`, and nested dicts."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real

@@ -1,4 +1,4 @@
-"""Between what people type and Hydra's grammar: quoting for it, and explaining its complaints."""
+"""Quoting overrides for Hydra's grammar, and turning its errors into short ones."""
 
 import re
 from collections.abc import Iterator

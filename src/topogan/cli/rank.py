@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 from topogan.cli.job import Job
-from topogan.errors import TopoganError
+from topogan.errors import Diverged, Stopped, TopoganError
 from topogan.formats.run_folder import RunFolder
 from topogan.registry import import_plugins
 
@@ -17,8 +17,7 @@ def main(folder: Path) -> None:
     for name in ("SIGUSR1", "SIGUSR2"):  # SLURM's warnings are the first process's to act on
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    from topogan.cli.verbs.train import train_job
-    from topogan.errors import Diverged, Stopped
+    from topogan.cli.verbs.train import train_job  # slow, so after the handlers are set
 
     try:
         config = RunFolder(folder).config

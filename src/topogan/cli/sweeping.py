@@ -1,14 +1,13 @@
-"""A sweep as its user sees it, from the process that launched the jobs."""
+"""Hydra callbacks and error messages for the process that launches a sweep's jobs."""
 
 import logging
 import multiprocessing
 import re
 import signal
 import sys
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -21,13 +20,14 @@ from topogan.configuration import key_of
 from topogan.errors import TopoganError
 from topogan.formats.run_folder import RESULT, runs_under
 from topogan.runs.ownership import require_own_sweep
+from topogan.runs.preemption import handling
 from topogan.runs.sweeps import sweep_table
 
 GRACE = 5  # seconds in which parallel jobs may save after Ctrl-C, before joblib kills them
 
 
 class PastHydra(BaseException):
-    """Carries an error out. Hydra would ignore a callback's, and add the overrides to a job's."""
+    """Wraps an error, for Hydra ignores a callback's errors and rewrites a job's."""
 
 
 class OwnFolder(Callback):
@@ -125,8 +125,9 @@ def _launcher_failure(error: Exception) -> str | None:
     return None
 
 
-@contextmanager
-def _patient_ctrl_c() -> Iterator[None]:
+def _patient_ctrl_c() -> AbstractContextManager[None]:
+    """At Ctrl-C, give joblib's workers time to save."""
+
     def interrupted(*_: Any) -> None:
         signal.signal(signal.SIGINT, before)
         if any("Loky" in child.name for child in multiprocessing.active_children()):
@@ -134,11 +135,4 @@ def _patient_ctrl_c() -> Iterator[None]:
         raise KeyboardInterrupt
 
     before = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(before):
-        yield
-        return
-    signal.signal(signal.SIGINT, interrupted)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, before)
+    return handling(signal.SIGINT, interrupted) if callable(before) else nullcontext()

@@ -56,7 +56,7 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
 
 
 def resume_point(folder: Path) -> tuple[Path, dict[str, Any]] | None:
-    """The checkpoint to carry on from, and its content; None if the run has yet to begin."""
+    """The checkpoint to resume from, and its content; None if the run has not begun."""
     last, best = folder / LAST, folder / BEST
     if not RunFolder(folder).holds_work:
         return None
@@ -97,7 +97,7 @@ def stopping_rules(config: Mapping[str, Any]) -> str:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Clear away what a kill in mid-write left behind."""
+    """Delete the temporary files that a kill in mid-write left behind."""
     for place in (folder, folder / LAST.parent):
         for draft in place.glob(".*.draft.*"):
             draft.unlink(missing_ok=True)
@@ -168,7 +168,7 @@ class Checkpoints(Callback):
         return path if done else None, finished
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        """Come to terms with any `ModelCheckpoint` that writes into the same folder."""
+        """Avoid clashing with a `ModelCheckpoint` that writes into the same folder."""
         for other in trainer.checkpoint_callbacks:
             if not isinstance(other, ModelCheckpoint):
                 continue
@@ -276,7 +276,7 @@ class Checkpoints(Callback):
 
 def _require_finite_weights(trainer: Trainer) -> None:
     if check := getattr(trainer.lightning_module, "require_finite_losses", None):
-        check()  # first, for it can name the term that spoilt them
+        check()  # first, for it can name the loss term at fault
     for name, weight in trainer.lightning_module.named_parameters():
         if not weight.isfinite().all():
             raise _diverged(f"{name} is not finite", trainer)

@@ -87,7 +87,7 @@ def _path_for(data: Mapping[str, Any], run: Path | None) -> Path:
 
 
 def require_same_data(dataset: Dataset, run: Path) -> None:
-    """Refuse samples other than those that the folder's work was done on."""
+    """Refuse a data set other than the one that the folder's run has trained on."""
     from topogan.runs.inputs import changed_input, known_input, note_input
 
     fingerprint, known = dataset.fingerprint(), known_input(run)

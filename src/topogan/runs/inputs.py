@@ -1,4 +1,4 @@
-"""A run knows what it was trained on by content, and carries on with nothing else."""
+"""Fingerprints of a run's training data, so that it never resumes on other data."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from topogan.runs.ranks import rank
 
 
 def known_input(folder: Path) -> str | None:
-    """The fingerprint of the data behind the folder's work, if it has work and has noted one."""
+    """The fingerprint of the data that the folder's run has trained on, if it noted one."""
     run = RunFolder(folder)
     return run.record.get("input") if run.holds_work else None
 

@@ -1,4 +1,4 @@
-"""What a run is asked to do."""
+"""A job: one run of a verb, as plain data."""
 
 import math
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class PlainJob:
 
     @property
     def name(self) -> str:
-        """What tells the job from the others of its sweep."""
+        """The job's path within its sweep's folder, or else its folder's name."""
         nested = self.sweep is not None and self.sweep in self.folder.parents
         return self.folder.relative_to(self.sweep or "").as_posix() if nested else self.folder.name
 

@@ -18,7 +18,7 @@ from topogan.formats.run_folder import METRICS, Rows, RunFolder
 
 
 class StepLogger(Logger, Callback):
-    """Files everything under the number of generator steps done, where Lightning counts from 0.
+    """A logger that logs at the number of generator steps done, where Lightning counts from 0.
 
     Only the first process logs.
     """

@@ -1,4 +1,4 @@
-"""Whose a folder is. No job writes into another one's."""
+"""Checks that no job writes into another job's folder."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +22,7 @@ def require_no_run(folder: Path, key: str, own: Path | None = None) -> None:
 
 
 def require_own_folder(job: PlainJob) -> None:
-    """For a job that is about to record itself in its folder."""
+    """Refuse a folder in which the job's config.yaml would replace another job's."""
     folder, trains = job.folder, "trainer" in job.config
     key = "hydra.run.dir" if job.number is None else "hydra.sweep.dir"
     require_no_run(folder, key, own=folder if trains else None)
@@ -45,7 +45,7 @@ def require_own_folder(job: PlainJob) -> None:
 
 
 def require_own_sweep(folder: Path, verb: str) -> None:
-    """Asked before Hydra writes its own record there."""
+    """Refuse another verb's sweep folder, before Hydra writes multirun.yaml into it."""
     require_no_run(folder, "hydra.sweep.dir")
     if (earlier := _verb_of_sweep(folder)) not in (None, verb):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Training in several processes: who this one is, and starting the others if nobody has.
+"""Training in several processes (DDP): this process's rank, and launching the other ranks.
 
 Lightning's own launchers do not suit a sweep. One reruns the whole command in every process; the
 other pickles the module, which spectral norm forbids. Here the others read the run's folder.

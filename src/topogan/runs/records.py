@@ -1,4 +1,4 @@
-"""What a job leaves in its folder about itself: config.yaml and run.json."""
+"""A job's record in its folder: config.yaml and run.json."""
 
 import subprocess
 from pathlib import Path

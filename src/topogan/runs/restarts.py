@@ -1,4 +1,4 @@
-"""Training in a folder that has been used: carry on if the run is the same, otherwise refuse."""
+"""Training in a used folder: resume if the configuration is the same, otherwise refuse."""
 
 import os
 import shlex
@@ -87,7 +87,7 @@ def finished_metrics(job: PlainJob) -> dict[str, float] | None:
 
 @contextmanager
 def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
-    """Write down what is about to run, yield that record, and add to it why it did not finish."""
+    """Write and yield the run's record. If the block fails, add the reason to the record."""
     folder = job.folder
     run = RunFolder(folder)
     earlier, stored = run.record, run.config

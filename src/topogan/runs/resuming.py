@@ -1,4 +1,4 @@
-"""Putting Lightning's loops where they were, so that a resumed run goes on as an unbroken one.
+"""Restoring Lightning's loop counters, so that a resumed run matches an uninterrupted one.
 
 This is the one place that touches the loops, which Lightning keeps private.
 tests/test_private_apis.py watches them, and pyproject.toml bounds Lightning's version.
@@ -11,8 +11,10 @@ from lightning import Callback, LightningModule, Trainer
 
 
 class ExactResume(Callback):
-    """Lightning's record of its loops depends on the hook that saved it, and after a restart shifts
-    logging and validation by a step. Here the count of steps says everything, as it does for data.
+    """Sets the loops from `global_step` alone.
+
+    Lightning's own loop state depends on the hook that saved it, and after a restart shifts logging
+    and validation by a step.
     """
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ AGREE_EVERY = 10  # steps, on several GPUs, where agreeing means waiting for the
 
 
 class Interruptions(Callback):
-    """Goes first, so that it sees a run whose last step is logged and validated, and no more."""
+    """Saves by time and on signals. It goes first, so that no callback has begun the next step."""
 
     def __init__(self, folder: Path, minutes: float) -> None:
         if isinstance(minutes, bool) or not isinstance(minutes, int | float) or not minutes >= 0:

@@ -1,1 +1,1 @@
-"""What `topogan train` can train: one module a task, each with a `train_task`."""
+"""The tasks of `topogan train` for tables. The task for designs is `topogan/experiment.py`."""

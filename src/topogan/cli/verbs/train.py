@@ -1,4 +1,7 @@
-"""topogan train, and `train()` for notebooks."""
+"""topogan train, and `tg.train`: lock and record the run's folder, then call the task.
+
+The main task is in `topogan/experiment.py`.
+"""
 
 import signal
 import sys
@@ -30,7 +33,8 @@ from topogan.runs.restarts import finished_metrics, recorded, resumed
 Task = Callable[[Job, list[Callback]], dict[str, float]]
 
 # Each task is a module with `train_task(job, callbacks) -> metrics`. It may have a
-# `revisit(job)`, which is called instead if the job has finished already.
+# `revisit(job)`, which is called instead if the job has finished already. To have unused keys
+# reported, its `train_task` calls `runs.keys.warn_of_unread_keys`.
 TASKS = {
     "design": "topogan.experiment",
     "imputation": "topogan.cli.tasks.imputer",
