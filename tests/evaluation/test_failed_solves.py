@@ -78,3 +78,14 @@ def test_a_failed_solve_ranks_worst_in_a_report(tiny_data, monkeypatch, tmp_path
 def test_statistics_count_nan_as_a_failure():
     summary = summarise([{"error": error} for error in (0.0, np.nan, 0.1)])
     assert [summary["median"], summary["failure_rate"]] == pytest.approx([0.1, 1 / 3])
+
+
+def test_training_goes_on_after_a_failed_solve_in_validation(train_tiny, monkeypatch):
+    def fail_first(problems, density):
+        compliance = batched.judged_compliance(problems, density)
+        return compliance.index_fill(0, torch.tensor([0]), torch.nan)
+
+    monkeypatch.setattr("topogan.evaluation.metrics.judged_compliance", fail_first)
+    metrics = train_tiny().metrics
+    assert metrics["val/failure_rate"] >= 1 / 4
+    assert FAILED_ERROR / 4 - 1 < metrics["val/compliance_error"] < FAILED_ERROR

@@ -1,13 +1,13 @@
 """What `optimize` and `predict` share: read the problem, time the designer, write the files."""
 
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from topogan.cli.job import Job
+from topogan.errors import warn
 from topogan.formats.designs.design_files import sample_folder, write_design
 from topogan.formats.designs.sample_folders import (
     PICTURE,
@@ -31,7 +31,8 @@ def design_and_write(job: Job, method: str, designer: Callable[[Problem], Design
     design = designer(problem)
     seconds = time.perf_counter() - began - _checking_seconds([design])
     write_design(folder, design, {"method": method, "settings": _settings(job), "seconds": seconds})
-    _warn(*design.warnings)
+    for warning in design.warnings:
+        warn(warning)
     _warn_of_leftovers(folder, [folder])
     print(*_figures(design, sized=bool(job.config.get("member_size"))), sep="\n")
     print(f"designed in {seconds:.2f} s")
@@ -54,9 +55,12 @@ def sample_and_write(
 
     names = [sample_folder(folder, rank).name for rank in range(1, len(designs) + 1)]
     shared = [w for w in designs[0].warnings if all(w in design.warnings for design in designs)]
-    _warn(*shared)
+    for warning in shared:
+        warn(warning)
     for name, design in zip(names, designs, strict=True):
-        _warn(*(f"{name}: {warning}" for warning in design.warnings if warning not in shared))
+        for warning in design.warnings:
+            if warning not in shared:
+                warn(f"{name}: {warning}")
     single_design = [*folder.glob("design.npy"), *folder.glob("design.png")]
     _warn_of_leftovers(folder, [folder, *earlier], single_design)
     print(*_table(names, designs), f"designed in {seconds:.2f} s", sep="\n")
@@ -88,16 +92,11 @@ def _print_check(designs: Sequence[Design]) -> None:
         print(f"checked in {seconds:.2f} s: coarse SIMP reaches {check.simp_compliance:.4g}")
 
 
-def _warn(*warnings: str) -> None:
-    for warning in warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
-
-
 def _warn_of_leftovers(folder: Path, places: Sequence[Path], others: Sequence[Path] = ()) -> None:
     """Warn of the exported files in `places`, and of `others`, by their paths within `folder`."""
     exported = [file for place in places for name in _EXPORTED for file in place.glob(name)]
     if names := [str(file.relative_to(folder)) for file in (*others, *exported)]:
-        _warn(f"left from an earlier design: {', '.join(names)}.")
+        warn(f"left from an earlier design: {', '.join(names)}.")
 
 
 def _report_removal(folders: Sequence[Path]) -> None:

@@ -1,9 +1,9 @@
 """Choose the solver engine from the keys `device` and `batched`."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
+from topogan.errors import warn
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 
 
@@ -16,5 +16,5 @@ def engine_of(config: Mapping[str, Any]) -> Engine:
     from topogan.batched.engine import engine_for
 
     if device != "auto" and float64_device(named := device_named(device)) != named:
-        print(f"Warning: {device} has no float64, so the CPU does the solves.", file=sys.stderr)
+        warn(f"{device} has no float64, so the CPU does the solves.")
     return engine_for(device, batched)

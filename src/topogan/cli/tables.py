@@ -1,6 +1,5 @@
 """What the tabular verbs share: reading the table that a job names, and writing it filled."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from topogan.cli.job import Job
-from topogan.errors import InputError
+from topogan.errors import InputError, warn
 from topogan.formats.run_folder import BEST, CONFIG, LAST, METRICS, MODEL, RECORD, RESULT, RunFolder
 from topogan.runs.ownership import require_no_run
 from topogan.tabular.imputer import Imputer
@@ -43,11 +42,11 @@ def open_table(config: Mapping[str, Any], required: Sequence[str] = ()) -> Table
         lines = ", ".join(map(str, table.notes[:10])) + (", ..." if table.notes[10:] else "")
         print(f"Lines kept as titles, notes or totals: {lines}")
     for name in [name for name, why in table.left_alone.items() if why == "empty"]:
-        print(f"Warning: column {name!r} is empty, and stays so.", file=sys.stderr)
+        warn(f"column {name!r} is empty, and stays so.")
     for code in map(",".join, pairwise(as_strings(config["missing"]))):
         if any(code in row.texts for row in table.records):
             advice = f"For the one code {code}, write \"missing=['{code}']\"."
-            print(f"Warning: missing takes {code} for two codes. {advice}", file=sys.stderr)
+            warn(f"missing takes {code} for two codes. {advice}")
     return table
 
 
@@ -56,7 +55,7 @@ def still_has_table(job: Job) -> bool:
     if (table := job.config["table"]) is None:
         return False
     if not (found := Path(str(table)).expanduser().exists()):
-        print(f"Warning: the run's table, {table}, is not there any more.", file=sys.stderr)
+        warn(f"the run's table, {table}, is not there any more.")
     return found
 
 

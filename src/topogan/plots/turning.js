@@ -74,7 +74,7 @@ function showScenes(root, scenes) {
     return { faces, opacity, hidden };
   }
 
-  function fill(a, b, c, colour, { width, height, layer, own }) {
+  function fill(a, b, c, colour, { width, height, layer, layerDepth }) {
     const bx = b.x - a.x, by = b.y - a.y, cx = c.x - a.x, cy = c.y - a.y, area = bx * cy - by * cx;
     if (Math.abs(area) < 1e-9) return;
     const left = Math.max(Math.ceil(Math.min(a.x, b.x, c.x)), 0), right = Math.min(Math.max(a.x, b.x, c.x), width - 1);
@@ -82,8 +82,8 @@ function showScenes(root, scenes) {
     for (let y = top; y <= bottom; y++) for (let x = left; x <= right; x++) {
       const v = ((x - a.x) * cy - (y - a.y) * cx) / area, w = (bx * (y - a.y) - by * (x - a.x)) / area;
       const u = 1 - v - w, z = u * a.z + v * b.z + w * c.z, n = y * width + x;
-      if (u < -1e-9 || v < -1e-9 || w < -1e-9 || z <= own[n]) continue;
-      own[n] = z;
+      if (u < -1e-9 || v < -1e-9 || w < -1e-9 || z <= layerDepth[n]) continue;
+      layerDepth[n] = z;
       const shade = 255 * (u * a.shade + v * b.shade + w * c.shade);
       for (let i = 0; i < 3; i++) layer[4 * n + i] = shade * colour[i];
     }
@@ -101,9 +101,10 @@ function showScenes(root, scenes) {
 
     const image = pen.createImageData(width, height), pixels = image.data.fill(255);
     const depth = new Float32Array(width * height).fill(-Infinity);
-    const own = depth.slice(), layer = pixels.slice(), buffers = { width, height, layer, own };
+    const layerDepth = depth.slice(), layer = pixels.slice();
+    const buffers = { width, height, layer, layerDepth };
     for (const { faces, opacity, hidden } of parts) {
-      own.fill(-Infinity);
+      layerDepth.fill(-Infinity);
       for (const { corners, colour } of faces) {
         for (const corner of corners) {
           const lit = dot(corner.normal, light);
@@ -115,10 +116,10 @@ function showScenes(root, scenes) {
         fill(corners[0], corners[1], corners[2], colour, buffers);
         fill(corners[0], corners[2], corners[3], colour, buffers);
       }
-      for (let n = 0; n < own.length; n++) {
-        if (own[n] === -Infinity) continue;
-        const share = own[n] > depth[n] - 0.2 ? opacity : hidden;
-        if (share === 1) depth[n] = own[n];
+      for (let n = 0; n < layerDepth.length; n++) {
+        if (layerDepth[n] === -Infinity) continue;
+        const share = layerDepth[n] > depth[n] - 0.2 ? opacity : hidden;
+        if (share === 1) depth[n] = layerDepth[n];
         for (let i = 4 * n; i < 4 * n + 3; i++) pixels[i] += share * (layer[i] - pixels[i]);
       }
     }
@@ -148,7 +149,7 @@ function showScenes(root, scenes) {
   const menu = root.querySelector("select"), figures = [...root.querySelectorAll("figure")];
   let scene, panels, resting, waiting = false, angles = [...scenes[0].angles];
 
-  // Half as fine while it turns, to keep up with the hand.
+  // Half the resolution during a drag, to stay responsive.
   function redraw(fineness) {
     waiting = false;
     clearTimeout(resting);

@@ -14,7 +14,7 @@ from topogan.inference.model_file import save_model
 from topogan.registry import check_options
 from topogan.tabular.imputer import KIND, Imputer, zeros_as_gaps
 from topogan.tabular.scaling import Scaling
-from topogan.tabular.task import TableTask, choose_held_out
+from topogan.tabular.task import TableTask, hold_out
 
 
 def masked_mse(prediction: Tensor, target: Tensor, mask: Tensor) -> Tensor:
@@ -112,7 +112,7 @@ def _held_out_cells(rows: np.ndarray, scaling: Scaling, share: float, seed: int)
     random, held_out = np.random.default_rng([seed, 0]), np.zeros(rows.shape, dtype=bool)
     for column in np.flatnonzero(scaling.spread):
         observed = np.flatnonzero(~np.isnan(rows[:, column]))
-        held_out[choose_held_out(observed, share, random), column] = True
+        held_out[hold_out(observed, share, random), column] = True
     if not held_out.any():
         raise InputError("no column has two different values.\nGive more rows to learn from.")
     return held_out

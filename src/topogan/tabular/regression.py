@@ -13,7 +13,7 @@ from topogan.inference.model_file import save_model
 from topogan.losses import input_gradient_norm
 from topogan.tabular.regressor import KIND, Regressor
 from topogan.tabular.scaling import Scaling
-from topogan.tabular.task import TableTask, choose_held_out
+from topogan.tabular.task import TableTask, hold_out
 
 
 def penalised_losses(
@@ -38,7 +38,7 @@ class Regression(TableTask):
                 "Fill the gaps with topogan impute, or leave out sparse columns with ignore=[...]."
             )
         random = np.random.default_rng([config["seed"], 0])
-        held_out = choose_held_out(np.arange(len(rows)), config["held_out"], random)
+        held_out = hold_out(np.arange(len(rows)), config["held_out"], random)
         training = np.delete(rows, held_out, axis=0)
         scaling = Scaling.of(training)
         if not scaling.spread[-1]:

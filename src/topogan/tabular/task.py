@@ -172,9 +172,7 @@ def require_same_rows(task: TableTask, config: Mapping[str, Any], folder: Path) 
     note_input(folder, fingerprint)
 
 
-def choose_held_out(
-    candidates: np.ndarray, share: float, random: np.random.Generator
-) -> np.ndarray:
+def hold_out(candidates: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
     """Draw a share of the candidates for validation: at least one, but never all."""
     require_amount("held_out", share, below=1)
     if share == 0:

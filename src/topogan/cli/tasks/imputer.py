@@ -5,15 +5,8 @@ from shlex import quote
 
 from lightning import Callback
 
+from topogan.cli import tables
 from topogan.cli.job import Job
-from topogan.cli.tables import (
-    TABLE_KEYS,
-    as_strings,
-    fill,
-    filled_path,
-    open_table,
-    still_has_table,
-)
 from topogan.formats.run_folder import RunFolder
 from topogan.runs.inputs import note_input
 from topogan.runs.keys import warn_of_unread_keys
@@ -23,18 +16,18 @@ from topogan.tabular.scaling import default_names
 from topogan.tabular.table import Table
 from topogan.tabular.task import fit_table, require_same_rows
 
-KEYS = (*TABLE_KEYS, "denoising", "out", "model")
+KEYS = (*tables.TABLE_KEYS, "denoising", "out", "model")
 
 
 def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
     warn_of_unread_keys(job, KEYS)
     task, table = _task(job)
-    out = table and filled_path(job)
+    out = table and tables.filled_path(job)
     metrics = fit_table(task, callbacks, job.config, job.folder)
     imputer = load_imputer(job.folder)
     print(held_out_report(imputer.details))
     if table and out:
-        fill(table, imputer, out)
+        tables.fill(table, imputer, out)
         note_input(job.folder, _digest(table), "filled_from")
     print(f"To fill new rows: topogan impute table=... {quote(f'model={job.folder}')}")
     return metrics
@@ -42,14 +35,14 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
 
 def revisit(job: Job) -> None:
     """For a finished run: fill the table again if its other columns changed, or `out` is gone."""
-    if not still_has_table(job):
+    if not tables.still_has_table(job):
         return
     task, table = _task(job)
     require_same_rows(task, job.config, job.folder)
     assert table is not None
-    out = filled_path(job)
+    out = tables.filled_path(job)
     if not out.exists() or RunFolder(job.folder).record.get("filled_from") != _digest(table):
-        fill(table, load_imputer(job.folder), out)
+        tables.fill(table, load_imputer(job.folder), out)
         note_input(job.folder, _digest(table), "filled_from")
 
 
@@ -58,10 +51,10 @@ def _digest(table: Table) -> str:
 
 
 def _task(job: Job) -> tuple[Imputation, Table | None]:
-    config = {**job.config, "missing": as_strings(job.config["missing"])}
+    config = {**job.config, "missing": tables.as_strings(job.config["missing"])}
     demonstration = config["tiny"] or config["denoising"]["logarithm"]
     if config["table"] is None and config["out"] is None and demonstration:
         rows = synthetic_rows(config["seed"])
         return Imputation(rows, default_names(rows.shape[1]), config), None
-    table = open_table(config)
+    table = tables.open_table(config)
     return Imputation(table.values, table.names, config), table

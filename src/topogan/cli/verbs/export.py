@@ -1,9 +1,7 @@
 """topogan export"""
 
-import sys
-
 from topogan.cli.job import Job
-from topogan.errors import naming
+from topogan.errors import naming, warn
 from topogan.formats.designs.design_files import read_density, read_problem_of, require_fit
 from topogan.formats.exporters.exporting import export
 from topogan.formats.problems.problem_file import load_problem
@@ -24,7 +22,7 @@ def run(job: Job) -> None:
     if problem is None and any(file.suffix == ".vtk" for file in done.files):
         done.warnings.append("design.vtk holds the density alone; give problem= for the fields.")
     for warning in done.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
+        warn(warning)
     plate, size = done.plate, ""
     if boundary := done.surface or done.outline:
         share = boundary.volume / density.sum()
