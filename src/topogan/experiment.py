@@ -65,7 +65,8 @@ def fit(
                 trainer = Trainer(**arguments, default_root_dir=folder)
             with explaining_fit():
                 trainer.fit(module, datamodule=data, ckpt_path=ckpt_path)
-        report_interruption(trainer)
+        if not rank():
+            report_interruption(trainer)
     if rank():
         raise NotRankZero
     return checkpoints.best

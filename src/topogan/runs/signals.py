@@ -59,7 +59,7 @@ class Interruptions(Callback):
 
 def report_interruption(trainer: Trainer) -> None:
     """After `fit`: raise `Stopped` for a signal in the last step, or say that time ran out."""
-    for callback in trainer.callbacks if trainer.is_global_zero else []:  # type: ignore[attr-defined]
+    for callback in trainer.callbacks:  # type: ignore[attr-defined]
         if isinstance(callback, Interruptions) and callback.received:  # no time is left to judge
             raise Stopped(callback.received, trainer.global_step)
         if isinstance(callback, Timer) and (callback.time_remaining() or 0) < 0:
