@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -18,14 +19,19 @@ def follow(name, python, folder, *shorter):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(content)
     for command in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
-        python("-m", *shlex.split(command), *(shorter if " train " in command else ()))
+        program, *arguments = shlex.split(command)
+        start = () if program == "python" else ("-m", program)
+        python(*start, *arguments, *(shorter if " train " in command else ()))
 
 
 @pytest.mark.slow
-def test_the_tutorial(python, tmp_path):
+def test_the_tutorial(python, tmp_path, tiny_data):
+    (tmp_path / "data").mkdir()
+    shutil.copy(tiny_data.path, tmp_path / "data/square32.h5")  # debug=fast names its own otherwise
     follow("tutorial.md", python, tmp_path, "debug=fast", "trainer.max_steps=4", "logger=csv")
     assert "gradient/generator/term/greyness" in (tmp_path / "runs/grey/metrics.csv").read_text()
-    assert (tmp_path / "cantilever/design.png").exists()
+    for picture in ("cantilever/design.png", "mine.png", "mine/design.png"):
+        assert (tmp_path / picture).exists()
     assert (tmp_path / "tables/sweep.md").read_text().count("| 2/2") == 2
 
 
@@ -85,12 +91,16 @@ def test_the_reference_has_every_public_name():
 
 
 @pytest.mark.slow
-def test_the_page_on_extending(python, tmp_path):
+def test_the_page_on_extending(python, tmp_path, tiny_data):
+    shutil.copy(tiny_data.path, tmp_path / "own.h5")
+    script = re.search(r"```python\n(.*?)```", (DOCS / "extending.md").read_text(), re.DOTALL)[1]
+    assert python("-c", f"{script}print(predictor)").endswith("Feedback, elasticity)\n")
     follow("extending.md", python, tmp_path, "logger=csv")
     assert "generator/greyness" in (tmp_path / "runs/mine/metrics.csv").read_text()
     assert (tmp_path / "mine/design.npy").exists()
     logged = "".join(path.read_text() for path in tmp_path.glob("runs/train/*/metrics.csv"))
     assert all(name in logged for name in ("generator/learned", "critic/penalty", "/apart"))
+    assert "val/peak_stress" in logged
 
     with pytest.raises(ValueError, match=r"(?s)unknown generator 'my_net'.*plugins="):
         tg.load_predictor(tmp_path / "runs/mine")
