@@ -2,23 +2,21 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
 from lightning import Callback
-from torch import Tensor, nn
+from torch import Tensor
 
 from topogan.batched.engine import engine_for
 from topogan.batched.problems import as_tensors
-from topogan.configuration import Choice, merged, plain
-from topogan.errors import Diverged, InputError, TopoganError, naming, require_count
+from topogan.configuration import Choice
+from topogan.errors import Diverged, InputError, TopoganError, require_count
 from topogan.evaluation.metrics import DesignErrors, DesignVariety
 from topogan.evaluation.registered_metrics import RegisteredMetrics
 from topogan.evaluation.variety import DRAWS
-from topogan.inference.checkpoint_file import VERSION, require_whole
 from topogan.inference.loading import load_generator
 from topogan.inference.model_file import save_model
 from topogan.inference.predictor import KIND, Predictor
@@ -26,17 +24,14 @@ from topogan.losses.step import Step, Terms
 from topogan.models import arguments
 from topogan.models.checks import check_callbacks
 from topogan.models.generator_module import GeneratorModule
-from topogan.models.migration import add_weights_of_terms, missing_arguments
 from topogan.models.verification import warn_unless_reproduced
 from topogan.networks.building import is_ready
 from topogan.networks.state import snapshot
-from topogan.targets import without_imports
 from topogan.training.batch import Batch, StepBatches
 from topogan.training.data_module import DesignData
 from topogan.training.loaders import StepLoader
 from topogan.training.optimizers import Optimisation
 from topogan.training.replicas import RandomStates, SharedBuffers
-from topogan.training.schedules import set_base_rate
 from topogan.training.torch_dataset import batch_from_dict, description_of
 
 
@@ -48,7 +43,6 @@ class DesignModel(GeneratorModule):
     `sampler` is for flow and diffusion models. The other arguments are those of `DesignGAN`.
     """
 
-    network_arguments: tuple[str, ...] = ("generator",)  # each may be an `nn.Module`
     validates_variety = True  # by several draws of each problem, if the generator has noise
 
     def __init__(
@@ -89,7 +83,6 @@ class DesignModel(GeneratorModule):
         self.networks.append("generator")
         self.errors, self.variety = DesignErrors(), DesignVariety()
         self.registered_metrics = RegisteredMetrics(arguments.names(metrics, "metrics"))
-        self._loaded_steps = 0
 
     # Training
 
@@ -139,22 +132,6 @@ class DesignModel(GeneratorModule):
         """Whether training needs the problems, which the data module then sends to the device."""
         asked = self.generator.asks_for("problems")
         return asked or getattr(self.generator_terms, "read_problems", True)
-
-    @property
-    def lr(self) -> float:
-        """The generator's learning rate. Lightning's learning-rate finder sets it."""
-        return self.hparams["optimizer"]["generator"].get("lr")
-
-    @lr.setter
-    def lr(self, rate: float) -> None:
-        settings = merged(self.hparams["optimizer"], {"generator": {"lr": float(rate)}})
-        self.update_hparams(optimizer=settings)
-        self.optimisation["generator"] = Optimisation.of(
-            settings["generator"], "optimizer.generator"
-        )
-        with suppress(RuntimeError):  # without a trainer there is no schedule yet
-            for config in self.trainer.lr_scheduler_configs[:1]:
-                set_base_rate(config.scheduler, float(rate))
 
     def configure_callbacks(self) -> list[Callback]:
         present = {type(callback) for callback in self.trainer.callbacks}  # type: ignore[attr-defined]
@@ -267,51 +244,3 @@ class DesignModel(GeneratorModule):
         save_model(path, KIND, generator, description)
         network = generator.network if is_ready(generator.spec) else None
         warn_unless_reproduced(self, lambda: load_generator(path, network)[0], f"The file {path}")
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        self._follow_generator()
-        checkpoint["topogan"] = {"version": VERSION}
-        hparams = {k: v for k, v in self.hparams.items() if not isinstance(v, nn.Module)}
-        checkpoint["hyper_parameters"] = plain(hparams, "hparams")
-        if self.hparams["data"]:
-            checkpoint["description"] = self._description()
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        with suppress(RuntimeError):  # without a trainer, `load_from_checkpoint` has checked it
-            if (path := self.trainer.ckpt_path) and Path(path).is_file():
-                with naming(path):
-                    require_whole(path)
-        self._loaded_steps = checkpoint["global_step"]
-        if (stored := checkpoint.get("description")) and self.hparams["data"]:
-            arguments.require_same_inputs(stored, self.hparams["data"], same_pose=True)
-        if not stored:
-            add_weights_of_terms(checkpoint, self)
-
-    @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *given: Any, **options: Any) -> Self:
-        """As in Lightning, but with `weights_only` on, and without importing what the file names.
-
-        Pass `generator=` and `critic=` again if the model was given ready networks.
-        """
-        networks = {
-            kind: options.pop(kind)
-            for kind in cls.network_arguments
-            if isinstance(options.get(kind), nn.Module)
-        }
-        options = {"weights_only": True, **missing_arguments(checkpoint_path), **options}
-        with without_imports(), arguments.supplying(networks):
-            return super().load_from_checkpoint(checkpoint_path, *given, **options)
-
-    def _description(self) -> dict[str, Any]:
-        if not (data := self.hparams["data"]):
-            raise InputError(
-                "the model does not know its data, which a predictor needs.\n"
-                "Train it first, or make it with them: tg.DesignGAN(data=data)."
-            )
-        trained_on = {**data["trained_on"], "steps": self.global_step or self._loaded_steps}
-        return {
-            "architecture": plain(self.generator.spec, "generator"),
-            **data,
-            "trained_on": trained_on,
-        }
