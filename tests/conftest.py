@@ -3,8 +3,11 @@ import os
 # Before torch loads: test processes run side by side, and none may reach W&B's servers.
 os.environ.update(OMP_NUM_THREADS="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 
+import gc
+import multiprocessing
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +18,22 @@ import topogan as tg
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+FORKED = """
+import os, runpy, sys
+for descriptor, path in enumerate(files, 1):
+    os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), descriptor)
+os.environ.clear()
+os.environ.update(environment)
+os.chdir(folder)
+sys.path.insert(0, str(folder))
+sys.argv[1:] = arguments
+runpy.run_module("topogan", run_name="__main__", alter_sys=True)
+"""
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection searches the million objects that imports have made
 
 
 @pytest.fixture(scope="session")
@@ -76,15 +95,36 @@ def cli(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def python(tmp_path):
-    """Runs a fresh interpreter in an empty folder and returns what it printed."""
+    """Runs a new Python process in an empty folder and returns what it printed.
+
+    A plain `-m topogan` is forked from a process that has imported the libraries but nothing of
+    topogan's, which saves seconds. Anything else gets a fresh interpreter.
+    """
 
     def run(*arguments, **environment):
-        command, env = [sys.executable, *map(str, arguments)], {**os.environ, **environment}
-        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        arguments, env = [*map(str, arguments)], {**os.environ, **environment}
+        if arguments[:2] == ["-m", "topogan"] and not environment and sys.platform == "linux":
+            done = forked_topogan(arguments[2:], tmp_path)
+        else:
+            command = [sys.executable, *arguments]
+            done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
     return run
+
+
+def forked_topogan(arguments, folder):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["lightning", "matplotlib.figure", "numba", "scipy.ndimage"])
+    with tempfile.TemporaryDirectory() as streams:
+        out, err = Path(streams, "out"), Path(streams, "err")
+        names = {"arguments": arguments, "folder": folder, "environment": dict(os.environ)}
+        process = context.Process(target=exec, args=(FORKED, {**names, "files": (out, err)}))
+        process.start()
+        process.join()
+        texts = (path.read_text("utf-8") for path in (out, err))
+        return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
 
 
 @pytest.fixture(scope="session")

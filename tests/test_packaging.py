@@ -8,29 +8,21 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_trains_and_predicts(python, tmp_path, source):
-    if source == "wheel":
-        python("-m", "build", "--no-isolation", "--outdir", "dist", ROOT)  # by way of the sdist
-        [package] = tmp_path.glob("dist/*.whl")
-    elif (ROOT / ".git").exists():
-        package = f"git+{ROOT.as_uri()}"
-    else:
-        pytest.skip("this is not a git checkout")
-
+def install(package, folder):
+    """Returns the installed package's folder, and a function that runs a program of the install."""
     # The dependencies are borrowed. Their folder's .pth files, and so the checkout, are not.
-    environment = tmp_path / "environment"
+    environment = folder / "environment"
     venv.create(environment)
     [packages] = environment.glob("lib/python*/site-packages")
     (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
 
     def run(program, *arguments):
-        command = [environment / "bin" / program, *arguments]
-        done = subprocess.run(command, cwd=tmp_path, env=os.environ, capture_output=True, text=True)
+        command, env = [environment / "bin" / program, *arguments], os.environ | {"PYTHONPATH": ""}
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -38,7 +30,24 @@ def test_an_install_trains_and_predicts(python, tmp_path, source):
     run("python", "-m", "pip", "install", *offline, package)
     assert str(packages) in run("python", "-c", "from topogan.cli.job import CONF; print(CONF)")
     assert (packages / "topogan" / "py.typed").exists()
-    assert "report.html" in run("topogan", "train", "debug=fast")
     assert "fresh_from: 256" in run("topogan", "train", "experiment=release_start", "--help")
+    return packages / "topogan", run
+
+
+def test_a_wheel_trains_and_predicts(python, tmp_path):
+    python("-m", "build", "--no-isolation", "--outdir", "dist", ROOT)  # by way of the sdist
+    _, run = install(*tmp_path.glob("dist/*.whl"), tmp_path)
+    assert "report.html" in run("topogan", "train", "debug=fast")
     assert "compliance" in run("topogan", "predict", "problem=cantilever", "out=design")
     assert "sample_2" in run("topogan", "predict", "problem=cantilever", "samples=2", "out=two")
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
+def test_an_install_from_git_has_every_file_byte_for_byte(tmp_path):
+    def git(*arguments):
+        return subprocess.check_output(["git", "-C", ROOT, *arguments], text=True).split()
+
+    package, _ = install(f"git+{ROOT.as_uri()}", tmp_path)
+    listed = git("ls-tree", "-r", "HEAD", "src/topogan", "conf")  # mode, type, hash and path
+    installed = [package / path.removeprefix("src/topogan/") for path in listed[3::4]]
+    assert git("hash-object", "--no-filters", *installed) == listed[2::4]
