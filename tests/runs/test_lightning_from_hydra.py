@@ -26,7 +26,7 @@ PATIENT = f"+callbacks.early={{_target_:{CALLBACKS}.EarlyStopping,monitor:val/ms
 @pytest.fixture
 def probes(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "cluster")
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1] / "cluster"))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1] / "cluster"), prepend=os.pathsep)
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     return import_module("probes")
 

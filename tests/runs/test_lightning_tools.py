@@ -72,6 +72,13 @@ def test_without_validation_the_model_file_holds_the_average(train_tiny):
         assert weight.equal(average[f"generator.{name}"])
 
 
+def test_pruning_between_validation_and_saving_is_not_silent(train_tiny, capsys):
+    options = "pruning_fn:l1_unstructured,prune_on_train_epoch_end:false"
+    pruning = f"+callbacks.prune={{_target_:{CALLBACKS}.ModelPruning,{options}}}"
+    train_tiny(pruning, "trainer.max_steps=1")
+    assert "after validation, so the saved model differs" in capsys.readouterr().err
+
+
 def test_lightnings_tools_report_and_its_routine_messages_do_not(train_tiny, lightning_log):
     folder = train_tiny("trainer.max_steps=1", "trainer.precision=bf16-mixed").folder
     tg.train(f"resume={folder}", "trainer.max_steps=2")

@@ -242,6 +242,8 @@ class Checkpoints(Callback):
             return
         module: Any = trainer.lightning_module
         state = module.state_dict()
+        if lost := self._validated.keys() - state.keys():  # as when pruning follows validation
+            warn(f"a callback replaced {min(lost)} after validation, so the saved model differs.")
         swapped = self._swapped_weights(state)
         current = {name: state[name].clone() for name in swapped}
         for name in swapped:
