@@ -10,19 +10,9 @@ import threading
 import numpy as np
 
 from topogan.mechanics.compiled import compiled
+from topogan.mechanics.solvers import tiles
 from topogan.mechanics.solvers.dissection import Plan, is_leaf, plan_for, pruned
-from topogan.mechanics.solvers.tiles import (
-    TILE,
-    add_vector,
-    clear_tile,
-    copy_vector,
-    dot,
-    eliminate_tile,
-    factor_tile,
-    prefetch,
-    update_tile,
-    update_two_tiles,
-)
+from topogan.mechanics.solvers.tiles import TILE
 
 PANEL = 64  # pivots eliminated in one sweep, so that their rows stay in the cache
 KEPT_BUFFER = 2**25  # doubles; mapping fresh pages would cost a small solve as much as its sums
@@ -37,13 +27,13 @@ def solve_system(
     plan, fixed = plan_for(*stiffness.shape, len(fixed)), fixed.flatten()
     if np.count_nonzero(fixed) > WORTH_PRUNING * len(fixed):
         plan = pruned(plan, fixed, len(loads))
-    strides, fronts, factors = _lay_out(plan, len(loads))
+    strides, fronts, factors = _lay_out(plan.pivots, plan.starts, plan.depths, len(loads))
     buffer = _buffer(factors[-1])
     # Writable copies give the kernels a single signature, and so a single cache entry.
     state = loads.reshape(len(loads), -1).copy()
     system = (element.copy(), stiffness, fixed, state)
     _factorise(plan, strides, fronts, factors, buffer, *system)
-    state[:, fixed] = 0
+    np.copyto(state, 0, where=fixed)
     _substitute_back(plan, strides, factors, buffer, state)
     return state.reshape(loads.shape)
 
@@ -59,25 +49,19 @@ def _buffer(size: int) -> np.ndarray:
 
 
 @compiled
-def _lay_out(plan: Plan, cases: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _lay_out(
+    pivots: np.ndarray, starts: np.ndarray, depths: np.ndarray, cases: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each front's row stride, each depth's working area, and each front's finished rows."""
-    count = len(plan.pivots)
-    strides, factors = np.empty(count, np.int64), np.empty(count + 1, np.int64)
-    fronts = np.zeros(plan.depths.max() + 2, np.int64)
-    for front in range(count):
-        # One more row and column take what elements add to pruned unknowns.
-        tiles = -(-(plan.starts[front + 1] - plan.starts[front] + cases + 1) // TILE)
-        strides[front] = TILE * (tiles | 1)  # an odd stride spreads a column over the cache
-        after = plan.depths[front] + 1
-        fronts[after] = max(fronts[after], strides[front] ** 2 + TILE)
-    for depth in range(1, len(fronts)):
-        fronts[depth] += fronts[depth - 1]
-    factors[0] = fronts[-1]
-    for front in range(count):
-        pivots, columns = plan.pivots[front], plan.starts[front + 1] - plan.starts[front] + cases
-        # Rows are packed from the diagonal on; the last copy may overrun by a vector.
-        factors[front + 1] = factors[front] + pivots * columns - pivots * (pivots - 1) // 2 + TILE
-    return strides, fronts, factors
+    columns = starts[1:] - starts[:-1] + cases
+    # One more row and column take what elements add to pruned DOFs.
+    strides = TILE * ((columns + TILE) // TILE | 1)  # an odd stride spreads a column over the cache
+    areas = np.zeros(depths.max() + 2, np.int64)
+    for front, depth in enumerate(depths):
+        areas[depth + 1] = max(areas[depth + 1], strides[front] ** 2 + TILE)
+    # Rows are packed from the diagonal on; the last copy may overrun by a vector.
+    rows = pivots * columns - pivots * (pivots - 1) // 2 + TILE
+    return strides, areas.cumsum(), np.append(areas.sum(), rows).cumsum()
 
 
 @compiled
@@ -94,24 +78,24 @@ def _factorise(
 ) -> None:
     cases = len(loads)
     for front in range(len(plan.pivots) - 1, -1, -1):
-        at, stride, pivots = fronts[plan.depths[front]], strides[front], plan.pivots[front]
+        origin, stride, pivots = fronts[plan.depths[front]], strides[front], plan.pivots[front]
         start = plan.starts[front]
         size = plan.starts[front + 1] - start
         if size and is_leaf(plan.boxes[front]):
-            _clear(buffer, at, stride, size + cases)
-            _assemble(buffer[at:], stride, plan.boxes[front], plan.slots, element, stiffness)
+            _clear(buffer, origin, stride, size + cases)
+            _assemble(buffer[origin:], stride, plan.boxes[front], plan.slots, element, stiffness)
         for row in range(pivots):
             unknown = plan.unknowns[start + row]
             for case in range(cases):
-                buffer[at + row * stride + size + case] += loads[case, unknown]
+                buffer[origin + row * stride + size + case] += loads[case, unknown]
             if fixed[unknown]:  # an infinitely stiff spring: its row of the factor becomes zero
-                buffer[at + row * stride + row] = np.inf
+                buffer[origin + row * stride + row] = np.inf
 
         kept = factors[front]
-        _eliminate(buffer, at, stride, pivots, size, size + cases, (kept, factors[front + 1]))
+        _eliminate(buffer, origin, stride, pivots, size, size + cases, (kept, factors[front + 1]))
         for row in range(pivots):
             for entry in range(0, size + cases - row, TILE):
-                copy_vector(buffer, (kept + entry, at + row * stride + row + entry))
+                tiles.copy_vector(buffer, (kept + entry, origin + row * stride + row + entry))
             kept += size + cases - row
 
         parent = plan.parents[front]
@@ -120,16 +104,16 @@ def _factorise(
             parent_size = plan.starts[parent + 1] - plan.starts[parent]
             if front != parent + 1:  # the first of the two children to finish
                 _clear(buffer, above, strides[parent], parent_size + cases)
-            rim = (at + pivots * stride + pivots, stride)
+            rim = (origin + pivots * stride + pivots, stride)
             targets = plan.targets[start + pivots : start + size]
             _pass_up(buffer, rim, (above, strides[parent]), targets, parent_size, cases)
 
 
 @compiled
-def _clear(buffer: np.ndarray, at: int, stride: int, size: int) -> None:
+def _clear(buffer: np.ndarray, origin: int, stride: int, size: int) -> None:
     for row in range(0, size, TILE):
         for column in range(row, size, TILE):
-            clear_tile(buffer, (at + row * stride + column, stride))
+            tiles.clear_tile(buffer, (origin + row * stride + column, stride))
 
 
 @compiled
@@ -155,7 +139,7 @@ def _assemble(
 @compiled
 def _eliminate(
     buffer: np.ndarray,
-    at: int,
+    origin: int,
     stride: int,
     pivots: int,
     size: int,
@@ -169,23 +153,23 @@ def _eliminate(
     fetched, end = store
     for first in range(0, pivots, PANEL):
         last = min(first + PANEL, pivots)
-        panel = at + first * stride
+        panel = origin + first * stride
         for row in range(first, size, TILE):
-            line, done = at + row * stride, min(row, last) - first
+            line, done = origin + row * stride, min(row, last) - first
             if done:
                 for column in range(row, columns, 2 * TILE):
                     operands = (line + column, panel + row, panel + column, stride, done)
                     if fetched < end:
-                        prefetch(buffer, (fetched,))
+                        tiles.prefetch(buffer, fetched)
                         fetched += TILE * TILE
                     if column + TILE < columns:
-                        update_two_tiles(buffer, operands)
+                        tiles.update_two_tiles(buffer, operands)
                     else:
-                        update_tile(buffer, operands)
+                        tiles.update_tile(buffer, operands)
             if row < last:
-                factor_tile(buffer, (line + row, stride, last - row))
+                tiles.factor_tile(buffer, (line + row, stride, last - row))
                 for column in range(row + TILE, columns, TILE):
-                    eliminate_tile(buffer, (line + column, line + row, stride, last - row))
+                    tiles.eliminate_tile(buffer, (line + column, line + row, stride, last - row))
 
 
 @compiled
@@ -208,7 +192,7 @@ def _pass_up(
             target, count = np.int64(parent_size + column - size), min(TILE, size + cases - column)
         for row in range(min(column + count, size)):
             destination = parent[0] + targets[row] * parent[1] + target
-            add_vector(buffer, (destination, rim[0] + row * rim[1] + column, count))
+            tiles.add_vector(buffer, (destination, rim[0] + row * rim[1] + column, count))
         column += count
 
 
@@ -230,12 +214,12 @@ def _substitute_back(
                 diagonal -= size + cases - row
                 for _ in range(1 + size // 64):
                     if fetched < ahead:
-                        prefetch(buffer, (fetched,))
+                        tiles.prefetch(buffer, fetched)
                         fetched += TILE * TILE
                 # The newest unknowns go one by one: a vector load would wait for their stores.
                 near = min(row + 1 + TILE, max(pivots, row + 1))
                 span = (diagonal + near - row, near, size - near)
-                known: float = dot(buffer, local, span)  # type: ignore[call-arg]
+                known = tiles.dot((buffer, local), span)
                 for column in range(near - 1, row, -1):
                     known += buffer[np.uint64(diagonal + column - row)] * local[np.uint64(column)]
                 local[row] = (buffer[diagonal + size - row + case] - known) * buffer[diagonal]

@@ -110,7 +110,7 @@ def take_part(
             share = (member + turn) % shares
             if team.read(tally, team.CLAIMS + share) != taken:
                 continue
-            if not team.claim(tally, team.CLAIMS + share, taken):
+            if not team.claim(tally, (team.CLAIMS + share, taken)):
                 continue
             step = program.steps[row]
             level = levels[step[1]]

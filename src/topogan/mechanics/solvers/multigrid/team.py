@@ -6,73 +6,53 @@ pools would not do: they cannot be entered from two threads, or do not survive a
 """
 
 import os
-from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from topogan.mechanics.compiled import inner
+from topogan.mechanics.solvers.vectors import INT32, Memory, Value, kernel
 
 # The rows of a tally: shares done, the step at which a loop ends, and each share's next step.
 DONE, END, CLAIMS = 0, 1, 2
 PATIENCE = 20_000  # looks at the tally before a waiting thread offers its core to others
-_instruction: Any = intrinsic  # whose callers leave out the typing context
+ROW = 16  # entries, so that each row of a tally has a cache line to itself
 
 
 def new_tally(shares: int) -> np.ndarray:
-    tally = np.zeros((CLAIMS + shares, 16), np.int64)  # each row has a cache line to itself
+    tally = np.zeros((CLAIMS + shares, ROW), np.int64)
     tally[END, 0] = 2**62
     return tally
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    tally = context.make_array(signature.args[0])(context, builder, values[0])
-    return builder.gep(tally.data, [builder.mul(values[1], values[1].type(16))])
+def _read(tally: Memory, row: Value) -> Value:
+    return tally.pointer(row * ROW).emit("load_atomic", "acquire", 8)
 
 
-@_instruction
-def read(typing_context: Any, tally: Any, row: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load_atomic(_address(context, builder, signature, values), "acquire", 8)
-
-    return types.int64(tally, types.int64), generate
+def _count_up(tally: Memory, row: Value) -> None:
+    tally.builder.atomic_rmw("add", tally.pointer(row * ROW).value, row.value.type(1), "acq_rel")
 
 
-@_instruction
-def count_up(typing_context: Any, tally: Any, row: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values)
-        return builder.atomic_rmw("add", address, values[1].type(1), "acq_rel")
-
-    return types.int64(tally, types.int64), generate
-
-
-@_instruction
-def claim(typing_context: Any, tally: Any, row: Any, step: Any) -> Any:
+def _claim(tally: Memory, row: Value, step: Value) -> Value:
     """Move that row on from `step`. Only one thread succeeds."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, following = (
-            _address(context, builder, signature, values),
-            builder.add(values[2], values[2].type(1)),
-        )
-        swapped = builder.cmpxchg(address, values[2], following, "acq_rel", "acquire")
-        return builder.extract_value(swapped, 1)
-
-    return types.boolean(tally, types.int64, types.int64), generate
+    swapped = tally.pointer(row * ROW).emit("cmpxchg", step, step + 1, "acq_rel", "acquire")
+    return swapped.emit("extract_value", 1)
 
 
-@_instruction
-def _offer_core(typing_context: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        name = "SwitchToThread" if os.name == "nt" else "sched_yield"
-        kind = ir.FunctionType(ir.IntType(32), [])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
+def _offer_core(tally: Memory) -> None:
+    name = "SwitchToThread" if os.name == "nt" else "sched_yield"
+    function = cgutils.get_or_insert_function(
+        tally.builder.module, ir.FunctionType(INT32, []), name
+    )
+    tally.builder.call(function, [])
 
-    return types.int32(), generate
+
+read = kernel(_read, returns=types.int64)
+count_up = kernel(_count_up)
+claim = kernel(_claim, returns=types.boolean)
+offer_core = kernel(_offer_core)
 
 
 @inner
@@ -81,4 +61,4 @@ def wait_for(tally: np.ndarray, shares_done: int) -> None:
     while read(tally, DONE) < shares_done:
         looks += 1
         if looks > PATIENCE:
-            _offer_core()
+            offer_core(tally, ())
