@@ -89,10 +89,11 @@ def test_in_three_dimensions_no_fin_is_left_at_the_wall(block):
     assert not design.warnings
 
 
-def test_a_ball_with_nothing_to_spare_is_within_half_an_element(block):
-    design = tg.optimize(block(8, 10, 20, 0.35), steps=20, member_size=2.8)
-    assert thin_share(design.density >= 0.5, 3) < 0.01  # the grid's own corners
-    assert design.thinnest_members >= 2.8 - 0.5
+@pytest.mark.parametrize("size", [2.8, 3.3])
+def test_a_ball_with_nothing_to_spare_leaves_no_fin_either(block, size):
+    design = tg.optimize(block(8, 10, 20, 0.35), steps=20, member_size=size)
+    assert thin_share(design.density >= 0.5, 3) < 0.005
+    assert design.thinnest_members >= size
     assert not design.warnings
 
 

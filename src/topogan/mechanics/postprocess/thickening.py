@@ -45,14 +45,16 @@ class Brush:
 
     def centres_within(self, mask: np.ndarray) -> np.ndarray:
         inner = (np.s_[1:-1],) * mask.ndim
-        return ~self._near(np.pad(~mask, 1, constant_values=True), -1)[inner]
+        return ~self._near(np.pad(~mask, 1, constant_values=True), -1, self._radius)[inner]
 
     def beyond_reach(self, mask: np.ndarray) -> np.ndarray:
         """The parts of a mask that are too thin for it. A square's corner is not."""
         if not (centres := self.centres_within(mask)).any():
             return mask
-        corner = math.sqrt(mask.ndim) * self.width / 2 + 0.5
-        return mask & (ndimage.distance_transform_edt(~centres) > corner)
+        corner = math.sqrt(mask.ndim) * self.width / 2
+        if mask.ndim == 3:  # a cube's corner lies so far out that any allowance would leave fins
+            return mask & ~self._near(centres, 1, corner)
+        return mask & (ndimage.distance_transform_edt(~centres) > corner + 0.5)
 
     def over(self, spine: np.ndarray, score: np.ndarray) -> np.ndarray:
         """What it paints along these elements, as near to them as it has room."""
@@ -69,7 +71,7 @@ class Brush:
             places = corners[:, fit[*corners].argmax(axis=0), np.arange(places.shape[1])]
         centres = np.zeros_like(spine)
         centres[*nearest[:, *places]] = True
-        painted = self._near(centres, 1)
+        painted = self._near(centres, 1, self._radius)
         if (cornered := spine & ~painted).any():
             painted |= ndimage.distance_transform_edt(~cornered) <= self.width / 2
         return with_images(painted & ~self.problem.empty, self.problem.mirror)
@@ -90,17 +92,19 @@ class Brush:
             )
         return restated(problem, solid=solid)
 
-    def _near(self, mask: np.ndarray, side: int) -> np.ndarray:
-        """Dilation by the brush, or with `side` -1 by its reflection. As distances on a lattice
-        of half elements, its cost does not grow with the width."""
+    def _near(self, mask: np.ndarray, side: int, radius: float) -> np.ndarray:
+        """Dilate by a ball about the brush's centre, or with `side` -1 by its reflection.
+
+        It measures distances on a lattice of half elements, so a wide ball costs no more.
+        """
         if not mask.any():
             return mask
         if not self._even:
-            return ndimage.distance_transform_edt(~mask) <= self._radius
+            return ndimage.distance_transform_edt(~mask) <= radius
         fine = np.zeros([2 * length for length in mask.shape], dtype=bool)
         given, wanted = ((np.s_[start::2],) * mask.ndim for start in (1, 0)[::side])
         fine[given] = mask
-        return ndimage.distance_transform_edt(~fine)[wanted] <= 2 * self._radius
+        return ndimage.distance_transform_edt(~fine)[wanted] <= 2 * radius
 
 
 def thickened(
