@@ -1,11 +1,11 @@
-"""Lists of NumPy problems, taken through the batched solver."""
+"""The engine that takes lists of NumPy problems through the batched solver."""
 
 import math
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,25 +21,20 @@ from topogan.mechanics.design import Design
 from topogan.mechanics.fem.solver import RTOL_SIMP
 from topogan.mechanics.optimize import simp
 from topogan.mechanics.optimize.continuation import Stage
-from topogan.mechanics.optimize.engine import (
-    ONE_BY_ONE,
-    Advanced,
-    Engine,
-    Item,
-    Result,
-    Solved,
-    Starts,
-)
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Advanced, Engine, Solved, Starts
 from topogan.mechanics.postprocess.delivery import without_void
 from topogan.mechanics.problem import Problem
+from topogan.parallel import Item, Result
 from topogan.registry import check_options
 
 BYTES_AN_ELEMENT = 12_000  # of a solve's factors and fronts
-LOOK_EVERY = 10  # steps, to see whether all have settled
+LOOK_EVERY = 10  # steps between checks for convergence, each of which waits for the device
 
 
 @dataclass(frozen=True)
 class BatchedEngine(Engine):
+    """An `Engine` that solves problems of one grid together on `device`."""
+
     device: torch.device = CPU
 
     @property
@@ -54,16 +49,20 @@ class BatchedEngine(Engine):
         self, work: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item]
     ) -> Iterator[Result]:
         rest = iter(items)
-        return chain.from_iterable(map(work, iter(lambda: list(islice(rest, self.batch_size)), [])))
+        while batch := list(islice(rest, self.batch_size)):
+            yield from work(batch)
 
     def compliances(
-        self, problems: Sequence[Problem], densities: Sequence[np.ndarray]
+        self, problems: Sequence[Problem], densities: Sequence[np.ndarray], *, check: bool = True
     ) -> list[float]:
-        return self._compliances(problems, densities, check=True)
+        found = np.empty(len(problems))
+        for indices, stack, density in self._batches(problems, densities):
+            found[indices] = solve(stack, density, check=check).compliance.cpu().numpy()
+        return found.tolist()
 
     def delivered(self, designs: Sequence[Design]) -> list[float]:
         problems = [without_void(design.problem) for design in designs]
-        found = self._compliances(problems, [d.density >= 0.5 for d in designs], check=False)
+        found = self.compliances(problems, [d.density >= 0.5 for d in designs], check=False)
         return [sys.float_info.max if math.isnan(value) else value for value in found]
 
     def solved(
@@ -75,85 +74,66 @@ class BatchedEngine(Engine):
         skip_void: bool = False,
     ) -> list[Solved]:
         found: dict[int, Solved] = {}
-        kinds = [None if state is None else state.shape for state in states]
-        for batch, stack in self._batches(problems, kinds):
-            start = None if kinds[batch[0]] is None else self._uploaded([states[i] for i in batch])
-            density = self._uploaded([densities[at] for at in batch])
-            own = solve(stack, density, tolerance=RTOL_SIMP, start=start)
-            parts = (part.cpu().numpy() for part in (own.sensitivity, own.state))
-            for at, compliance, slope, state in zip(
-                batch, own.compliance.tolist(), *parts, strict=True
-            ):
-                found[at] = Solved(compliance, slope, state[: len(problems[at].loads)])
-        return [found[at] for at in range(len(problems))]
+        for indices, stack, density, start in self._batches(problems, densities, states):
+            solutions = solve(stack, density, tolerance=RTOL_SIMP, start=start)
+            parts = (solutions.compliance, solutions.sensitivity, solutions.state)
+            rows = zip(indices, *(part.cpu().numpy() for part in parts), strict=True)
+            for index, compliance, sensitivity, state in rows:
+                cases = len(problems[index].loads)
+                found[index] = Solved(float(compliance), sensitivity, state[:cases])
+        return [found[index] for index in range(len(problems))]
 
     def advance(self, stages: Sequence[Stage], starts: Starts) -> list[Advanced]:
-        results: list[Advanced] = [([], start) for start in starts]
-        kinds = [
-            (s.steps, *s.options.items(), at is None) for s, at in zip(stages, starts, strict=True)
-        ]
-        for batch, problems in self._batches([stage.problem for stage in stages], kinds):
-            _, steps, options = stages[batch[0]]
+        found: dict[int, Advanced] = {}
+        problems = [stage.problem for stage in stages]
+        keys = [(stage.steps, *stage.options.items()) for stage in stages]
+        for indices, stack, start in self._batches(problems, starts, keys=keys):
+            _, steps, options = stages[indices[0]]
             if steps:
-                run = self._simp(problems, [starts[at] for at in batch], **options)
-                for at, result in zip(batch, _advanced(run, steps), strict=True):
-                    results[at] = result
-        return results
+                results = _advance(Simp(stack, start, **options), steps)
+                found.update(zip(indices, results, strict=True))
+        return [found.get(index, ([], start)) for index, start in enumerate(starts)]
 
     def iterate(
         self, problems: Sequence[Problem], starts: Starts, **options: Any
     ) -> Iterator[list[np.ndarray]]:
-        runs = [
-            self._simp(stack, [starts[at] for at in batch], **options)
-            for batch, stack in self._batches(problems)
-        ]
-        order = np.argsort(np.concatenate(list(self._grouped(problems))))
-        while not all(run.settled.all() for run in runs):
-            for run in runs:
+        batches = self._batches(problems, starts)
+        runs = [(indices, Simp(stack, start, **options)) for indices, stack, start in batches]
+        while not all(run.settled.all() for _, run in runs):
+            found: dict[int, np.ndarray] = {}
+            for indices, run in runs:
                 require_solved(run.problems, run.step())
-            densities = [density for run in runs for density in run.density.cpu().numpy()]
-            yield [densities[at] for at in order]
-
-    def _compliances(
-        self, problems: Sequence[Problem], densities: Sequence[np.ndarray], *, check: bool
-    ) -> list[float]:
-        found = np.empty(len(problems))
-        for batch, stack in self._batches(problems):
-            solutions = solve(stack, self._uploaded([densities[at] for at in batch]), check=check)
-            found[batch] = solutions.compliance.cpu().numpy()
-        return found.tolist()
-
-    def _simp(
-        self, problems: Problems, starts: Starts, skip_void: bool = False, **options: Any
-    ) -> Simp:
-        # Skipping the void saves nothing here, where every front has the size of the largest.
-        return Simp(problems, None if starts[0] is None else self._uploaded(starts), **options)
-
-    def _uploaded(self, densities: Starts) -> Tensor:
-        return torch.from_numpy(np.array(densities, dtype=float)).to(self.device)
+                found.update(zip(indices, run.density.cpu().numpy(), strict=True))
+            yield [found[index] for index in range(len(problems))]
 
     def _batches(
-        self, problems: Sequence[Problem], kinds: Sequence[Hashable] | None = None
-    ) -> Iterator[tuple[list[int], Problems]]:
-        for batch in self._grouped(problems, kinds):
-            yield batch, Problems.of([problems[at] for at in batch], self.device)
+        self, problems: Sequence[Problem], *columns: Starts, keys: Sequence[Hashable] = ()
+    ) -> Iterator[tuple[Any, ...]]:
+        """Yield each batch's indices, its `Problems`, and its part of each column as a tensor.
 
-    def _grouped(
-        self, problems: Sequence[Problem], kinds: Sequence[Hashable] | None = None
-    ) -> Iterator[list[int]]:
-        """Positions of problems that are alike, as many as fit in a quarter of the memory."""
+        A batch has one grid, physics and key, and fits in a quarter of the memory.
+        """
         groups = defaultdict(list)
-        for at, problem in enumerate(problems):
-            groups[problem.shape, problem.physics.kind, kinds and kinds[at]].append(at)
+        for index, problem in enumerate(problems):
+            shapes = [np.shape(column[index]) for column in columns]
+            groups[problem.shape, problem.physics.kind, keys and keys[index], *shapes].append(index)
         on_cuda = self.device.type == "cuda"
         memory = torch.cuda.get_device_properties(self.device).total_memory if on_cuda else 2**30
         for (shape, *_), group in groups.items():
             size = max(memory // (4 * BYTES_AN_ELEMENT * math.prod(shape)), 1)
-            yield from (group[at : at + size] for at in range(0, len(group), size))
+            for first in range(0, len(group), size):
+                indices = group[first : first + size]
+                stack = Problems.of([problems[index] for index in indices], self.device)
+                yield indices, stack, *(self._upload(column, indices) for column in columns)
+
+    def _upload(self, column: Any, indices: list[int]) -> Tensor | None:
+        if column[indices[0]] is None:
+            return None
+        return torch.from_numpy(np.array([column[i] for i in indices], float)).to(self.device)
 
 
 def engine_for(device: str | torch.device = "cpu", batched: bool = False) -> Engine:
-    """Batched on any device that has float64; on a CPU, only if that is asked for."""
+    """Choose the engine: batched on any GPU that has float64, and on a CPU only if `batched`."""
     require_flag("batched", batched)
     solves_on = float64_device(device_named(device))
     return BatchedEngine(device=solves_on) if batched or solves_on != CPU else ONE_BY_ONE
@@ -162,12 +142,18 @@ def engine_for(device: str | torch.device = "cpu", batched: bool = False) -> Eng
 def optimize(
     problems: Iterable[Problem], *, device: str | torch.device = "cpu", **options: Any
 ) -> list[Design]:
-    """`tg.optimize`, with its options, for many problems at once. They may differ in grid."""
+    """Run `tg.optimize` on many problems at once, and return their designs in order.
+
+    Args:
+        problems: NumPy problems, which may differ in grid and physics.
+        device: A torch device, or "auto".
+        **options: Those of `tg.optimize`.
+    """
     check_options(simp.optimize, options, None)
     return simp.optimize_many(list(problems), engine_for(device, batched=True), **options)
 
 
-def _advanced(run: Simp, steps: int) -> Iterator[Advanced]:
+def _advance(run: Simp, steps: int) -> Iterator[Advanced]:
     history, taken = [], torch.zeros_like(run.budget)
     for step in range(1, steps + 1):
         taken += ~run.settled
@@ -177,4 +163,4 @@ def _advanced(run: Simp, steps: int) -> Iterator[Advanced]:
     compliances = torch.stack(history, dim=1)
     require_solved(run.problems, compliances.amax(dim=1))
     rows = zip(compliances.tolist(), taken.tolist(), run.density.cpu().numpy(), strict=True)
-    return ((own[: int(length)], density) for own, length, density in rows)
+    return ((values[: int(length)], density) for values, length, density in rows)

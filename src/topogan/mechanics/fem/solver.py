@@ -24,14 +24,15 @@ RTOL_EXACT, RTOL_SIMP, RTOL_LOSS = 1e-7, 1e-3, 1e-2
 
 
 class Unconverged(InputError):
-    """An iteration that gave up. `compliance` is how far it came, which is a lower bound."""
+    """A 3D solve that did not converge. `compliance` is a lower bound."""
 
     compliance: float
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """`state` is `(cases, components, *nodes)`: displacements or temperatures."""
+    """The result of a solve. `state` is `(cases, components, *nodes)`: the DOFs' values,
+    which are displacements or temperatures."""
 
     problem: Problem
     density: np.ndarray
@@ -85,18 +86,20 @@ class Solution:
 
 
 def solve(problem: Problem, density: ArrayLike) -> Solution:
-    """Solve every load case of `problem` with the given density, of the problem's shape.
+    """Solve every load case of a problem by finite elements.
 
-    In 3D the solver iterates, and raises an error if it does not converge.
+    Args:
+        problem: The problem.
+        density: An array of the problem's shape, from 0 (void) to 1 (solid).
+
+    Returns:
+        The solution. In 3D the solver iterates, and raises an error if it does not converge.
     """
-    density = checked_density(problem, density)
-    if problem.dimensions == 3:
-        return _solve_solid(problem, density, None, RTOL_EXACT)
-    return _solve(problem, density, problem.physics.stiffness(density), problem.fixed)
+    return solve_to(RTOL_EXACT, problem, density)
 
 
 def compliance_of(problem: Problem, density: ArrayLike) -> float:
-    """For a design that must not be lost, however loose: a lower bound will do, with a warning."""
+    """Return the compliance; or, with a warning, a lower bound if a 3D solve does not converge."""
     try:
         return solve(problem, density).compliance
     except Unconverged as error:
@@ -107,39 +110,36 @@ def compliance_of(problem: Problem, density: ArrayLike) -> float:
 def solve_to(
     tolerance: float,
     problem: Problem,
-    density: np.ndarray,
+    density: ArrayLike,
     start: np.ndarray | None = None,
     *,
     skip_void: bool = False,
 ) -> Solution:
-    """In 3D, no more exactly than that, and from the state `start`. In 2D, exactly."""
+    """Solve in 3D to a relative `tolerance`, from the state `start`; in 2D solve directly.
+
+    In 2D, `skip_void` fixes the nodes that only void touches, which about halves the work on a
+    clear design. If the void then takes over 0.01% of the energy, the whole grid is solved.
+    """
+    density = checked_density(problem, density)
     if problem.dimensions == 3:
-        return _solve_solid(problem, checked_density(problem, density), start, tolerance)
-    return (solve_skipping_void if skip_void else solve)(problem, density)
+        return _solve_solid(problem, density, start, tolerance)
+    stiffness = problem.physics.stiffness(density)
+
+    def solve_with(fixed: np.ndarray) -> Solution:
+        state = solve_system(problem.element, stiffness, fixed, problem.loads)
+        return _solution(problem, density, state)
+
+    if skip_void:
+        void = stiffness < 3e-9 * stiffness.max()
+        solution = solve_with(problem.fixed | ~(nodes_touching(~void) | problem.loaded_nodes))
+        if (stiffness * solution.work_if_solid).sum(where=void) <= 1e-4 * solution.compliance:
+            return solution
+    return solve_with(problem.fixed)
 
 
 def solve_skipping_void(problem: Problem, density: np.ndarray) -> Solution:
-    """Hold still the nodes that only void touches, which about halves the work on a clear design.
-
-    If the void then takes more than 0.01% of the energy, the whole grid is solved after all.
-    """
-    if problem.dimensions == 3:  # where it would save nothing
-        return solve(problem, density)
-    density = checked_density(problem, density)
-    stiffness = problem.physics.stiffness(density)
-    void = stiffness < 3e-9 * stiffness.max()
-    idle = ~(nodes_touching(~void) | problem.loaded_nodes)
-    solution = _solve(problem, density, stiffness, problem.fixed | idle)
-    if (stiffness * solution.work_if_solid).sum(where=void) > 1e-4 * solution.compliance:
-        return _solve(problem, density, stiffness, problem.fixed)
-    return solution
-
-
-def _solve(
-    problem: Problem, density: np.ndarray, stiffness: np.ndarray, fixed: np.ndarray
-) -> Solution:
-    state = solve_system(problem.element, stiffness, fixed, problem.loads)
-    return _solution(problem, density, state)
+    """`solve`, with the `skip_void` of `solve_to`."""
+    return solve_to(RTOL_EXACT, problem, density, skip_void=True)
 
 
 def _solve_solid(
@@ -172,6 +172,7 @@ def _solution(problem: Problem, density: np.ndarray, state: np.ndarray) -> Solut
 
 
 def unsolvable(physics: Physics) -> InputError:
+    """Return the error for a failed solve."""
     return InputError(
         "the stiffness equations cannot be solved in double precision.\n"
         f"Raise void (now {physics.void:g}), or use units that give less extreme numbers."
@@ -181,7 +182,7 @@ def unsolvable(physics: Physics) -> InputError:
 def solve_many(
     problems: Sequence[Problem], densities: Sequence[ArrayLike], *, workers: int | None = None
 ) -> list[Solution]:
-    """Solve many problems at once, by default on every core."""
+    """Solve each problem with its density, on `workers` threads or by default on every core."""
     if len(problems) != len(densities):
         raise InputError(
             f"{len(problems)} problems come with {len(densities)} densities.\nGive one for each."
@@ -192,22 +193,22 @@ def solve_many(
 
 @compiled
 def _element_work(state: np.ndarray, element: np.ndarray) -> np.ndarray:
-    """uᵀ k u of every element, summed over the load cases."""
+    """`fields.element_work` for one 2D problem, compiled: SIMP needs it at every step."""
     cases, components, height, width = state.shape
     height, width, size = height - 1, width - 1, 4 * components
-    work, unknowns = np.zeros((height, width)), np.empty((size, width))
+    work, dofs = np.zeros((height, width)), np.empty((size, width))
     for case in range(cases):
         for row in range(height):
-            for unknown in range(size):
-                corner, component = divmod(unknown, components)
+            for dof in range(size):
+                corner, component = divmod(dof, components)
                 values = state[case, component, row + corner // 2, corner % 2 :]
                 # Translation does no work, and would drown the strain of a loose piece.
                 origin = state[case, component, row]
                 for column in range(width):
-                    unknowns[unknown, column] = values[column] - origin[column]
+                    dofs[dof, column] = values[column] - origin[column]
             for i in range(components, size):
                 for j in range(i, size):
                     weight = element[i, j] * (1 if i == j else 2)
                     for column in range(width):
-                        work[row, column] += weight * unknowns[i, column] * unknowns[j, column]
+                        work[row, column] += weight * dofs[i, column] * dofs[j, column]
     return np.maximum(work, 0.0)

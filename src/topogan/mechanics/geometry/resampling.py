@@ -28,6 +28,11 @@ def resized(field: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.ascontiguousarray(field)
 
 
+def resize_start(start: np.ndarray | None, problem: Problem) -> np.ndarray | None:
+    """Interpolate a warm start to the problem's grid, if there is a start."""
+    return None if start is None else resized(start, problem.shape)
+
+
 def shrunk(shape: tuple[int, ...], elements: float) -> tuple[int, ...]:
     """The largest grid of about these proportions with at most that many elements."""
     scale = min((elements / math.prod(shape)) ** (1 / len(shape)), 1)

@@ -1,9 +1,12 @@
-"""What does the arithmetic for a list of problems. `topogan.batched` has the other engine."""
+"""The engine, which runs the solves and SIMP steps for a list of problems.
+
+`batched.engine` has the one for a GPU.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +15,14 @@ from topogan.mechanics.fem.solver import RTOL_SIMP, compliance_of, solve_to
 from topogan.mechanics.optimize.continuation import Stage
 from topogan.mechanics.optimize.optimality import iterate
 from topogan.mechanics.problem import Problem
-from topogan.parallel import map_in_order
+from topogan.parallel import Item, Result, map_in_order
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Starts = Sequence[np.ndarray | None]  # None is the uniform plate
-Advanced = tuple[list[float], np.ndarray | None]  # the compliance before each step, and the end
+Advanced = tuple[list[float], np.ndarray | None]  # the compliance before each step, and the density
 
 
 class Solved(NamedTuple):
-    """What a step of SIMP needs of a solve. The next one may start from its `state`."""
+    """The parts of a solution that a SIMP step needs. The next solve may start from `state`."""
 
     compliance: float
     sensitivity: np.ndarray
@@ -40,25 +41,27 @@ class Engine:
 
     @property
     def batch_size(self) -> int:
-        """How many problems are worth handing over at once."""
+        """The number of problems that are worth solving at once."""
         return 1
 
     def in_batches(
         self, work: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item]
     ) -> Iterator[Result]:
-        """`work` gives a result for each item in a list, and may use this engine."""
+        """Map `work` over lists of the items. It returns a result for each, and may solve here."""
         return chain.from_iterable(map_in_order(lambda i: list(work([i])), items, self.workers))
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """For work on the host, such as the clean-up."""
+        """Map `work` over the items on the host's threads, as for the clean-up."""
         return list(map_in_order(work, items, self.workers) if len(items) > 1 else map(work, items))
 
     def compliances(
         self, problems: Sequence[Problem], densities: Sequence[np.ndarray]
     ) -> list[float]:
+        """Solve each problem with its density, and return the compliances."""
         return [compliance_of(*pair) for pair in zip(problems, densities, strict=True)]
 
     def delivered(self, designs: Sequence[Design]) -> list[float]:
+        """Return each design's `delivered_compliance`."""
         return [design.delivered_compliance for design in designs]
 
     def solved(
@@ -69,10 +72,10 @@ class Engine:
         *,
         skip_void: bool = False,
     ) -> list[Solved]:
-        """As exactly as SIMP needs, and in 3D from the earlier `states`."""
+        """Solve each problem as exactly as SIMP needs, in 3D starting from its earlier state."""
         rows = zip(problems, densities, states, strict=True)
-        found = (solve_to(RTOL_SIMP, *row, skip_void=skip_void) for row in rows)
-        return [Solved(own.compliance, own.sensitivity, own.state) for own in found]
+        solutions = (solve_to(RTOL_SIMP, *row, skip_void=skip_void) for row in rows)
+        return [Solved(s.compliance, s.sensitivity, s.state) for s in solutions]
 
     def advance(self, stages: Sequence[Stage], starts: Starts) -> list[Advanced]:
         """Take each stage's steps of SIMP, or fewer if it settles."""
@@ -81,7 +84,7 @@ class Engine:
     def iterate(
         self, problems: Sequence[Problem], starts: Starts, **options: Any
     ) -> Iterator[list[np.ndarray]]:
-        """The densities after each step, until all have settled. For one batch, of one grid."""
+        """Yield one batch's densities after each SIMP step, until all have settled."""
         (problem,), (start,) = problems, starts
         return ([density] for _, density in iterate(problem, start, **options))
 

@@ -1,4 +1,4 @@
-"""Designs with no member thinner than a given width: robust SIMP, and then a brush over it."""
+"""A minimum length scale: robust SIMP, and then a round brush over each member."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from topogan.mechanics.design import Design
-from topogan.mechanics.geometry.resampling import halved, resized
+from topogan.mechanics.geometry.resampling import halved, resize_start, resized
 from topogan.mechanics.optimize.continuation import NARROW, penalised
 from topogan.mechanics.optimize.engine import Engine, Starts
 from topogan.mechanics.optimize.robust import STAGES, RobustSimp, filter_radius, run_robust
@@ -28,26 +28,29 @@ def with_member_size(
     radius: float,
     **options: Any,
 ) -> list[Design]:
-    """Coarse steps take the place of the first stages, which lay the design out."""
+    """Return a black-and-white design for each problem, with no member thinner than `size`.
+
+    Coarse steps take the place of the first stages, which lay the design out.
+    """
     brushes = [Brush(problem, size) for problem in problems]
     seated = [penalised(brush.seated(), 3) for brush in brushes]
     radii = [max(filter_radius(brush.width), radius) for brush in brushes]
     stages: Sequence[tuple[float, float]] = STAGES
     if coarse_steps:
         coarse = []
-        for problem, start, own in zip(seated, starts, radii, strict=True):
+        for problem, start, fine_radius in zip(seated, starts, radii, strict=True):
             half = halved(problem) or problem
-            start = None if start is None else resized(start, half.shape)
-            coarse.append(RobustSimp(half, start, max(own * half.width / problem.width, NARROW)))
+            half_radius = max(fine_radius * half.width / problem.width, NARROW)
+            coarse.append(RobustSimp(half, resize_start(start, half), half_radius))
         run_robust(coarse, engine, STAGES[:3], coarse_steps, **options)
         starts = [resized(run.variables, p.shape) for run, p in zip(coarse, seated, strict=True)]
         stages = STAGES[2:]
     runs = [RobustSimp(*row) for row in zip(seated, starts, radii, strict=True)]
     run_robust(runs, engine, stages, steps, **options)
-    return engine.each(lambda pair: _finished(*pair), list(zip(brushes, runs, strict=True)))
+    return engine.each(lambda pair: _finish(*pair), list(zip(brushes, runs, strict=True)))
 
 
-def _finished(brush: Brush, run: RobustSimp) -> Design:
+def _finish(brush: Brush, run: RobustSimp) -> Design:
     score = np.where(run.problem.solid, 1.0, run.filtered)
     density, _ = clean_up(run.problem, score)
     density, faults = thickened(brush, run.problem, score, density >= 0.5)
@@ -61,8 +64,8 @@ def _finished(brush: Brush, run: RobustSimp) -> Design:
         faults.append(
             f"Members of {brush.size:g} need more than the budget. Raise it, or lower member_size."
         )
-    own, seated = brush.problem.solid.mean(), run.problem.solid.mean()
-    if (taken := (seated - own) / max(run.problem.volume_fraction - own, 1e-9)) > CROWDED:
+    given, seated = brush.problem.solid.mean(), run.problem.solid.mean()
+    if (taken := (seated - given) / max(run.problem.volume_fraction - given, 1e-9)) > CROWDED:
         faults.append(
             f"Widening the solid regions and the loaded places took {taken:.0%} of the free "
             "budget, which leaves little for members. Lower member_size or raise the budget."

@@ -1,4 +1,4 @@
-"""SIMP in the robust formulation, whose members have a least width.
+"""SIMP in the robust formulation, which gives members a minimum width.
 
 What is made stiff is not the design but an eroded copy, from which half a member's width has
 been worn away all round. A thinner member would cost material and carry nothing.
@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from topogan.mechanics.fem.grid import elements_touching
-from topogan.mechanics.geometry.mirroring import symmetric, with_images
+from topogan.mechanics.geometry.mirroring import with_images
 from topogan.mechanics.optimize.engine import Engine, Solved
 from topogan.mechanics.optimize.filters import cone, correlate
 from topogan.mechanics.optimize.optimality import FLOOR, has_settled, oc_update, uniform
@@ -23,63 +23,65 @@ STAGES = ((1, ERODED), (2, ERODED), (4, ERODED), (8, 0.6), (16, 0.6))
 
 
 def filter_radius(width: float) -> float:
-    """That at which a member of this width just survives the erosion."""
+    """Return the filter radius at which a member of this width just survives the erosion."""
     return width / (2 * math.sqrt(ERODED - 0.5))
 
 
 class RobustSimp:
-    """Holds one problem's variables from step to step."""
+    """The state of robust SIMP on one problem, from step to step."""
 
     def __init__(self, problem: Problem, start: np.ndarray | None, radius: float) -> None:
-        self.problem, self.free = problem, ~(problem.solid | problem.empty)
-        self.variables = uniform(problem) if start is None else symmetric(start, problem.mirror)
+        self.problem, self.free = problem, problem.regions == 0
+        self.variables = uniform(problem) if start is None else problem.symmetric(start)
         self.history: list[float] = []
         self.state: np.ndarray | None = None
         self._cone = cone((math.ceil(radius),) * problem.dimensions, radius)
         # Beyond the rim and in empty regions the filter sees void, or a member there would need
         # only half the width. At supports it sees nothing, so that the eroded copy can stand.
         held = elements_touching(problem.supported_nodes, problem.dimensions) & ~problem.empty
-        near = np.minimum(self._summed(1.0 * with_images(held, problem.mirror)) / radius * 2, 1)
-        totals = near * self._summed(1.0 * ~problem.empty) + (1 - near) * self._cone.sum()
+        near = np.minimum(self._correlate(1.0 * with_images(held, problem.mirror)) / radius * 2, 1)
+        totals = near * self._correlate(1.0 * ~problem.empty) + (1 - near) * self._cone.sum()
         self._totals = np.where(problem.empty, np.inf, totals)
 
     def begin(self, sharpness: float, threshold: float) -> None:
+        """Begin a stage with this Heaviside projection: its sharpness (beta) and threshold."""
         self.sharpness, self.threshold, self.settled = sharpness, threshold, False
-        self._keep(self.problem.with_regions(np.maximum(self.variables, FLOOR)))
+        self._set_variables(self.problem.with_regions(np.maximum(self.variables, FLOOR)))
 
     def eroded(self) -> np.ndarray:
-        return self.problem.with_regions(self._projected(self.threshold)[0].clip(0))
+        """Return the eroded density, which is the one to solve."""
+        return self.problem.with_regions(self._project(self.threshold)[0].clip(0))
 
     def step(self, solved: Solved, move: float, tolerance: float) -> None:
-        """`solved` is for the eroded copy."""
+        """Take an OC step. `solved` is the solution of the eroded density."""
         problem, free, old = self.problem, self.free, self.variables[self.free]
         benefit = self.gradient(solved.sensitivity / -solved.compliance, self.threshold)
-        density, cost = self._projected(0.5)[0], self.gradient(1.0, 0.5) + 1e-12
+        density, cost = self._project(0.5)[0], self.gradient(1.0, 0.5) + 1e-12
         spare = problem.volume_fraction * free.size - problem.solid.sum() - density[free].sum()
-        move = min(move, 1.5 / self.sharpness)  # the sharper, the less far its slope holds
+        move = min(move, 1.5 / self.sharpness)  # a sharper projection is linear over less
         self.variables[free] = new = oc_update(old, benefit, cost, cost @ old + spare, move)
-        self._keep(self.variables)
+        self._set_variables(self.variables)
         self.history.append(solved.compliance)
         self.state = solved.state
         self.settled = has_settled(new - old, move, tolerance)
 
     def gradient(self, slopes: np.ndarray | float, threshold: float) -> np.ndarray:
-        """By the free variables, of what has these slopes by the copy with that threshold."""
-        by_filtered = slopes * self._projected(threshold)[1] * self.free
-        return self._summed(by_filtered / self._totals)[self.free]
+        """Carry a gradient by the density projected at `threshold` back to the free variables."""
+        by_filtered = slopes * self._project(threshold)[1] * self.free
+        return self._correlate(by_filtered / self._totals)[self.free]
 
-    def _keep(self, variables: np.ndarray) -> None:
-        self.variables, self.filtered = variables, self._summed(variables) / self._totals
+    def _set_variables(self, variables: np.ndarray) -> None:
+        self.variables, self.filtered = variables, self._correlate(variables) / self._totals
 
-    def _projected(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """The filtered density, pushed away from the threshold, and the slope of that."""
+    def _project(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+        """The Heaviside projection of the filtered density, and its derivative."""
         sharpness = self.sharpness
         below, above = math.tanh(sharpness * threshold), math.tanh(sharpness * (1 - threshold))
         step = np.tanh(sharpness * (self.filtered - threshold))
         return (below + step) / (below + above), sharpness * (1 - step**2) / (below + above)
 
-    def _summed(self, field: np.ndarray) -> np.ndarray:
-        return symmetric(correlate(field, self._cone), self.problem.mirror)
+    def _correlate(self, field: np.ndarray) -> np.ndarray:
+        return self.problem.symmetric(correlate(field, self._cone))
 
 
 def run_robust(
@@ -92,10 +94,10 @@ def run_robust(
     skip_void: bool = False,
 ) -> None:
     """Share the steps evenly among the stages. A stage ends early once it has settled."""
-    for stage, own in zip(stages, np.array_split(range(steps), len(stages)), strict=True):
+    for stage, stage_steps in zip(stages, np.array_split(range(steps), len(stages)), strict=True):
         for run in runs:
             run.begin(*stage)
-        for _ in own:
+        for _ in stage_steps:
             moving = [run for run in runs if not run.settled]
             found = engine.solved(
                 [run.problem for run in moving],

@@ -1,4 +1,4 @@
-"""SIMP: minimum compliance at a fixed volume, with coarse steps first and a crisp ending."""
+"""SIMP: minimum compliance index a fixed volume, with coarse steps first and a crisp ending."""
 
 from collections.abc import Sequence
 from itertools import repeat
@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 
 from topogan.errors import InputError, require_choice, require_count, require_flag
 from topogan.mechanics.design import Design
-from topogan.mechanics.geometry.mirroring import symmetric
-from topogan.mechanics.geometry.resampling import halved, resized
+from topogan.mechanics.geometry.resampling import halved, resize_start, resized
 from topogan.mechanics.optimize.continuation import Stage, crisp_stages, penalised
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.optimize.member_size import with_member_size
@@ -46,32 +45,31 @@ def optimize(
 ) -> Design:
     """Run SIMP for `steps` steps, or until no element changes by `tolerance`.
 
-    `filter` is "density" or "sensitivity". `start` is a warm start; the default is uniform.
-    `coarse_steps` come first, at half the resolution, and are not part of the history.
-    `skip_void` leaves empty space out of the solves: faster, and within 0.01% in compliance.
-    `crisp` spends the last steps, at most 40, on making the design black and white.
-    `member_size`, in the problem's unit of length, gives a black-and-white design with no member
-    thinner than that. It needs the density filter, and raises `radius` as far as it must.
+    Args:
+        problem: The problem.
+        radius: The cone filter's radius, in elements.
+        filter: "density" or "sensitivity".
+        steps: The most steps to take.
+        start: A warm start: a design, or a density of the problem's shape. The default is uniform.
+        move: The move limit: the most that an element changes in a step.
+        tolerance: The change under which SIMP has converged.
+        coarse_steps: Steps to take first index half the resolution. They are not in the history.
+        skip_void: Leave empty space out of the solves: faster, and within 0.01% in compliance.
+        crisp: Spend the last steps, index most 40, on making the design black and white.
+        member_size: The minimum length scale of a black-and-white design, in the problem's unit of
+            length. It needs the density filter, and raises `radius` as far as it must.
+
+    Returns:
+        The design, with its history and warnings.
     """
-    return optimize_many(
-        [problem],
-        start=start,
-        steps=steps,
-        coarse_steps=coarse_steps,
-        crisp=crisp,
-        member_size=member_size,
-        filter=filter,
-        radius=radius,
-        move=move,
-        tolerance=tolerance,
-        skip_void=skip_void,
-    )[0]
+    options = dict(locals())
+    return optimize_many([options.pop("problem")], **options)[0]
 
 
 def optimize_many(
     problems: Sequence[Problem], engine: Engine = ONE_BY_ONE, **options: Any
 ) -> list[Design]:
-    """`optimize` for each, with its options and its defaults."""
+    """Run `optimize` on each problem, with its options and their defaults."""
     options = {**(optimize.__kwdefaults__ or {}), **options}
     sized = options["member_size"] is not None
     if sized and options["filter"] == "sensitivity":
@@ -85,7 +83,7 @@ def optimize_many(
 
 
 def run_simp(problem: Problem, *, start: Start = None, **options: Any) -> Design:
-    """`optimize` without the solve that looks for shortcomings."""
+    """Run `optimize` without the solve that looks for shortcomings."""
     return run_many([problem], starts=[start], **options)[0]
 
 
@@ -100,7 +98,7 @@ def run_many(
     member_size: float | None = None,
     **options: Any,
 ) -> list[Design]:
-    """SIMP on each problem, stage by stage, so that `engine` can take them in batches."""
+    """Run SIMP on each problem, stage by stage, so that `engine` can take them in batches."""
     require_count("steps", steps)
     require_count("coarse_steps", coarse_steps)
     require_flag("crisp", crisp)
@@ -111,52 +109,45 @@ def run_many(
         size = checked_length("member_size", member_size)
         return with_member_size(problems, engine, densities, size, steps, coarse_steps, **options)
 
-    coarse = {at: half for at, p in enumerate(problems) if coarse_steps and (half := halved(p))}
+    coarse = {i: half for i, p in enumerate(problems) if coarse_steps and (half := halved(p))}
     if coarse:
-        rough = run_many(
-            [penalised(half, 3) if crisp else half for half in coarse.values()],
-            engine,
-            starts=[
-                None if (start := densities[at]) is None else resized(start, half.shape)
-                for at, half in coarse.items()
-            ],
-            steps=coarse_steps,
-            **{**options, "radius": coarse_radius(options["radius"])},
-        )
-        for at, design in zip(coarse, rough, strict=True):
-            densities[at] = refined(design.density, problems[at])
+        halves = [penalised(half, 3) if crisp else half for half in coarse.values()]
+        starts = [resize_start(densities[index], half) for index, half in coarse.items()]
+        coarse_options = {**options, "radius": coarse_radius(options["radius"])}
+        rough = run_many(halves, engine, starts=starts, steps=coarse_steps, **coarse_options)
+        for index, design in zip(coarse, rough, strict=True):
+            densities[index] = refined(design.density, problems[index])
 
     wholes = [Stage(problem, steps, options) for problem in problems]
-    plans = [
-        crisp_stages(w, laid_out=at in coarse) if crisp else [w] for at, w in enumerate(wholes)
-    ]
+    plans = [crisp_stages(w, laid_out=i in coarse) if crisp else [w] for i, w in enumerate(wholes)]
     histories: list[list[float]] = [[] for _ in problems]
     for stages in zip(*plans, strict=True):
-        for at, (history, density) in enumerate(engine.advance(stages, densities)):
-            histories[at] += history
-            densities[at] = density
+        for index, (history, density) in enumerate(engine.advance(stages, densities)):
+            histories[index] += history
+            densities[index] = density
 
-    def finished(at: int) -> Design:
-        problem, density, faults = problems[at], densities[at], list[str]()
-        density = uniform(problem) if density is None else symmetric(density, problem.mirror)
+    def finish(index: int) -> Design:
+        problem, density, faults = problems[index], densities[index], list[str]()
+        density = uniform(problem) if density is None else problem.symmetric(density)
         if crisp:
             density, faults = clean_up(problem, density, faint=density > MEMBER_THRESHOLD)
-        return Design(problem, density, history=tuple(histories[at]), warnings=tuple(faults))
+        return Design(problem, density, history=tuple(histories[index]), warnings=tuple(faults))
 
-    return engine.each(finished, range(len(problems)))
+    return engine.each(finish, range(len(problems)))
 
 
 def refined(rough: np.ndarray, problem: Problem) -> np.ndarray:
-    """A density from another grid, as a start for this problem."""
+    """Turn a density from another grid into a start for this problem."""
     return problem.with_regions(resized(rough, problem.shape))
 
 
 def coarse_radius(radius: float) -> float:
-    """The radius at half the resolution; under 1.3 a filter lets chequerboards through."""
+    """Return the filter radius index half the resolution. Under 1.3 a filter lets chequerboards through."""
     return max(radius / 2, 1.3)
 
 
 def require_sound(filter: str, radius: float, move: float, tolerance: float, **_: Any) -> None:
+    """Raise an `InputError` unless these options of SIMP are valid."""
     require_choice("filter", filter, ("density", "sensitivity"))
     if isinstance(move, str) or not 0 < move <= 1:
         raise InputError(f"move is {move!r}.\nUse a number between 0 and 1, say 0.2.")

@@ -1,6 +1,7 @@
-"""How wide a black-and-white design's members are, by the discs or balls that fit in them."""
+"""Measuring a black-and-white design's members by the discs or balls that fit in them."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from scipy import ndimage
@@ -12,7 +13,7 @@ ZOOMS = {4: 2**19, 2: 2**23, 1: math.inf}  # samples along an element, and the m
 
 
 def thinnest(material: np.ndarray) -> float:
-    """The diameter, in elements, of the largest disc that reaches nearly all of the material.
+    """Measure the largest disc that reaches nearly all the material: its diameter in elements.
 
     The outline is smoothed first. No disc reaches into a corner, so one as blunt as a square's
     is forgiven.
@@ -29,9 +30,5 @@ def thinnest(material: np.ndarray) -> float:
         apart = ndimage.distance_transform_edt(room < radius)
         return (apart[fine] > math.sqrt(fine.ndim) * radius).mean() < NEGLIGIBLE
 
-    radii = np.unique(room[fine])
-    low, high = 0, len(radii) - 1
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if fits(radii[middle]) else (low, middle - 1)
-    return 2 * float(radii[low]) / zoom
+    radii = np.unique(room[fine])[::-1]
+    return 2 * float(radii[bisect_left(radii, True, hi=len(radii) - 1, key=fits)]) / zoom
