@@ -16,14 +16,14 @@ _thread = threading.local()
 
 
 def available_cores() -> int:
-    """The cores this process may use, which under SLURM is fewer than the machine has."""
+    """Count the cores that this process may use, which under SLURM are not all the machine's."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
 def solver_threads() -> int:
-    """For one 3D solve: every core, unless the environment or `map_in_order` has other uses."""
+    """Count the threads for a 3D solve: all cores, unless the environment or a pool limits them."""
     if getattr(_thread, "alone", False):
         return 1
     asked = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
@@ -31,12 +31,13 @@ def solver_threads() -> int:
 
 
 def solve_alone() -> None:
-    """From now on this thread's solves start no others."""
+    """Make this thread's solves single-threaded from now on."""
     _thread.alone = True
 
 
 @contextmanager
 def solving_alone() -> Iterator[None]:
+    """Make this thread's solves single-threaded within a `with` block."""
     before = getattr(_thread, "alone", False)
     solve_alone()
     try:

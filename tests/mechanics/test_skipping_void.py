@@ -1,9 +1,13 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 import topogan as tg
 from topogan.data.recipe import Recipe
-from topogan.mechanics.fem.solver import solve_skipping_void
+from topogan.mechanics.fem.solver import RTOL_EXACT, solve_to
+
+solve_skipping_void = partial(solve_to, RTOL_EXACT, skip_void=True)
 
 
 @pytest.mark.parametrize("number", range(4))

@@ -1,7 +1,7 @@
 """Many problems of one grid as tensors on a device: solve, SIMP, encode and judge.
 
-Nothing here depends on the number of dimensions or on the physics, and only the engine reads a
-result back from the device.
+The solvers are torch's own. The formulas around them are those of `mechanics` and `data.encodings`.
+Only the engine reads a result back from the device.
 """
 
 from topogan.batched.encodings import encode

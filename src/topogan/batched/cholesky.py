@@ -8,7 +8,17 @@ from topogan.batched.dissection import Level, levels_for
 
 
 def solve_systems(element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tensor) -> Tensor:
-    """States shaped like `loads`. A problem whose factorisation fails gets NaN."""
+    """Solve a batch of 2D systems. A problem whose factorisation fails gets NaN.
+
+    Args:
+        element: `(batch, DOFs, DOFs)`, the stiffness matrix of a solid element.
+        stiffness: `(batch, *grid)`, each element's multiple of that.
+        fixed: `(batch, components, *nodes)`, the fixed DOFs.
+        loads: `(batch, cases, components, *nodes)`.
+
+    Returns:
+        The states, shaped like `loads`.
+    """
     batch, cases = loads.shape[:2]
     *levels, child = levels_for(tuple(stiffness.shape[1:]), fixed.shape[1], loads.device)
     free = F.pad((~fixed).flatten(1).to(loads.dtype), (0, 1))

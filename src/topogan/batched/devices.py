@@ -11,7 +11,7 @@ CPU = torch.device("cpu")
 
 
 def device_named(name: str | int | torch.device | None) -> torch.device:
-    """As torch names it, or "auto" for the accelerator if there is one."""
+    """Return the device of a torch name, or for "auto" the accelerator if there is one."""
     if name is None or str(name) in ("cpu", "cpu:0"):
         return CPU
     accelerator = torch.accelerator.current_accelerator(True)
@@ -19,7 +19,9 @@ def device_named(name: str | int | torch.device | None) -> torch.device:
         return accelerator or CPU
     count = torch.accelerator.device_count() if accelerator else 0
     present = [f"{accelerator.type}:{index}" for index in range(count) if accelerator]
-    if not any(own in present for own in (str(name), f"{name}:0", f"{accelerator}:{name}")):
+    if not any(
+        spelling in present for spelling in (str(name), f"{name}:0", f"{accelerator}:{name}")
+    ):
         raise InputError(
             f"device is {str(name)!r}, which this torch ({torch.__version__}) does not find.\n"
             f"Use one of: {', '.join(['auto', 'cpu', *present])}. For a GPU, see docs/gpu.md."
@@ -29,7 +31,7 @@ def device_named(name: str | int | torch.device | None) -> torch.device:
 
 @cache
 def float64_device(device: torch.device) -> torch.device:
-    """The device itself, or the CPU for one such as Apple's, which has no float64."""
+    """Return the device itself, or the CPU for one such as Apple's that has no float64."""
     try:
         torch.empty(1, dtype=torch.float64, device=device)
     except TypeError:
@@ -38,9 +40,10 @@ def float64_device(device: torch.device) -> torch.device:
 
 
 def in_float64(values: Tensor) -> Tensor:
+    """Convert a tensor to float64, moving it to the CPU if its device has no float64."""
     return values.to(float64_device(values.device)).double()
 
 
 def cast_like(values: Tensor, like: Tensor) -> Tensor:
-    """Back from float64. The type changes first, for the device may refuse that."""
+    """Convert a float64 tensor to the dtype and device of `like`; the dtype first, for Apple."""
     return values.to(like.dtype).to(like.device)

@@ -1,7 +1,7 @@
-"""The order of elimination for a grid of any number of dimensions.
+"""Nested dissection: the order of elimination for a grid of any number of dimensions.
 
 Each level cuts every box of the level above in two, across the same axis. A box's front holds its
-pivots, which are the unknowns on its own cut, and then its rim, which are those on earlier cuts.
+pivots, which are the DOFs on its own cut, and then its rim, which are those on earlier cuts.
 The last level's boxes are not cut: all that they have left are pivots. The fronts of a level are
 padded to one size, so that they can be factored together.
 """
@@ -20,19 +20,17 @@ LEAF = 4  # elements along the longest side of a box that is not cut
 
 
 class Level(NamedTuple):
-    """Below the last level lie the elements, which have a rim and no pivots."""
+    """One level's fronts. Below the last level lie the elements, with a rim and no pivots."""
 
-    pivots: Tensor  # (fronts, count) unknowns; padding points one past the last unknown
+    pivots: Tensor  # (fronts, count) DOFs; padding points one past the last DOF
     rim: Tensor  # likewise
     parents: Tensor  # (fronts,) among the level above
-    targets: (
-        Tensor  # where the rim lies in the parent's front; padding, which is 0, goes to place 0
-    )
+    targets: Tensor  # where the rim lies in the parent's front; its padding, all zero, goes to 0
 
 
 @lru_cache(maxsize=512)  # a suite may have hundreds of grids
 def levels_for(shape: tuple[int, ...], components: int, device: torch.device) -> list[Level]:
-    """From the whole grid down to its elements."""
+    """Return the levels, from the whole grid down to its elements."""
     nodes = [side + 1 for side in shape]
     padding = math.prod(nodes)
     cuts, cut_at = _cuts(shape)
@@ -99,7 +97,7 @@ def _parents(bounds: Sequence[np.ndarray], above: Sequence[np.ndarray]) -> np.nd
 
 
 def _places(rim: np.ndarray, parents: np.ndarray, fronts: np.ndarray, padding: int) -> np.ndarray:
-    """Where each unknown of a rim lies in its parent's front."""
+    """Where each DOF of a rim lies in its parent's front."""
     keys = (np.arange(len(fronts))[:, None] * (padding + 1) + fronts).ravel()
     order = np.argsort(keys)
     real = rim < padding

@@ -107,13 +107,13 @@ class BatchedEngine(Engine):
             yield [found[index] for index in range(len(problems))]
 
     def _batches(
-        self, problems: Sequence[Problem], *columns: Starts, keys: Sequence[Hashable] = ()
+        self, problems: Sequence[Problem], *columns: Sequence[Any], keys: Sequence[Hashable] = ()
     ) -> Iterator[tuple[Any, ...]]:
         """Yield each batch's indices, its `Problems`, and its part of each column as a tensor.
 
         A batch has one grid, physics and key, and fits in a quarter of the memory.
         """
-        groups = defaultdict(list)
+        groups: dict[Any, list[int]] = defaultdict(list)
         for index, problem in enumerate(problems):
             shapes = [np.shape(column[index]) for column in columns]
             groups[problem.shape, problem.physics.kind, keys and keys[index], *shapes].append(index)
@@ -126,7 +126,7 @@ class BatchedEngine(Engine):
                 stack = Problems.of([problems[index] for index in indices], self.device)
                 yield indices, stack, *(self._upload(column, indices) for column in columns)
 
-    def _upload(self, column: Any, indices: list[int]) -> Tensor | None:
+    def _upload(self, column: Sequence[Any], indices: list[int]) -> Tensor | None:
         if column[indices[0]] is None:
             return None
         return torch.from_numpy(np.array([column[i] for i in indices], float)).to(self.device)

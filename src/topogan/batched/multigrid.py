@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 from topogan.mechanics.fem.grid import corners
 
-COARSEST = 500  # unknowns that are solved directly
+COARSEST = 500  # DOFs that are solved directly
 LOOK_EVERY, MOST_ITERATIONS = 4, 2000  # a look at the error waits for the device
 WEIGHTS = (1.15, 4.3)  # of two steps of Jacobi, from the roots of Chebyshev's polynomial
 Operator = Callable[[Tensor], Tensor]
@@ -30,7 +30,10 @@ def solve_iteratively(
     start: Tensor | None,
     tolerance: float,
 ) -> tuple[Tensor, Tensor]:
-    """The states, and for each problem whether it has converged."""
+    """Solve a batch of 3D systems, given as to `cholesky.solve_systems`, from the state `start`.
+
+    Returns the states, and for each problem whether it has converged to `tolerance`.
+    """
     free = (~fixed[:, None]).to(loads)
 
     def multiply(x: Tensor) -> Tensor:
@@ -56,7 +59,7 @@ def solve_iteratively(
 
 
 class _Cycle:
-    """Supports are exact on the fine grid and stiff springs on the others."""
+    """The V-cycle. Supports are exact on the fine grid and stiff springs on the others."""
 
     def __init__(self, element: Tensor, stiffness: Tensor, fixed: Tensor, fine: Operator) -> None:
         parts, nodes = fixed.shape[1], list(fixed.shape[2:])
@@ -112,7 +115,7 @@ def _multiply(matrices: Tensor, x: Tensor) -> Tensor:
 
 
 def _gathered(x: Tensor) -> Tensor:
-    """Each element's unknowns: `(batch, cases, unknowns, elements)`."""
+    """Each element's DOFs: `(batch, cases, DOFs, elements)`."""
     return torch.cat(corners(x, 3), dim=2).flatten(3)
 
 
@@ -143,7 +146,7 @@ def _line(count: int, device: torch.device) -> Tensor:
 @lru_cache(maxsize=16)
 @torch.inference_mode(False)
 def _children(parts: int, device: torch.device) -> Tensor:
-    """From a coarse element's unknowns to those of each of its eight children."""
+    """From a coarse element's DOFs to those of each of its eight children."""
     halves = np.array([[[1, 0], [0.5, 0.5]], [[0.5, 0.5], [0, 1]]])
     whole = np.einsum("paA,qbB,rcC,iI->pqrabciABCI", halves, halves, halves, np.eye(parts))
     return torch.from_numpy(whole.reshape(8, 8 * parts, 8 * parts)).to(device)

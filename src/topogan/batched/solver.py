@@ -19,9 +19,13 @@ from topogan.parallel import map_in_order
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solutions:
-    """`tg.Solution` with a leading axis of problems.
+    """`tg.Solution` with a leading batch axis. All of a failed solve's numbers are NaN.
 
-    `work` is each element's uᵀ k u if it were solid. All of a failed solve's numbers are NaN.
+    Attributes:
+        problems: The batch.
+        density: `(batch, *grid)`.
+        state: `(batch, cases, components, *nodes)`: displacements or temperatures.
+        work: `(batch, *grid)`: each element's uᵀ k u as if it were solid.
     """
 
     problems: Problems
@@ -31,14 +35,17 @@ class Solutions:
 
     @cached_property
     def compliance(self) -> Tensor:
+        """`(batch,)`: f·u, summed over the load cases."""
         return (self.problems.loads * self.state).flatten(1).sum(dim=1)
 
     @cached_property
     def sensitivity(self) -> Tensor:
+        """`(batch, *grid)`: the compliance's derivative by each element's density."""
         return compliance_sensitivity(self.problems, self.density, self.work)
 
     @cached_property
     def fields(self) -> dict[str, Tensor]:
+        """`tg.Solution.fields`, each with a leading batch axis."""
         return element_fields(self.problems, self.density, self.state, self.work)
 
 
@@ -56,7 +63,7 @@ def solve(
         problems: The batch.
         density: `(batch, *grid)`, or `(batch, 1, *grid)` as a network gives it.
         check: Wait for the device, and raise if a solve has failed. Without it that gives NaN.
-        tolerance: The relative error index which a 3D solve stops iterating.
+        tolerance: The relative error at which a 3D solve stops iterating.
         start: The state from which a 3D solve starts.
 
     Returns:

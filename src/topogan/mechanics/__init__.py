@@ -1,1 +1,1 @@
-"""Finite elements and SIMP on a grid of unit squares."""
+"""Finite elements and SIMP on a 2D or 3D grid. Nothing here loads torch."""

@@ -1,4 +1,4 @@
-"""An answer to a problem."""
+"""A design: a density field for a problem, and how well it performs."""
 
 import copy
 from dataclasses import KW_ONLY, dataclass
@@ -46,11 +46,12 @@ class Design:
 
     @cached_property
     def compliance(self) -> float:
+        """f·u of the density as it is, summed over the load cases."""
         return compliance_of(self.problem, self.density)
 
     @cached_property
     def delivered_compliance(self) -> float:
-        """In black and white, cut at 0.5, and with no help from the void."""
+        """The compliance in black and white: thresholded at 0.5, and with Emin 1e-9."""
         binary = ((self.density == 0) | (self.density == 1)).all()
         if binary and without_void(self.problem) is self.problem:
             return self.compliance
@@ -58,8 +59,7 @@ class Design:
 
     @cached_property
     def figures(self) -> dict[str, float]:
-        """`Solution.figures` of the design as delivered. If that is too loose to be solved, only
-        its volume and mass."""
+        """`Solution.figures` as delivered; only volume and mass if that cannot be solved."""
         material = self.density >= 0.5
         try:
             return solve(without_void(self.problem), material).figures
@@ -68,11 +68,11 @@ class Design:
 
     @cached_property
     def thinnest_members(self) -> float:
-        """Their width as delivered, in the problem's unit of length."""
+        """The width of the thinnest members as delivered, in the problem's unit of length."""
         return thinnest(self.density >= 0.5) * self.problem.scale.side
 
     def noting(self, **notes: Any) -> "Design":
-        """The same density with other `warnings`, say. What has been solved stays solved."""
+        """Return a copy with other `warnings`, `raw` or `check`. It keeps the cached solves."""
         noted = copy.copy(self)
         vars(noted).update(notes)
         return noted

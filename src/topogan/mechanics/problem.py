@@ -1,4 +1,4 @@
-"""What is asked: supports, loads, a material budget, and regions that are not up for design."""
+"""A design problem: supports, loads, a volume fraction and passive regions."""
 
 import copy
 import math
@@ -46,7 +46,7 @@ class Problem(BaseProblem):
 
     `fixed` is `(components, height + 1, width + 1)` with row 0 on top and y pointing up. `loads`
     has the same shape, or a leading axis of load cases, which it always has afterwards. `solid`
-    and `empty` are `(height, width)` masks of elements that no design may change.
+    and `empty` are the passive regions: `(height, width)` masks that no design may change.
 
     In 3D every array has an axis of layers before its rows, with layer 0 in front and z pointing
     towards the viewer: `fixed` is `(components, depth + 1, height + 1, width + 1)`.
@@ -142,10 +142,12 @@ class Problem(BaseProblem):
         return symmetric(field, self.mirror)
 
     def place_text(self, index: Sequence[float]) -> str:
-        """A node's index, or one between nodes, as the coordinates that people type."""
-        upward = (side - at for side, at in zip(self.shape[-2::-1], index[-2::-1], strict=True))
+        """Format a node's index, or one between nodes, as the coordinates that people type."""
+        upward = (
+            side - value for side, value in zip(self.shape[-2::-1], index[-2::-1], strict=True)
+        )
         place = np.multiply([index[-1], *upward], self.scale.side) + (self.origin or 0)
-        return ", ".join(f"{axis}={at:g}" for axis, at in zip("xyz", place, strict=False))
+        return ", ".join(f"{axis}={value:g}" for axis, value in zip("xyz", place, strict=False))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Problem) and all(
@@ -271,13 +273,14 @@ class Problem(BaseProblem):
 
 
 def checked_length(name: str, length: Any) -> float:
+    """Return a length as a float, or raise an `InputError` that names it."""
     if isinstance(length, bool) or not isinstance(length, Real) or not 1e-12 < float(length) < 1e12:
         raise InputError(f"{name} is {length!r:.60}.\nUse a positive length, like 2 or 1.25.")
     return float(length)
 
 
 def checked_mirror(mirror: Any, dimensions: int) -> tuple[str, ...]:
-    """The axes in order, from "xy" or ["y", "x"]."""
+    """Return the mirror's axes in order, from "xy" or ["y", "x"]."""
     axes = [] if mirror is None else mirror if isinstance(mirror, Sequence) else [mirror]
     for axis in axes:
         require_choice("mirror axis", axis, list("xyz"[:dimensions]))
@@ -285,7 +288,7 @@ def checked_mirror(mirror: Any, dimensions: int) -> tuple[str, ...]:
 
 
 def check_load_cases(count: int, shape: tuple[int, ...]) -> None:
-    """A large solid may have fewer, for each case has its own loads and state."""
+    """Refuse too many load cases. A large 3D grid may have fewer, for want of memory."""
     limit = MAX_LOAD_CASES
     if len(shape) == 3:
         limit = min(limit, 4 * MAX_SOLID_ELEMENTS // math.prod(shape))
@@ -300,13 +303,13 @@ def restated(problem: Problem, **parts: Any) -> Problem:
 
 
 def unchecked(**parts: Any) -> Problem:
-    """A problem from all the parts of one that has been checked."""
+    """Make a problem, without the checks, from all the parts of one that has passed them."""
     _set(problem := object.__new__(Problem), parts)
     return problem
 
 
 def with_physics(problem: Problem, **constants: Any) -> Problem:
-    """The problem with, say, another `void` or `penalty`."""
+    """Return the problem with other constants, such as `void` (Emin) or `penalty`."""
     return restated(problem, physics=replace(problem.physics, **constants))
 
 
@@ -319,7 +322,7 @@ def _set(problem: Problem, parts: dict[str, Any]) -> None:
 
 
 def checked_density(problem: Problem, density: ArrayLike, name: str = "density") -> np.ndarray:
-    """A read-only float64 copy of a density that fits the problem."""
+    """Return a read-only float64 copy of a density, after checking its shape and range."""
     values = np.array(_numbers(name, density), dtype=float, order="C")
     if values.shape != problem.shape:
         raise _misshapen(name, values, problem.shape)

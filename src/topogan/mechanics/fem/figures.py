@@ -14,18 +14,19 @@ PEAK_NOTE = (
 
 
 def state_name(physics: Physics) -> str:
+    """Return what the DOFs are called: "displacement" or "temperature"."""
     return "displacement" if physics.vector_valued else "_".join(physics.components)
 
 
 def amounts(problem: Problem, density: np.ndarray) -> dict[str, float]:
-    """The material's volume, and its mass if that is known."""
+    """Return the material's volume, and its mass if that is known."""
     volume = float(density.sum()) * problem.scale.volume
     weight = getattr(problem.physics, "density", None)
     return {"material_volume": volume, **({"mass": weight * volume} if weight else {})}
 
 
 def real_size(problem: Problem) -> list[float]:
-    """Width, height, and thickness or depth."""
+    """Return the part's width, height, and thickness or depth."""
     side, thickness = problem.scale
     sides = problem.width * side, problem.height * side, (problem.depth or 1) * thickness
     return [float(f"{length:.12g}") for length in sides]  # 121 × 0.1 is 12.1
@@ -40,8 +41,8 @@ def label(name: str) -> str:
 
 
 def figures_text(problem: Problem, figures: Mapping[str, float]) -> list[str]:
-    """A line on the part, and one on how it bears its loads."""
+    """Format the figures as a line on the part and a line on how it bears its loads."""
     texts = {name: f"{label(name)} {float(f'{value:.4g}'):g}" for name, value in figures.items()}
-    own = [texts.pop(name) for name in ("material_volume", "mass") if name in texts]
-    lines = f"{real_size_text(problem)}: {', '.join(own)}", ", ".join(texts.values())
+    sizes = [texts.pop(name) for name in ("material_volume", "mass") if name in texts]
+    lines = f"{real_size_text(problem)}: {', '.join(sizes)}", ", ".join(texts.values())
     return [line for line in lines if line]

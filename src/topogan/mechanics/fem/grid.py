@@ -23,6 +23,7 @@ def check_size(height: int, width: int, depth: int | None = None) -> None:
 
 
 def check_shape(shape: Sequence[int]) -> None:
+    """Refuse a grid that has no elements or too many."""
     shape = [int(side) for side in shape]
     if min(shape) < 1:
         raise InputError(
@@ -38,23 +39,23 @@ def check_shape(shape: Sequence[int]) -> None:
 
 
 def size_text(shape: Sequence[int]) -> str:
-    """As people say it: width × height × depth."""
+    """Format a grid's shape as people say it: width × height × depth."""
     return " × ".join(map(str, shape[::-1]))
 
 
 def positions(indices: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """x, y and perhaps z of the nodes with these indices, from the first node."""
+    """Return x, y and perhaps z of the nodes with these indices, measured from the first node."""
     return [1.0 * indices[-1], *(-1.0 * index for index in indices[-2::-1])]
 
 
 def lattice(shape: Sequence[int], *, nodes: bool) -> dict[str, np.ndarray]:
-    """The rising x, y and perhaps z of the nodes, or else of the elements' centres."""
+    """Return the rising x, y and perhaps z of the nodes, or else of the elements' centres."""
     lines = (np.arange(side + 1.0) if nodes else np.arange(side) + 0.5 for side in shape[::-1])
     return dict(zip("xyz", lines, strict=False))
 
 
 def in_picture_order(values: np.ndarray) -> np.ndarray:
-    """A view of `[x, y, z]` that is indexed `[layer, row, column]`."""
+    """View an array that is indexed `[x, y, z]` as one that is indexed `[layer, row, column]`."""
     return np.flip(values.T, tuple(range(values.ndim - 1)))
 
 
@@ -64,17 +65,17 @@ def marked(mask: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def corners(nodal: Any, dimensions: int = 2) -> list[Any]:
-    """Element-shaped views of a nodal array or tensor, one for each corner, in picture order."""
+    """Return an element-shaped view of a nodal array or tensor for each corner, in array order."""
     return [nodal[..., *sides] for sides in product(_SIDES, repeat=dimensions)]
 
 
 def elements_touching(nodes: Any, dimensions: int = 2) -> Any:
-    """The elements with a corner among the marked nodes."""
+    """Mark the elements that have a corner among the marked nodes."""
     return reduce(or_, corners(nodes, dimensions))
 
 
 def spread_evenly(rows: int, columns: int, *more: int) -> np.ndarray:
-    """Shares of a load over a block of nodes of this shape. They sum to 1; end nodes take half."""
+    """Share a load among a block of nodes of this shape. The sum is 1; end nodes take half."""
     lines = [np.ones(count) for count in (rows, columns, *more)]
     for line in lines:
         line[[0, -1]] = 0.5
@@ -82,7 +83,7 @@ def spread_evenly(rows: int, columns: int, *more: int) -> np.ndarray:
 
 
 def nodes_touching(elements: np.ndarray) -> np.ndarray:
-    """The nodes at a corner of the marked elements."""
+    """Mark the nodes at the corners of the marked elements."""
     nodes = np.zeros([side + 1 for side in elements.shape], dtype=bool)
     for corner in corners(nodes, elements.ndim):
         corner |= elements

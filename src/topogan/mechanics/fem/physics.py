@@ -1,4 +1,4 @@
-"""Physical laws: what a node's unknowns are, the element matrix, and the derived fields."""
+"""Physical laws: what a node's DOFs are, the element matrix, and the derived fields."""
 
 import math
 from abc import ABC, abstractmethod
@@ -34,6 +34,7 @@ def shape_gradients(x: float, y: float, *z: float) -> np.ndarray:
 class Physics(ABC):
     """A linear law whose stiffness scales with `void + (1 - void) * density ** penalty`.
 
+    `void` is SIMP's Emin, relative to solid material, and `penalty` its exponent p.
     A problem sets `dimensions` from its grid. In 3D the methods that take `x` and `y` get `z` too.
     """
 
@@ -57,26 +58,27 @@ class Physics(ABC):
 
     @abstractmethod
     def gradient_matrix(self, x: float, y: float) -> np.ndarray:
-        """From an element's unknowns, corner by corner, to the strain or gradient at a point."""
+        """Return B: from an element's DOFs, corner by corner, to the strain at a point."""
 
     @abstractmethod
     def material_matrix(self) -> np.ndarray:
-        """From strain to stress, or its like, in solid material."""
+        """Return D: from strain to stress, or gradient to flux, in solid material."""
 
     @abstractmethod
     def intensity(self, flux: Any) -> Any:
-        """One number an element from a flux, `(cases, components, *grid)`, be it a tensor."""
+        """Reduce a flux, `(cases, components, *grid)`, to `(cases, *grid)`. It may be a tensor."""
 
     @abstractmethod
     def free_motions(self, x: np.ndarray, y: np.ndarray) -> dict[str, list[np.ndarray]]:
-        """The states that cost no energy, a component at a time, by what they let a body do."""
+        """Return the rigid-body modes at these nodes, by name, each as a list of components."""
 
     def stiffness(self, density: Any) -> Any:
-        """Stiffness relative to solid material, for an array or a tensor."""
+        """Return SIMP's stiffness relative to solid material, for an array or a tensor."""
         # For the usual penalty that is a square, which NumPy does far faster than a cube.
         return self.void + (1 - self.void) * density ** (self.penalty - 1) * density
 
     def stiffness_slope(self, density: Any) -> Any:
+        """Return the derivative of `stiffness` with respect to the density."""
         return (1 - self.void) * self.penalty * density ** (self.penalty - 1)
 
     def to_dict(self) -> dict[str, Any]:
@@ -86,7 +88,7 @@ class Physics(ABC):
         return {"kind": self.kind, **given}
 
     def in_dimensions(self, dimensions: int) -> Self:
-        """The same law for a grid with that many axes."""
+        """Return the same law for a grid with that many axes."""
         if dimensions == self.dimensions:
             return self
         return _in_dimensions(self, dimensions)
@@ -228,12 +230,15 @@ KINDS: dict[str, type[Physics]] = registry.table("physics")
 
 
 def physics_from_dict(spec: Mapping[str, Any]) -> Physics:
+    """Build the physics that `spec["kind"]` names, with the other keys as its constants."""
     options = dict(spec)
     kind = options.pop("kind", "elasticity")
     # A known name skips the search for plugins, which may load torch.
     law = KINDS.get(str(kind)) or registry.lookup("physics", kind)
     for key in options:
-        require_choice("key", key, [own.name for own in fields(law) if own.name != "dimensions"])
+        require_choice(
+            "key", key, [option.name for option in fields(law) if option.name != "dimensions"]
+        )
     return law(**options)
 
 
@@ -255,15 +260,17 @@ def _in_dimensions(physics: Any, dimensions: int) -> Any:
 
 @lru_cache(maxsize=64)
 def flux_matrix(physics: Physics) -> np.ndarray:
-    """From a solid element's unknowns to the stress, or its like, at its centre."""
+    """Return D B, from a solid element's DOFs to the stress or heat flux at its centre."""
     return physics.material_matrix() @ physics.gradient_matrix(*[0.5] * physics.dimensions)
 
 
 @lru_cache(maxsize=64)
 def element_matrix(physics: Physics) -> np.ndarray:
-    """A solid element's stiffness, by two Gauss points an axis, which is exact here."""
+    """Return a solid element's stiffness matrix. Two Gauss points an axis are exact here."""
     points = (0.5 - 0.5 / math.sqrt(3), 0.5 + 0.5 / math.sqrt(3))
-    gradients = [physics.gradient_matrix(*at) for at in product(points, repeat=physics.dimensions)]
+    gradients = [
+        physics.gradient_matrix(*point) for point in product(points, repeat=physics.dimensions)
+    ]
     matrix = np.mean([b.T @ physics.material_matrix() @ b for b in gradients], axis=0)
     matrix = (matrix + matrix.T) / 2
     matrix.flags.writeable = False

@@ -137,11 +137,6 @@ def solve_to(
     return solve_with(problem.fixed)
 
 
-def solve_skipping_void(problem: Problem, density: np.ndarray) -> Solution:
-    """`solve`, with the `skip_void` of `solve_to`."""
-    return solve_to(RTOL_EXACT, problem, density, skip_void=True)
-
-
 def _solve_solid(
     problem: Problem, density: np.ndarray, start: np.ndarray | None, tolerance: float
 ) -> Solution:

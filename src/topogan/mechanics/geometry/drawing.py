@@ -1,4 +1,4 @@
-"""The exact shapes behind a problem's regions, which export gives back."""
+"""The exact shapes behind a problem's passive regions, kept for export."""
 
 import hashlib
 from collections.abc import Mapping

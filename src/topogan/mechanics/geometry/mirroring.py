@@ -8,6 +8,7 @@ from topogan.mechanics.arrays import Array, namespace
 
 
 def array_axes(mirror: Sequence[str]) -> list[int]:
+    """Turn axis names such as "x" into array axes, counted from the end."""
     return [-1 - "xyz".index(axis) for axis in mirror]
 
 
@@ -19,7 +20,7 @@ def symmetric(field: Array, mirror: Sequence[str]) -> Array:
 
 
 def with_images(mask: np.ndarray, mirror: Sequence[str]) -> np.ndarray:
-    """The marked elements or nodes, and their mirror images."""
+    """Mark also the mirror images of the marked elements or nodes."""
     for axis in array_axes(mirror):
         mask = mask | np.flip(mask, axis)
     return mask

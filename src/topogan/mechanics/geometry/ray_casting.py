@@ -19,7 +19,7 @@ def depth_in_mesh(triangles: np.ndarray, lattice: Sequence[np.ndarray]) -> np.nd
     distance = np.ones(shape, np.float32)
     for axis in range(3):
         order = [(axis + 1) % 3, (axis + 2) % 3, axis]
-        first, second, along = (lattice[at] for at in order)
+        first, second, along = (lattice[index] for index in order)
         rays, heights, facing, crossed = _hits(triangles[..., order], first, second)
         after = np.searchsorted(along, heights)
         for beside in (np.maximum(after - 1, 0), np.minimum(after, len(along) - 1)):

@@ -15,7 +15,7 @@ from topogan.mechanics.problem import Problem, restated
 
 
 def resized(field: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """An element field interpolated linearly between element centres."""
+    """Interpolate an element field to another grid, linearly between element centres."""
     if field.shape == shape:
         return np.ascontiguousarray(field)
     for new in shape:
@@ -34,7 +34,7 @@ def resize_start(start: np.ndarray | None, problem: Problem) -> np.ndarray | Non
 
 
 def shrunk(shape: tuple[int, ...], elements: float) -> tuple[int, ...]:
-    """The largest grid of about these proportions with at most that many elements."""
+    """Return the largest grid of about these proportions with at most that many elements."""
     scale = min((elements / math.prod(shape)) ** (1 / len(shape)), 1)
     if len(shape) == 3 and min(shape) * scale < 1:  # a side cannot shrink below 1
         thinnest = shape.index(min(shape))
@@ -44,7 +44,7 @@ def shrunk(shape: tuple[int, ...], elements: float) -> tuple[int, ...]:
 
 
 def at_most(problem: Problem, elements: int) -> Problem:
-    """The problem on that many elements or fewer; on more only if it makes no sense on those."""
+    """Coarsen a problem to that many elements or fewer, or as far as it stays valid."""
     while (shape := shrunk(problem.shape, elements)) != problem.shape:
         if coarse := coarsened(problem, shape):
             return coarse
@@ -81,11 +81,12 @@ def doubled_arrays(problem: AnyProblem) -> tuple[Array, Array, Array]:
 
 
 def halved(problem: Problem) -> Problem | None:
+    """Return the problem at half the resolution, or None if it is not valid there."""
     return coarsened(problem, tuple(math.ceil(side / 2) for side in problem.shape))
 
 
 def coarsened(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
-    """The problem on a coarser grid, or None if it makes no sense there."""
+    """Return the problem on a coarser grid, or None if it is not valid there."""
 
     def nearest(indices: list[np.ndarray]) -> list[np.ndarray]:
         sides = zip(indices, shape, problem.shape, strict=True)

@@ -37,7 +37,7 @@ class Shape:
         ]
         if self.axes:
             within.append(self._depth_in_figure(places))
-        return np.broadcast_to(reduce(np.minimum, within), [len(at) for at in lattice.values()])
+        return np.broadcast_to(reduce(np.minimum, within), [len(line) for line in lattice.values()])
 
     def covers(self, lattice: Lattice) -> np.ndarray:
         return self.depth(lattice) >= -ON_EDGE
@@ -54,9 +54,9 @@ class Shape:
             new, factor, offset = move[axis]
             low, high = sorted(factor * end + offset for end in ends)
             spans[new] = low, high
-        own = [move[axis] for axis in self.axes]
-        points = self.points * [factor for _, factor, _ in own] + [offset for *_, offset in own]
-        return replace(self, spans=spans, axes="".join(new for new, *_ in own), points=points)
+        moves = [move[axis] for axis in self.axes]
+        points = self.points * [factor for _, factor, _ in moves] + [offset for *_, offset in moves]
+        return replace(self, spans=spans, axes="".join(new for new, *_ in moves), points=points)
 
     def to_dict(self) -> dict[str, Any]:
         parts = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
@@ -81,7 +81,7 @@ class Ball(Shape):
         return replace(super().moved(move), radius=self.radius * stretch)
 
     def _depth_in_figure(self, places: Lattice) -> np.ndarray:
-        offsets = (places[axis] - at for axis, at in zip(self.axes, self.points[0], strict=True))
+        offsets = (places[axis] - mid for axis, mid in zip(self.axes, self.points[0], strict=True))
         return self.radius - reduce(np.hypot, offsets)
 
 
@@ -133,7 +133,7 @@ class Mesh(Shape):
         from topogan.mechanics.geometry.ray_casting import depth_in_mesh
 
         points = self.points[:, [self.axes.index(axis) for axis in places]]
-        return depth_in_mesh(points[self.triangles], [at.ravel() for at in places.values()])
+        return depth_in_mesh(points[self.triangles], [line.ravel() for line in places.values()])
 
 
 KINDS: dict[str, type[Shape]] = {"box": Shape, "ball": Ball, "polygon": Polygon, "mesh": Mesh}

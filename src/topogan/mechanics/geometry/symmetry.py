@@ -1,4 +1,4 @@
-"""The symmetries of a grid, 8 in 2D and 48 in 3D, applied to whole problems."""
+"""The symmetries of a grid, 8 in 2D and 48 in 3D, applied to whole problems, as in augmentation."""
 
 from functools import cache, partial
 from itertools import product
@@ -32,9 +32,11 @@ class Pose(NamedTuple):
         return self._flip(field.transpose(self._axes(field)))
 
     def turn_back(self, field: np.ndarray) -> np.ndarray:
+        """Undo `turn`."""
         return self._flip(field).transpose(np.argsort(self._axes(field)))
 
     def turn_problem(self, problem: Problem) -> Problem:
+        """Move a problem into this pose. Its loads turn with it."""
         if not any(self):
             return problem
         fixed, loads = self.turn(problem.fixed), self.turn(problem.loads)
@@ -72,7 +74,7 @@ class Pose(NamedTuple):
 
 @cache
 def poses(dimensions: int) -> tuple[Pose, ...]:
-    """All of them, in runs of `2 ** dimensions` that differ by mirroring alone."""
+    """List all poses, in runs of `2 ** dimensions` that differ by mirroring alone."""
     both, solid = (False, True), dimensions == 3
     choices = product(range(3 if solid else 1), both, both[: 1 + solid], both, both)
     return tuple(Pose(transpose, x, y, z, rolls) for rolls, transpose, z, x, y in choices)
@@ -82,9 +84,9 @@ POSES = poses(2)
 
 
 def with_mirrored_loads(problem: Problem) -> Problem:
-    """With the mirror image of each load case, which a symmetric design bears just as well.
+    """Add the mirror image of each load case, which a symmetric design bears just as well.
 
-    It is how a network is told of `mirror`. An image that is nearly a case already is left out.
+    This is how a network learns of `mirror`. An image that is nearly a case already is left out.
     """
 
     def is_new(image: np.ndarray, cases: np.ndarray) -> bool:
@@ -101,10 +103,10 @@ def with_mirrored_loads(problem: Problem) -> Problem:
 
 
 def canonical_pose(problem: Problem) -> Pose:
-    """The pose in which the sides rise from depth to width, and the loads lie at higher indices
-    than the supports: right of them, below and behind.
+    """Find the one pose in which a network sees a problem, however the problem is turned.
 
-    Of two equal sides, that along which the loads are further from the supports comes later.
+    There the sides rise from depth to width, and the loads lie right of the supports, below and
+    behind. Of two equal sides, the later is that along which the loads are further off.
     """
     loads = np.abs(problem.loads).sum(axis=(0, 1))
     # The second term settles ties, such as a load level with the middle of a clamped edge.

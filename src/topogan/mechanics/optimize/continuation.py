@@ -1,4 +1,4 @@
-"""The stages by which SIMP is brought to black and white."""
+"""Continuation: the stages that bring SIMP to black and white."""
 
 from typing import Any, NamedTuple
 
@@ -10,13 +10,15 @@ NARROW, NARROWEST = 1.3, 1.05  # their filters' radii
 
 
 class Stage(NamedTuple):
+    """A run of SIMP: at most `steps` steps with the `options` of `optimality.Simp`."""
+
     problem: Problem
     steps: int
     options: dict[str, Any]
 
 
 def crisp_stages(whole: Stage, *, laid_out: bool) -> list[Stage]:
-    """SIMP as it was asked for, then with a narrow filter, then with hardly any and more penalty.
+    """Split a run in three: as asked, with a narrow filter, and with hardly any and more penalty.
 
     A filter's radius is what keeps thin members grey. If coarse steps have `laid_out` the
     design, the first stage is not needed.
@@ -37,5 +39,5 @@ def crisp_stages(whole: Stage, *, laid_out: bool) -> list[Stage]:
 
 
 def penalised(problem: Problem, least: float) -> Problem:
-    """The problem in which neither grey nor void is worth having."""
+    """Return the problem with a penalty of at least `least`, and with Emin 1e-9."""
     return with_physics(without_void(problem), penalty=max(problem.physics.penalty, least))

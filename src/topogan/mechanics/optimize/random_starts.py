@@ -13,11 +13,11 @@ CONTRAST = 2.0  # the standard deviation of the density's logit
 
 
 def random_start(problem: Problem, rng: np.random.Generator) -> np.ndarray:
-    """A smooth random density that keeps to the problem's regions and budget.
+    """Draw a smooth random density that keeps to the problem's passive regions and budget.
 
     Its blobs are a share of the domain, however fine the grid is.
     """
-    free = ~(problem.solid | problem.empty)
+    free = problem.regions == 0
     density = uniform(problem)
     if not free.any():
         return density

@@ -1,4 +1,4 @@
-"""Reference designs: SIMP's, mended where they hold together only in grey or by the void."""
+"""Reference designs: SIMP's, repaired where they hold together only by grey or by Emin."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -12,8 +12,8 @@ from topogan.mechanics.optimize.random_starts import random_start
 from topogan.mechanics.optimize.simp import REFERENCE, Start, run_many
 from topogan.mechanics.problem import Problem, with_physics
 
-EMIN_JUDGED = 1e-3
-BROKEN = 1.5
+EMIN_JUDGED = 1e-3  # the void's stiffness in the rule by which designs are judged
+BROKEN = 1.5  # a design is broken if it is this many times as soft once delivered
 MENDING = {**REFERENCE, "steps": 40, "crisp": True, "skip_void": True}
 SOFTER = 1.1  # the most that another optimum's compliance may be, over the reference design's
 STARTS_EACH = 2  # random starts for each other optimum that is kept
@@ -26,6 +26,7 @@ def reference_designs(
     starts: Sequence[Start] | None = None,
     **simp: Any,
 ) -> list[Design]:
+    """Run SIMP with the options `simp` on each problem, and repair the designs that end broken."""
     start = simp.pop("start", None)
     designs = run_many(problems, engine, starts=starts or [start] * len(problems), **simp)
     # Fewer steps or thicker members are asked for on purpose, and heat flows through any void.
@@ -46,7 +47,7 @@ def other_optima(
     engine: Engine = ONE_BY_ONE,
     **simp: Any,
 ) -> list[list[Design]]:
-    """For each reference design, `count` more for its problem, by SIMP from random starts.
+    """Find `count` more designs for each reference design's problem, by SIMP from random starts.
 
     Many starts end in the same optimum, so more are run than are kept. Those that end broken or
     much softer are dropped, and if too few are left the reference design is repeated.
@@ -57,14 +58,14 @@ def other_optima(
     for _ in range(STARTS_EACH * count):
         starts = [random_start(*pair) for pair in zip(problems, rngs, strict=True)]
         designs = reference_designs(problems, engine, starts=starts, **simp)
-        for at, compliance in enumerate(engine.delivered(designs)):
-            if compliance <= limits[at] and not designs[at].warnings:
-                sound[at].append(designs[at])
+        for index, compliance in enumerate(engine.delivered(designs)):
+            if compliance <= limits[index] and not designs[index].warnings:
+                sound[index].append(designs[index])
     return [_least_alike(*pair, count) for pair in zip(references, sound, strict=True)]
 
 
 def _least_alike(first: Design, candidates: list[Design], count: int) -> list[Design]:
-    """Each in turn the candidate that is farthest from the nearest of those before it."""
+    """Pick `count` candidates, each in turn the farthest from the nearest of those before it."""
     kept = [first]
 
     def distance(design: Design) -> float:
@@ -76,16 +77,17 @@ def _least_alike(first: Design, candidates: list[Design], count: int) -> list[De
 
 
 def are_broken(designs: Sequence[Design], engine: Engine = ONE_BY_ONE) -> list[bool]:
-    """Whether each is far softer as delivered than with its grey and a helpful void."""
+    """Tell for each design whether it is far softer as delivered than grey with Emin 1e-3."""
     problems = [with_physics(design.problem, void=EMIN_JUDGED) for design in designs]
     lenient = engine.compliances(problems, [design.density for design in designs])
     return [
-        own > BROKEN * grey for own, grey in zip(engine.delivered(designs), lenient, strict=True)
+        delivered > BROKEN * grey
+        for delivered, grey in zip(engine.delivered(designs), lenient, strict=True)
     ]
 
 
 def mended(designs: Sequence[Design], engine: Engine = ONE_BY_ONE) -> list[Design]:
-    """Each one's crisp ending; or itself, if that is no stiffer or cannot keep to the budget."""
+    """Continue each design with crisp SIMP. One that gets no stiffer, or has faults, is kept."""
     crisp = run_many([design.problem for design in designs], engine, starts=designs, **MENDING)
     rows = zip(designs, crisp, engine.delivered(designs), engine.delivered(crisp), strict=True)
     return [new if after < before and not new.warnings else old for old, new, before, after in rows]

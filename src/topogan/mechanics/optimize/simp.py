@@ -1,4 +1,4 @@
-"""SIMP: minimum compliance index a fixed volume, with coarse steps first and a crisp ending."""
+"""SIMP: minimum compliance at a fixed volume, with coarse steps first and a crisp ending."""
 
 from collections.abc import Sequence
 from itertools import repeat
@@ -53,9 +53,9 @@ def optimize(
         start: A warm start: a design, or a density of the problem's shape. The default is uniform.
         move: The move limit: the most that an element changes in a step.
         tolerance: The change under which SIMP has converged.
-        coarse_steps: Steps to take first index half the resolution. They are not in the history.
+        coarse_steps: Steps to take first at half the resolution. They are not in the history.
         skip_void: Leave empty space out of the solves: faster, and within 0.01% in compliance.
-        crisp: Spend the last steps, index most 40, on making the design black and white.
+        crisp: Spend the last steps, at most 40, on making the design black and white.
         member_size: The minimum length scale of a black-and-white design, in the problem's unit of
             length. It needs the density filter, and raises `radius` as far as it must.
 
@@ -142,7 +142,7 @@ def refined(rough: np.ndarray, problem: Problem) -> np.ndarray:
 
 
 def coarse_radius(radius: float) -> float:
-    """Return the filter radius index half the resolution. Under 1.3 a filter lets chequerboards through."""
+    """Return the filter radius at half the resolution. Under 1.3, chequerboards get through."""
     return max(radius / 2, 1.3)
 
 

@@ -1,4 +1,4 @@
-"""Joining loaded pieces of a design to enough supports, along the paths the generator liked."""
+"""Joining loaded pieces of a design to enough supports, along high-scoring paths."""
 
 import numpy as np
 from scipy import ndimage
@@ -12,7 +12,10 @@ MAX_BRIDGES = 64
 def joined_to_supports(
     problem: Problem, material: np.ndarray, anchors: np.ndarray, score: np.ndarray
 ) -> tuple[np.ndarray, bool]:
-    """The pieces that hold an anchor, bridged to the supports they need, and whether all are."""
+    """Keep the pieces that hold an anchor, and bridge each to the supports that it needs.
+
+    Returns the material, and whether every piece is now held.
+    """
     hopeless = np.zeros_like(material)
     for _ in range(MAX_BRIDGES):
         labels, _ = ndimage.label(material)
@@ -40,24 +43,24 @@ def _missing_supports(problem: Problem, piece: np.ndarray) -> np.ndarray:
     near, size = supported | (nodes & problem.loaded_nodes), max(problem.shape)
     places = (coordinate / size for coordinate in positions(marked(near)))
     motions = np.array(list(problem.physics.free_motions(*places).values()))
-    fixed, own = problem.fixed[:, near], nodes[near]
+    fixed, on_piece = problem.fixed[:, near], nodes[near]
 
-    held = motions[:, fixed & own]
+    held = motions[:, fixed & on_piece]
     strengths, directions = np.linalg.eigh(held @ held.T)
     missing, unstopped = np.zeros_like(supported), strengths < 1e-12 * strengths[-1]
     if not unstopped.any():
         return missing
     free = np.tensordot(directions[:, unstopped].T, motions, 1)
-    loads = problem.loads[:, :, near] * own / np.abs(problem.loads).max()
+    loads = problem.loads[:, :, near] * on_piece / np.abs(problem.loads).max()
     driven = np.tensordot(np.tensordot(loads, free, ([1, 2], [1, 2])), free, 1)
-    missing[near] = ((np.abs(driven) > 1e-7) & fixed & ~own).any(axis=(0, 1))
+    missing[near] = ((np.abs(driven) > 1e-7) & fixed & ~on_piece).any(axis=(0, 1))
     return missing
 
 
 def _cheapest_path(
     start: np.ndarray, goal: np.ndarray, material: np.ndarray, score: np.ndarray
 ) -> np.ndarray | None:
-    """Material is nearly free to cross, and void is dearer the lower it scored."""
+    """Find a path by Dijkstra's method. Material is nearly free; void costs more at low scores."""
     from scipy.sparse import csgraph, csr_matrix  # slow to import, and most designs need no bridge
 
     rank = np.argsort(np.argsort(score, axis=None)).reshape(score.shape) / score.size

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from topogan.mechanics.fem.grid import elements_touching, marked, nodes_touching
-from topogan.mechanics.geometry.mirroring import array_axes, symmetric, with_images
+from topogan.mechanics.geometry.mirroring import array_axes, with_images
 from topogan.mechanics.postprocess.bridging import joined_to_supports
 from topogan.mechanics.postprocess.connectivity import (
     densest,
@@ -29,12 +29,12 @@ MEMBER_THRESHOLD = 0.1  # the least density that is taken for a member
 def clean_up(
     problem: Problem, score: np.ndarray, *, faint: np.ndarray | None = None
 ) -> tuple[np.ndarray, list[str]]:
-    """A density at the budget, and what could not be put right. High scores become material.
+    """Turn scores into a sound density at the budget, and list the faults that remain.
 
-    Members that are only `faint` are thinned like all else, and cut only if the budget demands
-    it: a thin tie that is drawn grey may be all that keeps a frame from folding.
+    High scores become material. `faint` marks grey members, which are thinned like all else and
+    cut only if the budget demands it: such a tie may be all that keeps a frame from folding.
     """
-    score = np.where(problem.empty, -np.inf, symmetric(score, problem.mirror))
+    score = np.where(problem.empty, -np.inf, problem.symmetric(score))
     best, attempts = densest(problem, score), []
     if faint is not None:
         attempts.append(_made_sound(problem, score, best | (faint & ~problem.empty), hollow=True))
@@ -55,15 +55,17 @@ def _made_sound(
 
 
 def anchors_of(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """The elements that must stay: the solid regions, and a seat for each load."""
+    """Mark the elements that must stay: the solid regions, and one element at each load."""
     return with_images(problem.solid | _seats(problem, material, score), problem.mirror)
 
 
 def at_budget(
     problem: Problem, score: np.ndarray, material: np.ndarray, kept: np.ndarray, *, hollow: bool
 ) -> np.ndarray:
-    """Thin or thicken a sound design. With `hollow`, thinning may open holes, so that a grey
-    sheet becomes a web."""
+    """Thin or thicken a sound design to its budget, never removing what is `kept`.
+
+    With `hollow`, thinning may open holes, so that a grey sheet becomes a web.
+    """
     budget = problem.volume_fraction * score.size
     # The last material at a support may go only if the budget cannot be met otherwise.
     footing = material & elements_touching(problem.supported_nodes, score.ndim)
@@ -88,7 +90,7 @@ def _seats(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndar
             seats.flat[np.argmax(np.where(pieces == piece, score, -np.inf))] = True
         return seats
     for node in zip(*marked(loaded), strict=True):
-        around = tuple(slice(max(at - 1, 0), at + 1) for at in node)
+        around = tuple(slice(max(index - 1, 0), index + 1) for index in node)
         seats[around].flat[np.argmax(score[around])] = True
     return seats
 
@@ -105,7 +107,7 @@ def without_hinges(material: np.ndarray, score: np.ndarray, mirror: Sequence[str
     """Fill the best gaps around each contact that is no whole side. The result is symmetric."""
     material = with_images(material, mirror).copy()
     for node in zip(*marked(hinges(material)), strict=True):
-        around = tuple(slice(at, at + 2) for at in node)
+        around = tuple(slice(index, index + 2) for index in node)
         block = material[around]
         while is_hinge(block) and (gaps := np.where(block, -np.inf, score[around])).max() > -np.inf:
             block.flat[np.argmax(gaps)] = True
@@ -142,6 +144,7 @@ def _settle_remainder(
 
 
 def faults_of(problem: Problem, density: np.ndarray, held: bool) -> list[str]:
+    """List what is wrong with a design. `held` is whether its loaded parts are all supported."""
     material, volume = density >= 0.5, density.mean()
     faults = {
         f"uses {volume:.4f} of the grid, not its budget of {problem.volume_fraction:.4f}": (

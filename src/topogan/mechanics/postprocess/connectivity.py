@@ -1,4 +1,4 @@
-"""Black-and-white designs: how to get one, and how it hangs together."""
+"""Black-and-white designs: thresholding at the budget, floating material and hinges."""
 
 from functools import cache
 
@@ -25,13 +25,13 @@ def densest(problem: AnyProblem, score: Array) -> Array:
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:
-    """The intersection over union of two black-and-white designs; 1 if both are empty."""
+    """Return the intersection over union (IoU) of two masks, or 1 if both are empty."""
     union = (first | second).sum()
     return float((first & second).sum() / union) if union else 1.0
 
 
 def floating(problem: Problem, material: np.ndarray) -> np.ndarray:
-    """The material that reaches no support. Corner contact counts as joined."""
+    """Mark the material that reaches no support. Corner contact counts as joined."""
     pieces, count = ndimage.label(material, structure=np.ones([3] * material.ndim))
     loose = np.arange(count + 1) > 0
     loose[pieces[elements_touching(problem.supported_nodes, material.ndim)]] = False
@@ -39,18 +39,18 @@ def floating(problem: Problem, material: np.ndarray) -> np.ndarray:
 
 
 def unsupported_loads(problem: Problem, material: np.ndarray) -> np.ndarray:
-    """The loaded nodes that touch no material although they need to."""
+    """Mark the loaded nodes that touch no material although they need to."""
     return problem.loaded_nodes & ~nodes_touching(material) & problem.physics.loads_need_material
 
 
 def hinges(material: np.ndarray) -> np.ndarray:
-    """The inner nodes at which elements meet by their corners or, in 3D, their edges alone."""
+    """Mark the inner nodes at which elements meet by their corners or, in 3D, edges alone."""
     views = corners(np.asarray(material, bool).view(np.uint8), material.ndim)
-    return _hinge_table(material.ndim).take(sum(view << at for at, view in enumerate(views)))
+    return _hinge_table(material.ndim).take(sum(view << bit for bit, view in enumerate(views)))
 
 
 def is_hinge(block: np.ndarray) -> bool:
-    """`hinges` for the elements around one node."""
+    """Tell whether the elements around one node form a hinge."""
     return _hinge_table(block.ndim)[np.packbits(block, bitorder="little")[0]]
 
 

@@ -12,13 +12,17 @@ EMIN_DELIVERED = 1e-9
 
 
 def without_void(problem: Problem) -> Problem:
-    """Where loads need no material, as heat sources do not, the void is a real second material."""
+    """Return the problem with Emin 1e-9.
+
+    Where loads need no material, as in heat conduction, the void is a real material and stays.
+    """
     if not problem.physics.loads_need_material or problem.physics.void == EMIN_DELIVERED:
         return problem
     return with_physics(problem, void=EMIN_DELIVERED)
 
 
 def delivered_compliance(problem: Problem, density: np.ndarray) -> float:
+    """Return the compliance of a density thresholded at 0.5, with Emin 1e-9."""
     try:
         return compliance_of(without_void(problem), density >= 0.5)
     except InputError:  # so loose that the solver's digits run out

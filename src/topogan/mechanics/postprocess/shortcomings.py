@@ -11,6 +11,7 @@ SOFTENED = 1.2  # by thresholding, which stiffens a sound design
 
 
 def shortcomings(design: Design, *, crisp: bool) -> list[str]:
+    """List the warnings for a design that SIMP ended on: at most one, the gravest."""
     problem, volume = design.problem, design.density.mean()
     if walled := walled_off(problem):
         return walled
@@ -35,7 +36,7 @@ def shortcomings(design: Design, *, crisp: bool) -> list[str]:
 
 
 def walled_off(problem: Problem) -> list[str]:
-    """A warning, if no design at all can carry some load."""
+    """List a warning if an empty region cuts a load off, so that no design can carry it."""
     if not problem.empty.any():
         return []
     reachable = ~problem.empty & ~floating(problem, ~problem.empty)

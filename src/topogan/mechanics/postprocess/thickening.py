@@ -1,4 +1,4 @@
-"""Making sure of a least width, by drawing over a design's centre lines with a round brush."""
+"""A minimum member width, by drawing over a design's centre lines with a round brush."""
 
 import math
 
@@ -44,11 +44,12 @@ class Brush:
         )
 
     def centres_within(self, mask: np.ndarray) -> np.ndarray:
+        """Mark the centres at which the brush lies wholly within the mask."""
         inner = (np.s_[1:-1],) * mask.ndim
         return ~self._near(np.pad(~mask, 1, constant_values=True), -1, self._radius)[inner]
 
     def beyond_reach(self, mask: np.ndarray) -> np.ndarray:
-        """The parts of a mask that are too thin for it. A square's corner is not."""
+        """Mark the parts of a mask that are too thin for the brush. A square's corner is not."""
         if not (centres := self.centres_within(mask)).any():
             return mask
         corner = math.sqrt(mask.ndim) * self.width / 2
@@ -57,7 +58,7 @@ class Brush:
         return mask & (ndimage.distance_transform_edt(~centres) > corner + 0.5)
 
     def over(self, spine: np.ndarray, score: np.ndarray) -> np.ndarray:
-        """What it paints along these elements, as near to them as it has room."""
+        """Paint along the elements of `spine`, as near to them as the brush has room."""
         if not spine.any():
             return spine
         nearest = ndimage.distance_transform_edt(
@@ -77,7 +78,7 @@ class Brush:
         return with_images(painted & ~self.problem.empty, self.problem.mirror)
 
     def seated(self) -> Problem:
-        """The problem with solid pads under its loads, and its thin solid regions widened."""
+        """Return the problem with solid pads under its loads, and thin solid regions widened."""
         problem, solid = self.problem, self.problem.solid
         spine = self.beyond_reach(solid)
         if problem.physics.loads_need_material:
@@ -110,7 +111,7 @@ class Brush:
 def thickened(
     brush: Brush, problem: Problem, score: np.ndarray, material: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
-    """A sound design whose thin members have taken material from its thick ones, and its faults."""
+    """Widen thin members with material from thick ones. Returns the density and its faults."""
     anchors = anchors_of(problem, material, score)
     depth = ndimage.distance_transform_edt(np.pad(material, 1))[(np.s_[1:-1],) * material.ndim]
     rank = depth + score / 2

@@ -34,9 +34,9 @@ def with_count(
     hollow: bool,
     mirror: Sequence[str] = (),
 ) -> np.ndarray:
-    """Remove the worst or add the best elements, as far as that is possible, until there are
-    `count`. `order` has their flat indices, worst first. With `hollow` a plate may get holes.
+    """Remove the worst elements or add the best, as far as possible, until there are `count`.
 
+    `order` has their flat indices, worst first. With `hollow` a plate may get holes.
     Mirror images change together, so the count may be missed by half of their number.
     """
     framed, within = np.pad(material, 1), (np.s_[1:-1],) * material.ndim
@@ -88,8 +88,8 @@ def _flip_all(
     for element in elements:
         if framed[element] != was:
             continue
-        for at, offset in enumerate(near):
-            patch[at] = framed[element + offset]
+        for index, offset in enumerate(near):
+            patch[index] = framed[element + offset]
         if not (_may_flip_square(patch, hollow) if len(near) == 9 else _may_flip_cube(patch)):
             for undone in elements:
                 framed[undone] = was
@@ -115,8 +115,8 @@ def _may_flip_square(patch: np.ndarray, hollow: bool) -> bool:
 def _may_flip_cube(patch: np.ndarray) -> bool:
     """Whether what touches its faces holds together without it, and no corner becomes a hinge."""
     before = 0
-    for at in range(27):
-        before |= int(patch[at]) << at
+    for index in range(27):
+        before |= int(patch[index]) << index
     after = before ^ _CENTRE
     if not (before & _FACES and _joined(before & _FACES, before & ~_CENTRE)):
         return False

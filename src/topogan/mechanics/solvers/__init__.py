@@ -1,1 +1,1 @@
-"""The direct solver: its plan, its factorisation and its arithmetic."""
+"""The linear solvers for NumPy: multifrontal Cholesky in 2D, and multigrid CG in 3D."""

@@ -16,14 +16,17 @@ from topogan.mechanics.solvers.tiles import TILE
 
 PANEL = 64  # pivots eliminated in one sweep, so that their rows stay in the cache
 KEPT_BUFFER = 2**25  # doubles; mapping fresh pages would cost a small solve as much as its sums
-WORTH_PRUNING = 0.08  # the share of fixed unknowns from which a plan without them pays
+WORTH_PRUNING = 0.08  # the share of fixed DOFs from which a plan without them pays
 _thread = threading.local()
 
 
 def solve_system(
     element: np.ndarray, stiffness: np.ndarray, fixed: np.ndarray, loads: np.ndarray
 ) -> np.ndarray:
-    """The state, shaped like `loads`, of a grid whose elements are `stiffness` times `element`."""
+    """Solve K u = f, where each element's matrix is `stiffness` times `element`.
+
+    `fixed` is `(components, *nodes)`. `loads` and the result are `(cases, components, *nodes)`.
+    """
     plan, fixed = plan_for(*stiffness.shape, len(fixed)), fixed.flatten()
     if np.count_nonzero(fixed) > WORTH_PRUNING * len(fixed):
         plan = pruned(plan, fixed, len(loads))
@@ -216,7 +219,7 @@ def _substitute_back(
                     if fetched < ahead:
                         tiles.prefetch(buffer, fetched)
                         fetched += TILE * TILE
-                # The newest unknowns go one by one: a vector load would wait for their stores.
+                # The newest DOFs go one by one: a vector load would wait for their stores.
                 near = min(row + 1 + TILE, max(pivots, row + 1))
                 span = (diagonal + near - row, near, size - near)
                 known = tiles.dot((buffer, local), span)

@@ -1,8 +1,8 @@
-"""The order of elimination: halve the grid again and again, and eliminate each cut last.
+"""Nested dissection: halve the grid again and again, and eliminate each cut last.
 
-Each box of the resulting tree has a *front*: a dense matrix over the unknowns it eliminates (its
+Each box of the resulting tree has a *front*: a dense matrix over the DOFs it eliminates (its
 pivots: the cut, or all the inside of a leaf) and those on its rim that a larger box eliminates.
-The plan depends on the grid alone; where many unknowns are fixed, they can be pruned from it.
+The plan depends on the grid alone; where many DOFs are fixed, they can be pruned from it.
 """
 
 from functools import lru_cache
@@ -16,26 +16,27 @@ LEAF_ELEMENTS = 20
 
 
 class Plan(NamedTuple):
-    """Fronts are listed parents first. Within one, unknowns stand in order of elimination."""
+    """Fronts are listed parents first. Within one, DOFs stand in order of elimination."""
 
     boxes: np.ndarray  # (fronts, 4) top, bottom, left, right, as lines of nodes
     parents: np.ndarray  # -1 for the root; a box's first child follows it at once
     depths: np.ndarray
-    pivots: np.ndarray  # how many unknowns each front eliminates
+    pivots: np.ndarray  # how many DOFs each front eliminates
     starts: np.ndarray  # front f owns starts[f]:starts[f + 1] of the next two
     unknowns: np.ndarray  # indices into a flattened (components, *nodes) array
-    targets: np.ndarray  # where a rim unknown stands in the parent's front
-    slots: np.ndarray  # (height, width, 4 * components): an element's unknowns in its leaf
+    targets: np.ndarray  # where a rim DOF stands in the parent's front
+    slots: np.ndarray  # (height, width, 4 * components): an element's DOFs in its leaf
 
 
 @lru_cache(maxsize=32)
 def plan_for(height: int, width: int, components: int) -> Plan:
+    """Return the plan for a grid with that many DOFs at a node."""
     boxes, parents, depths = _split(height, width)
     return Plan(boxes, parents, depths, *_list_unknowns(boxes, parents, components))
 
 
 def pruned(plan: Plan, fixed: np.ndarray, cases: int) -> Plan:
-    """The plan without its fixed unknowns. Elements put their share of those past the loads."""
+    """Return the plan without its fixed DOFs. Elements add their share of those past the loads."""
     return Plan(plan.boxes, plan.parents, plan.depths, *_prune(plan, fixed, cases))
 
 
@@ -103,17 +104,17 @@ def _list_unknowns(
                         end += 1
         pivots[front] = end - start
 
-        # The rim: the parent's unknowns that touch this box, in the parent's order.
+        # The rim: the parent's DOFs that touch this box, in the parent's order.
         parent = parents[front]
         if parent >= 0:
-            for at in range(starts[parent], starts[parent + 1], components):
-                node = unknowns[at]
+            for entry in range(starts[parent], starts[parent + 1], components):
+                node = unknowns[entry]
                 row, column = divmod(node, width + 1)
                 if top <= row <= bottom and left <= column <= right:
                     place[node] = end - start
                     for component in range(components):
-                        unknowns[end] = unknowns[at + component]
-                        targets[end] = at + component - starts[parent]
+                        unknowns[end] = unknowns[entry + component]
+                        targets[end] = entry + component - starts[parent]
                         end += 1
         starts[front + 1] = end
 
@@ -121,9 +122,9 @@ def _list_unknowns(
             for row in range(top, bottom):
                 for column in range(left, right):
                     for corner in range(4):
-                        at = place[(row + corner // 2) * (width + 1) + column + corner % 2]
+                        entry = place[(row + corner // 2) * (width + 1) + column + corner % 2]
                         for component in range(components):
-                            slots[row, column, corner * components + component] = at + component
+                            slots[row, column, corner * components + component] = entry + component
     return pivots, starts, unknowns[: starts[-1]].copy(), targets[: starts[-1]].copy(), slots
 
 
@@ -137,19 +138,22 @@ def _prune(
     for front in range(len(pivots)):
         first, last = plan.starts[front], plan.starts[front + 1]
         above, end = plan.starts[max(plan.parents[front], 0)], starts[front]
-        for at in range(first, last):
-            moved[at] = end - starts[front]
-            if not fixed[plan.unknowns[at]]:
-                unknowns[end], targets[end] = plan.unknowns[at], moved[above + plan.targets[at]]
-                pivots[front] += at - first < plan.pivots[front]
+        for entry in range(first, last):
+            moved[entry] = end - starts[front]
+            if not fixed[plan.unknowns[entry]]:
+                unknowns[end], targets[end] = (
+                    plan.unknowns[entry],
+                    moved[above + plan.targets[entry]],
+                )
+                pivots[front] += entry - first < plan.pivots[front]
                 end += 1
         starts[front + 1] = end
 
         box, size = plan.boxes[front], end - starts[front]
         if size and is_leaf(box):
-            for at in range(first, last):
-                if fixed[plan.unknowns[at]]:
-                    moved[at] = size + cases
+            for entry in range(first, last):
+                if fixed[plan.unknowns[entry]]:
+                    moved[entry] = size + cases
             for row in range(box[0], box[1]):
                 for column in range(box[2], box[3]):
                     for index in range(slots.shape[2]):

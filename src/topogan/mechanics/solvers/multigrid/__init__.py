@@ -19,7 +19,7 @@ from topogan.parallel import solver_threads
 
 UNKNOWNS_A_THREAD = 10_000
 MOST_ITERATIONS = 2000  # a sound design takes 20 to 100, and one with loose parts several hundred
-EFFORT = 150  # products for each unknown that factoring the coarsest level may take
+EFFORT = 150  # products for each DOF that factoring the coarsest level may take
 KEPT_UNKNOWNS = 2_000_000  # fresh pages would cost a solve as much as several iterations
 _thread = threading.local()
 
@@ -41,7 +41,7 @@ def solve_iteratively(
     start: np.ndarray | None,
     tolerance: float,
 ) -> Result:
-    """The state, shaped like `loads`, of a grid whose elements are `stiffness` times `element`.
+    """Solve a 3D system, given as to `cholesky.solve_system`, from the state `start`.
 
     `tolerance` is for the error's energy norm, relative; the compliance's is about its square.
     """

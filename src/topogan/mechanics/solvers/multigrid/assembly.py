@@ -15,19 +15,19 @@ def prepare_fine(
     fine: Level, modulus: np.ndarray, diagonal: np.ndarray, fixed: np.ndarray, layer: int
 ) -> None:
     """The moduli in float32, and Jacobi's scale."""
-    at, plane, nodes = layer + GHOSTS, fine.plane, fine.rows * fine.columns
+    padded, plane, nodes = layer + GHOSTS, fine.plane, fine.rows * fine.columns
     for node in range(plane):
-        own = modulus[at, node]
-        fine.moments[at, node] = max(own, SOFTEST) if own > 0 else 0
+        value = modulus[padded, node]
+        fine.moments[padded, node] = max(value, SOFTEST) if value > 0 else 0
     for part in range(fine.parts):
-        scale = fine.vectors[SCALE, at, part * plane : part * plane + nodes]
+        scale = fine.vectors[SCALE, padded, part * plane : part * plane + nodes]
         scale[:] = 0
         for corner in range(8):
             target = scale[corner // 2 % 2 * fine.columns + corner % 2 :]
-            source, weight = modulus[at - corner // 4], diagonal[corner, part]
+            source, weight = modulus[padded - corner // 4], diagonal[corner, part]
             for node in range(len(target)):
                 target[node] += weight * (source[node] + SOFTEST)
-        held = fixed[at, part * plane :]
+        held = fixed[padded, part * plane :]
         for node in range(nodes):
             scale[node] = 0 if held[node] else 1 / scale[node]
 
@@ -116,14 +116,14 @@ def _add_springs(
                 spring += diagonal[corner, part] * moduli[element]
             cell = (within // stride, row // stride, column // stride)
             place = (within / stride - cell[0], row / stride - cell[1], column / stride - cell[2])
-            for own in range(4 * (layer - cell[0]), 4 * (layer - cell[0] + 1)):
-                weight = spring * _hat(own, place)
+            for near in range(4 * (layer - cell[0]), 4 * (layer - cell[0] + 1)):
+                weight = spring * _hat(near, place)
                 if not weight:
                     continue
-                at = (cell[1] + own // 2 % 2) * level.columns + cell[2] + own % 2
+                coarse_node = (cell[1] + near // 2 % 2) * level.columns + cell[2] + near % 2
                 for other in range(8):
-                    neighbour = 13 + _step(other) - _step(own)
-                    where = entry(level.plane, level.parts, at, part, part, neighbour)
+                    neighbour = 13 + _step(other) - _step(near)
+                    where = entry(level.plane, level.parts, coarse_node, part, part, neighbour)
                     stencils[where] += weight * _hat(other, place)
 
 

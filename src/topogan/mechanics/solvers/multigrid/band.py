@@ -51,6 +51,6 @@ def substitute(level: Level, band: np.ndarray) -> None:
             known += band[row, np.uint64(below)] * values[np.uint64(row + below)]
         values[row] = (values[row] - known) / band[row, 0]
     for layer, part, node in np.ndindex(level.layers, parts, nodes):
-        at = (GHOSTS + layer, part * level.plane + node)
-        free = level.vectors[SCALE][at] > 0
-        level.vectors[FIRST][at] = values[(layer * nodes + node) * parts + part] if free else 0
+        place = (GHOSTS + layer, part * level.plane + node)
+        free = level.vectors[SCALE][place] > 0
+        level.vectors[FIRST][place] = values[(layer * nodes + node) * parts + part] if free else 0

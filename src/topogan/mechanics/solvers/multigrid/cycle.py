@@ -21,12 +21,12 @@ def fine_forces(
     plane, length = fine.plane, fine.parts * fine.plane
     arrays = (state, modulus, modes, forces)
     sizes = ((fine.rows - 1) * fine.columns, fine.columns, plane, length)
-    for own in range(layer - first, layer + 1):
-        forces[(own + 1) % 2] = 0
-        if not 0 <= own < fine.layers - 1:
+    for slab in range(layer - first, layer + 1):
+        forces[(slab + 1) % 2] = 0
+        if not 0 <= slab < fine.layers - 1:
             continue
-        front, back = own % 2 * forces.shape[1], (own + 1) % 2 * forces.shape[1]
-        source, scale = (GHOSTS + own) * length, (GHOSTS + own) * plane
+        front, back = slab % 2 * forces.shape[1], (slab + 1) % 2 * forces.shape[1]
+        source, scale = (GHOSTS + slab) * length, (GHOSTS + slab) * plane
         if mirrored:
             lanes.add_forces_of_three(arrays, (source, scale, 0, front, back, *sizes))
             continue
@@ -64,16 +64,20 @@ def relax(
     """A step of Jacobi from one vector to the other; with a weight of 0, the residual instead."""
     state, parts, plane = level.vectors[source], level.parts, level.plane
     for layer in layers:
-        at, forces = GHOSTS + layer, scratch[0]
+        padded, forces = GHOSTS + layer, scratch[0]
         if level.stride == 1:
             forces = fine_forces(level, element, state, scratch, layer, layer == layers.start)
         else:
             for i in range(parts):
-                starts = (at * parts * plane, (layer * parts + i) * parts * 27 * plane, i * plane)
+                starts = (
+                    padded * parts * plane,
+                    (layer * parts + i) * parts * 27 * plane,
+                    i * plane,
+                )
                 sizes = (parts, level.columns, plane, parts * plane)
                 lanes.apply_stencils((state, level.stencils, forces), (*starts, *sizes))
-        right, scale = level.vectors[RIGHT, at], level.vectors[SCALE, at]
-        old, new = state[at], level.vectors[source ^ 1, at]
+        right, scale = level.vectors[RIGHT, padded], level.vectors[SCALE, padded]
+        old, new = state[padded], level.vectors[source ^ 1, padded]
         if weight:
             for index in range(len(new)):
                 new[index] = old[index] + weight * scale[index] * (right[index] - forces[index])
@@ -85,8 +89,12 @@ def relax(
 @inner
 def guess(level: Level, weight: np.float32, layer: int) -> None:
     """The first step of Jacobi, which starts from zero and so needs no product."""
-    at = GHOSTS + layer
-    right, scale, new = level.vectors[RIGHT, at], level.vectors[SCALE, at], level.vectors[FIRST, at]
+    padded = GHOSTS + layer
+    right, scale, new = (
+        level.vectors[RIGHT, padded],
+        level.vectors[SCALE, padded],
+        level.vectors[FIRST, padded],
+    )
     for index in range(len(new)):
         new[index] = weight * scale[index] * right[index]
 
@@ -94,7 +102,7 @@ def guess(level: Level, weight: np.float32, layer: int) -> None:
 @inner
 def restrict(level: Level, coarse: Level, source: int, sheet: np.ndarray, layer: int) -> None:
     """One coarse layer's right side, from the finer residual."""
-    residual, at, half = level.vectors[source], GHOSTS + 2 * layer, np.float32(0.5)
+    residual, padded, half = level.vectors[source], GHOSTS + 2 * layer, np.float32(0.5)
     columns, nodes = level.columns, level.rows * level.columns
     summed, line = sheet[0], sheet[1]
     summed[nodes : nodes + 2 * columns] = 0
@@ -102,9 +110,9 @@ def restrict(level: Level, coarse: Level, source: int, sheet: np.ndarray, layer:
     for part in range(level.parts):
         start = part * level.plane
         for node in range(nodes):
-            own = np.uint64(start + node)
-            summed[node] = residual[at, own] + half * (
-                residual[at - 1, own] + residual[at + 1, own]
+            dof = np.uint64(start + node)
+            summed[node] = residual[padded, dof] + half * (
+                residual[padded - 1, dof] + residual[padded + 1, dof]
             )
         for row in range(coarse.rows):
             middle, above = 2 * row * columns, (2 * row - 1) * columns if row else nodes
@@ -134,13 +142,13 @@ def correct(
         for row in range(coarse.rows):
             start, left = part * coarse.plane + row * coarse.columns, np.float32(0)
             for column in range(coarse.columns):
-                own = half * (front[np.uint64(start + column)] + back[np.uint64(start + column)])
-                at = row * (columns + 2) + 2 * column
-                rows[np.uint64(at)], rows[np.uint64(at + 1)] = half * (left + own), own
-                left = own
+                value = half * (front[np.uint64(start + column)] + back[np.uint64(start + column)])
+                even = row * (columns + 2) + 2 * column
+                rows[np.uint64(even)], rows[np.uint64(even + 1)] = half * (left + value), value
+                left = value
         for row in range(level.rows):
             above, below = row // 2 * (columns + 2) + 1, (row + 1) // 2 * (columns + 2) + 1
             for column in range(columns):
-                own = rows[np.uint64(above + column)] + rows[np.uint64(below + column)]
+                value = rows[np.uint64(above + column)] + rows[np.uint64(below + column)]
                 node = np.uint64(part * level.plane + row * columns + column)
-                state[node] += half * own * np.float32(scale[node] > 0)
+                state[node] += half * value * np.float32(scale[node] > 0)

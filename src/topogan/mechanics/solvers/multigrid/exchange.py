@@ -27,39 +27,39 @@ class Case(NamedTuple):
 
 @inner
 def read_layer(system: System, case: Case, layer: int) -> None:
-    fine, at, vectors = system.fine, GHOSTS + layer, system.vectors
+    fine, padded, vectors = system.fine, GHOSTS + layer, system.vectors
     for row in range(fine.rows - 1 if layer < fine.layers - 1 else 0):
         for column in range(fine.columns - 1):
-            own = case.stiffness[_place(case.element_strides, 0, layer, row, column)]
-            system.modulus[at, np.uint64(row * fine.columns + column)] = own / case.stiffest
+            value = case.stiffness[_place(case.element_strides, 0, layer, row, column)]
+            system.modulus[padded, np.uint64(row * fine.columns + column)] = value / case.stiffest
     for part in range(fine.parts):
         for row in range(fine.rows):
             for column in range(fine.columns):
                 source = _place(case.node_strides, case.part_starts[part], layer, row, column)
                 node = np.uint64(part * fine.plane + row * fine.columns + column)
-                held = system.fixed[at, node] = case.fixed[source]
-                vectors[STATE, at, node] = 0
-                vectors[RESIDUAL, at, node] = 0 if held else case.load[source] / case.heaviest
+                held = system.fixed[padded, node] = case.fixed[source]
+                vectors[STATE, padded, node] = 0
+                vectors[RESIDUAL, padded, node] = 0 if held else case.load[source] / case.heaviest
                 cold = held or not len(case.start)
-                vectors[DIRECTION, at, node] = 0 if cold else case.start[source]
+                vectors[DIRECTION, padded, node] = 0 if cold else case.start[source]
 
 
 @inner
 def write_layer(system: System, case: Case, multiple: float, layer: int) -> None:
     """That multiple of the state, in the caller's units."""
-    fine, at = system.fine, GHOSTS + layer
+    fine, padded = system.fine, GHOSTS + layer
     force = multiple * case.heaviest / case.stiffest
     for row in range(fine.rows - 1 if layer < fine.layers - 1 else 0):
         for column in range(fine.columns - 1):
-            own = max(system.work[at, np.uint64(row * fine.columns + column)], 0.0)
+            value = max(system.work[padded, np.uint64(row * fine.columns + column)], 0.0)
             target = _place(case.element_strides, 0, layer, row, column)
-            case.work[target] += own * force * (force / case.unit)
+            case.work[target] += value * force * (force / case.unit)
     for part in range(fine.parts):
         for row in range(fine.rows):
             for column in range(fine.columns):
                 node = np.uint64(part * fine.plane + row * fine.columns + column)
                 target = _place(case.node_strides, case.part_starts[part], layer, row, column)
-                case.state[target] = system.vectors[STATE, at, node] * (force / case.unit)
+                case.state[target] = system.vectors[STATE, padded, node] * (force / case.unit)
 
 
 @inner

@@ -8,7 +8,7 @@ import numpy as np
 
 from topogan.mechanics.solvers.multigrid.lanes import BLOCK
 
-GHOSTS = 2  # layers of zeros before and after the real ones, for the edges' neighbours
+GHOSTS = 2  # layers of zeros around the real ones; such arrays are indexed by GHOSTS + layer
 RIGHT, SCALE, FIRST, SECOND = range(4)  # a level's vectors; SCALE is 0 where nothing may move
 STATE, RESIDUAL, DIRECTION, PRODUCT = range(4)  # those of conjugate gradients
 MOST_LEVELS = 8
@@ -134,7 +134,7 @@ def _galerkin(element: bytes, stride: int) -> tuple[np.ndarray, np.ndarray]:
     """
     place = np.linspace(0, 1, stride)
     basis = np.array([(1 - place) ** 2, place * (1 - place), place**2])
-    first, last = (np.array([1 - at, at]) for at in np.add([[0], [stride - 1]], [0, 1]) / stride)
+    first, last = (np.array([1 - end, end]) for end in np.add([[0], [stride - 1]], [0, 1]) / stride)
 
     def both(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.einsum("ac,bd->abcd", left, right)

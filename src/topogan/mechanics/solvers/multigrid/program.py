@@ -29,7 +29,7 @@ GUESS, RELAX, RESTRICT, SUBSTITUTE, CORRECT = range(6, 11)
 MEASURE, TURN, MULTIPLY, ADVANCE, WORK, READ, WRITE = range(11, 18)
 SIZE, OVERLAP, CURVATURE, SLOPE, STORED, LEFT = range(6)  # sums: r·z, q·z, p·q, p·r, x·Kx and x·r
 TOLERANCE, LIMIT, ITERATIONS, ENERGY, ERROR = range(5)  # a solve's `progress`
-SHARED_FROM = 1000  # unknowns on a level, under which sharing a step costs more than it saves
+SHARED_FROM = 1000  # DOFs on a level, under which sharing a step costs more than it saves
 # Steps of Jacobi before and after a correction, and the least eigenvalue that they are to damp,
 # as a share of the greatest: on the fine grid, on the next, and on all others.
 SMOOTHING = ((2, 0.1), (2, 0.05), (3, 0.03))
@@ -54,7 +54,7 @@ def program_for(depth: int, *, set_up: bool) -> Program:
     steps: list[Step] = [(READ, 0, 0, 0, 0)]
     if set_up:
         steps += [(PREPARE, 0, 0, 0, 0)]
-        steps += [(kind, at, 0, 0, 0) for at in range(1, depth) for kind in (WEIGH, ASSEMBLE)]
+        steps += [(kind, level, 0, 0, 0) for level in range(1, depth) for kind in (WEIGH, ASSEMBLE)]
         steps += [(kind, depth, 0, 0, 0) for kind in (WEIGH_BOTTOM, ASSEMBLE_BOTTOM, FACTOR)]
     line_search: list[Step] = [(MULTIPLY, 0, 0, 0, 0), (ADVANCE, 0, 0, 0, 0)]
     steps += line_search  # along the start
@@ -210,9 +210,9 @@ def _iterate(
         factor = sums[SLOPE].sum() / sums[CURVATURE].sum()
 
     for layer in layers:
-        at, first, second = GHOSTS + layer, 0.0, 0.0
-        r, p, q = vectors[RESIDUAL, at], vectors[DIRECTION, at], vectors[PRODUCT, at]
-        z = fine.vectors[step[2], at]
+        padded, first, second = GHOSTS + layer, 0.0, 0.0
+        r, p, q = vectors[RESIDUAL, padded], vectors[DIRECTION, padded], vectors[PRODUCT, padded]
+        z = fine.vectors[step[2], padded]
         if kind == MEASURE:
             for index in range(len(r)):
                 first += r[index] * z[index]
@@ -222,7 +222,7 @@ def _iterate(
             for index in range(len(r)):
                 p[index] = z[index] + factor * p[index]
         elif kind == MULTIPLY:
-            begins, fixed = layer == layers.start, system.fixed[at]
+            begins, fixed = layer == layers.start, system.fixed[padded]
             forces = cycle.fine_forces(fine, element, vectors[DIRECTION], scratch, layer, begins)
             for index in range(len(r)):
                 q[index] = forces[index] * (not fixed[index])
@@ -230,18 +230,18 @@ def _iterate(
                 second += p[index] * r[index]
             sums[CURVATURE, layer], sums[SLOPE, layer] = first, second
         elif kind == ADVANCE:
-            x, right = vectors[STATE, at], fine.vectors[RIGHT, at]
+            x, right = vectors[STATE, padded], fine.vectors[RIGHT, padded]
             for index in range(len(r)):
                 x[index] += factor * p[index]
                 r[index] -= factor * q[index]
                 right[index] = r[index]
         else:
-            system.work[at] = 0
+            system.work[padded] = 0
             cycle.add_work(fine, element, vectors[STATE], system.work, layer)
             for index in range(fine.plane):
-                first += system.modulus[at, index] * system.work[at, index]
+                first += system.modulus[padded, index] * system.work[padded, index]
             for index in range(len(r)):
-                second += vectors[STATE, at, index] * r[index]
+                second += vectors[STATE, padded, index] * r[index]
             sums[STORED, layer], sums[LEFT, layer] = first, second
 
     if kind != ADVANCE or layers.start:
