@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 import topogan as tg
-from topogan.mechanics.geometry.resampling import at_most, halved, resized
+from topogan.mechanics.geometry.resampling import coarsen_to_size, halve_grid, resize
 from topogan.mechanics.optimize.simp import iterate
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, clean_up
 
@@ -38,7 +38,7 @@ def coarse_simp(problem, coarse, seconds):
     for _, density in iterate(coarse, None, **options):  # noqa: B007
         if time.perf_counter() > end:
             break
-    score = resized(density, problem.shape)
+    score = resize(density, problem.shape)
     return tg.Design(problem, clean_up(problem, score, faint=score > MEMBER_THRESHOLD)[0])
 
 
@@ -51,10 +51,10 @@ def timed_designs(predictor, problem):
             problem, crisp=True, coarse_steps=20, steps=10
         ),
         "SIMP at half the resolution, in one shot's time": lambda: coarse_simp(
-            problem, halved(problem) or problem, timed["One shot"][1]
+            problem, halve_grid(problem) or problem, timed["One shot"][1]
         ),
         "SIMP on 1,024 elements, in that time": lambda: coarse_simp(
-            problem, at_most(problem, 1024), timed["One shot"][1]
+            problem, coarsen_to_size(problem, 1024), timed["One shot"][1]
         ),
     }
     predictor(problem)  # so that no row pays for planning this grid's solves

@@ -13,7 +13,7 @@ from topogan.data import encodings as on_host
 from topogan.data.recipe import Recipe
 from topogan.errors import InputError
 from topogan.evaluation.scoring import judged_compliance
-from topogan.mechanics.geometry.resampling import doubled
+from topogan.mechanics.geometry.resampling import double_grid
 from topogan.mechanics.postprocess import connectivity
 from topogan.mechanics.problem import with_physics
 
@@ -106,7 +106,7 @@ def test_solids_are_encoded_optimised_and_doubled_as_one_by_one(block):
     assert all(encodings.can_encode({"name": n}, problem.physics, CPU) for n in encodings.BATCHED)
     [found] = batched.optimize([problem], steps=5)
     np.testing.assert_allclose(found.history, tg.optimize(problem, steps=5).history, rtol=1e-3)
-    assert Problems.of([problem]).doubled().unstacked() == [doubled(problem)]
+    assert Problems.of([problem]).doubled().unstacked() == [double_grid(problem)]
 
 
 def test_a_solid_that_does_not_converge_says_so(block, monkeypatch):
@@ -198,4 +198,4 @@ def test_the_rule_is_the_same_down_to_its_ties():
 
 def test_a_batch_is_doubled_as_its_problems_are():
     problems = drawn("wide")
-    assert Problems.of(problems).doubled().unstacked() == list(map(doubled, problems))
+    assert Problems.of(problems).doubled().unstacked() == list(map(double_grid, problems))

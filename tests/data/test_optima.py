@@ -11,7 +11,7 @@ from topogan.data import generation
 from topogan.data.generation import generate, generate_shard
 from topogan.data.recipe import Recipe
 from topogan.errors import InputError
-from topogan.mechanics.geometry.resampling import doubled, resized
+from topogan.mechanics.geometry.resampling import double_grid, resize
 from topogan.mechanics.optimize import references
 from topogan.mechanics.optimize.random_starts import random_start
 from topogan.runs.datasets import data_of_run, recipe_of
@@ -50,8 +50,10 @@ def test_a_start_keeps_to_the_regions_and_the_budget(shape):
 
 def test_a_finer_grid_gets_the_same_start():
     problem = Recipe(width=36, height=24).draw("test", 0)[0]
-    coarse, fine = (random_start(p, np.random.default_rng(0)) for p in (problem, doubled(problem)))
-    assert np.abs(resized(fine, coarse.shape) - coarse).max() < 0.05
+    coarse, fine = (
+        random_start(p, np.random.default_rng(0)) for p in (problem, double_grid(problem))
+    )
+    assert np.abs(resize(fine, coarse.shape) - coarse).max() < 0.05
 
 
 def test_each_training_problem_has_its_usual_design_and_then_others(three, tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import topogan as tg
-from topogan.mechanics.geometry.resampling import coarsened
+from topogan.mechanics.geometry.resampling import coarsen
 from topogan.mechanics.optimize.references import are_broken, reference_designs
 from topogan.mechanics.optimize.simp import REFERENCE
 
@@ -100,7 +100,7 @@ def test_a_load_that_a_region_cuts_off_is_named(cantilever, crisp):
 def test_a_slit_survives_on_a_coarser_grid(cantilever, column):
     slit = np.zeros((24, 48), dtype=bool)
     slit[:15, column] = True
-    empty = coarsened(cantilever(24, 48, empty=slit), (8, 16)).empty
+    empty = coarsen(cantilever(24, 48, empty=slit), (8, 16)).empty
     assert np.argwhere(empty).tolist() == [[row, column // 3] for row in range(5)]
 
 

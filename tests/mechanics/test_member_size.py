@@ -6,7 +6,7 @@ import topogan as tg
 from topogan.errors import InputError
 from topogan.mechanics.optimize.engine import ONE_BY_ONE
 from topogan.mechanics.optimize.robust import RobustSimp
-from topogan.mechanics.postprocess.member_widths import thinnest
+from topogan.mechanics.postprocess.member_widths import thinnest_width
 from topogan.mechanics.postprocess.thickening import Brush
 
 
@@ -23,17 +23,17 @@ def thin_share(material, width):
 def test_the_measure_finds_a_tie_between_two_blocks(width):
     plate = np.zeros((30, 70), bool)
     plate[:, :20] = plate[:, 50:] = plate[8 : 8 + width] = True
-    assert thinnest(plate) == pytest.approx(width, abs=0.25)
+    assert thinnest_width(plate) == pytest.approx(width, abs=0.25)
     solid = np.zeros((12, 12, 50), bool)
     solid[..., :12] = solid[..., 38:] = solid[1 : 1 + width, 1 : 1 + width] = True
-    assert thinnest(solid) == pytest.approx(width, abs=0.5)
+    assert thinnest_width(solid) == pytest.approx(width, abs=0.5)
 
 
 @pytest.mark.parametrize("slope", [0.3, np.pi / 4])
 def test_the_measure_of_a_slanting_bar(slope):
     places = ([1, 1j] @ (np.indices((80, 80)).reshape(2, -1) - 40.2)) * np.exp(1j * slope)
     bar = ((np.abs(places.real) <= 2.5) & (np.abs(places.imag) < 35)).reshape(80, 80)
-    assert thinnest(bar) == pytest.approx(5, abs=0.5)
+    assert thinnest_width(bar) == pytest.approx(5, abs=0.5)
 
 
 def test_the_gradients_match_finite_differences(cantilever):
@@ -79,7 +79,7 @@ def test_a_ball_draws_a_rod_of_its_size_in_any_direction(block, size, heading):
     spine = np.zeros((20, 20, 20), bool)
     spine[*np.rint(5 + np.outer(heading, np.arange(10))).astype(int)] = True
     rod = Brush(block(20, 20, 20), size).over(spine, np.ones(spine.shape))
-    assert size - 0.5 <= thinnest(rod) <= size + 1.1
+    assert size - 0.5 <= thinnest_width(rod) <= size + 1.1
 
 
 def test_in_three_dimensions_no_fin_is_left_at_the_wall(block):

@@ -8,7 +8,7 @@ import topogan as tg
 from topogan import batched
 from topogan.data.encodings import encode
 from topogan.errors import InputError
-from topogan.mechanics.geometry.resampling import halved
+from topogan.mechanics.geometry.resampling import halve_grid
 from topogan.mechanics.geometry.symmetry import poses, with_mirrored_loads
 from topogan.mechanics.postprocess.cleanup import clean_up
 from topogan.mechanics.postprocess.connectivity import hinges
@@ -83,7 +83,7 @@ def test_the_mirror_turns_and_coarsens_with_its_problem(block):
     empty[1, 0, 2] = True
     problem = block(empty=empty, mirror="y")
     assert np.argwhere(problem.empty).tolist() == [[1, 0, 2], [1, 5, 2]]
-    for other in (halved(problem), *(pose.turn_problem(problem) for pose in poses(3))):
+    for other in (halve_grid(problem), *(pose.turn_problem(problem) for pose in poses(3))):
         assert other.empty.any()
         assert_symmetric(other, other.empty)
 

@@ -5,7 +5,7 @@ import pytest
 
 import topogan as tg
 from topogan.data.recipe import Recipe
-from topogan.mechanics.geometry.resampling import halved, resized
+from topogan.mechanics.geometry.resampling import halve_grid, resize
 from topogan.mechanics.geometry.symmetry import POSES, canonical_pose
 
 
@@ -103,11 +103,11 @@ def test_all_poses_of_a_problem_share_one_canonical_pose(width):
 
 
 def test_a_coarser_problem_keeps_its_loads_and_regions():
-    coarse = halved(tg.load_problem("l_bracket"))
+    coarse = halve_grid(tg.load_problem("l_bracket"))
     assert coarse.shape == (40, 40)
     assert coarse.loads.sum(axis=(0, 2, 3)) == pytest.approx([0, -1])
     assert coarse.empty.mean() == pytest.approx(0.36)
 
 
 def test_resizing_is_linear_between_centres():
-    np.testing.assert_allclose(resized(np.array([[0.0, 1.0]]), (2, 4)), [[0, 0.25, 0.75, 1]] * 2)
+    np.testing.assert_allclose(resize(np.array([[0.0, 1.0]]), (2, 4)), [[0, 0.25, 0.75, 1]] * 2)

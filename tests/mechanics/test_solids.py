@@ -14,7 +14,7 @@ from topogan import parallel
 from topogan.errors import InputError
 from topogan.mechanics.fem.grid import spread_evenly
 from topogan.mechanics.fem.physics import element_matrix
-from topogan.mechanics.geometry.resampling import doubled, halved, shrunk
+from topogan.mechanics.geometry.resampling import double_grid, halve_grid, shrink_shape
 from topogan.mechanics.geometry.symmetry import canonical_pose, poses
 from topogan.mechanics.optimize.filters import ConeFilter, cone
 from topogan.mechanics.postprocess.cleanup import clean_up
@@ -148,7 +148,7 @@ def test_workers_are_all_the_threads_there_are(monkeypatch):
 
 
 def test_a_thin_solid_is_shrunk_as_far_as_any():
-    assert shrunk((2, 1000, 1000), 4400) == (1, 66, 66)
+    assert shrink_shape((2, 1000, 1000), 4400) == (1, 66, 66)
 
 
 def test_threads_change_no_digit_and_a_warm_start_saves_iterations(block, monkeypatch):
@@ -206,7 +206,7 @@ def test_simp_keeps_to_budget_and_regions(block, options):
     assert (design.density[solid] == 1).all()
     assert not design.density[empty].any()
     assert design.delivered_compliance < tg.solve(problem, 0.3 * ~empty).compliance / 5
-    assert halved(doubled(problem)) == problem
+    assert halve_grid(double_grid(problem)) == problem
 
 
 def test_simp_ends_near_the_published_cantilever():

@@ -11,7 +11,7 @@ import torch
 import topogan as tg
 from topogan import batched
 from topogan.errors import InputError
-from topogan.mechanics.geometry.resampling import doubled, halved
+from topogan.mechanics.geometry.resampling import double_grid, halve_grid
 from topogan.mechanics.geometry.symmetry import poses
 
 STEEL = "volume_fraction: 0.5\nphysics: {young: 210000, density: 7.85e-6, yield_stress: 250}\n"
@@ -97,7 +97,7 @@ def test_another_grid_or_pose_is_the_same_part(lug):
     for pose in poses(2):
         turned = pose.turn_problem(lug)
         assert tg.solve(turned, ~turned.empty).figures == pytest.approx(wanted)
-    for other, size in ((halved(lug), 2.5), (doubled(lug), 0.625)):
+    for other, size in ((halve_grid(lug), 2.5), (double_grid(lug), 0.625)):
         figures = tg.solve(other, ~other.empty).figures
         assert other.scale == (size, 4)
         assert other.drawing.empty[1].radius * size == pytest.approx(4.25)

@@ -11,7 +11,7 @@ from topogan.data.generation import generate, generate_shard
 from topogan.data.recipe import Recipe
 from topogan.errors import InputError
 from topogan.losses.penalties import gradient_penalty
-from topogan.mechanics.problem import restated
+from topogan.mechanics.problem import replace_unchecked
 from topogan.networks.generator import build_network
 from topogan.networks.norms import NORMS
 
@@ -45,7 +45,7 @@ def test_the_encoding_ignores_units_and_a_reversed_load(block, force):
     problem = block(force=force)
     own, other = (
         stacked(encode({"name": "rich"}, p).inputs, p.shape)
-        for p in (problem, restated(problem, loads=-1e4 * problem.loads))
+        for p in (problem, replace_unchecked(problem, loads=-1e4 * problem.loads))
     )
     assert len(own) == 43
     np.testing.assert_allclose(own, other, atol=1e-4)

@@ -28,7 +28,7 @@ def solve_systems(element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tens
     factors, failures = [], []
     for level in reversed(levels):
         count = level.pivots.shape[1]
-        fronts = _assembled(level, child, handed)
+        fronts = _assemble(level, child, handed)
         fronts[:, :, :count, -cases:] += forces[:, level.pivots]
         moves = free[:, level.pivots]  # fixed and padded pivots become rows of the identity
         rows = fronts[:, :, :count] * moves[..., None]
@@ -47,7 +47,7 @@ def solve_systems(element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tens
     return state[:, :-1].masked_fill(failed, torch.nan).mT.reshape(loads.shape)
 
 
-def _assembled(level: Level, child: Level, handed: Tensor) -> Tensor:
+def _assemble(level: Level, child: Level, handed: Tensor) -> Tensor:
     """`(batch, fronts, size, size + cases)`, the sums of what the children hand on."""
     count, size = len(level.pivots), level.pivots.shape[1] + level.rim.shape[1]
     cases = handed.shape[-1] - handed.shape[-2]

@@ -19,9 +19,7 @@ def device_named(name: str | int | torch.device | None) -> torch.device:
         return accelerator or CPU
     count = torch.accelerator.device_count() if accelerator else 0
     present = [f"{accelerator.type}:{index}" for index in range(count) if accelerator]
-    if not any(
-        spelling in present for spelling in (str(name), f"{name}:0", f"{accelerator}:{name}")
-    ):
+    if not {str(name), f"{name}:0", f"{accelerator}:{name}"} & set(present):
         raise InputError(
             f"device is {str(name)!r}, which this torch ({torch.__version__}) does not find.\n"
             f"Use one of: {', '.join(['auto', 'cpu', *present])}. For a GPU, see docs/gpu.md."

@@ -45,8 +45,8 @@ def levels_for(shape: tuple[int, ...], components: int, device: torch.device) ->
     levels, above = list[Level](), np.zeros((1, 0), dtype=int)
     for depth, bounds in enumerate([*cuts, elements]):
         inside = _nodes_in_boxes(bounds, nodes)
-        pivots = unknowns(_picked(inside, (owner[inside] == depth) & (inside < padding), padding))
-        rim = unknowns(_picked(inside, owner[inside] < depth, padding))
+        pivots = unknowns(_pick(inside, (owner[inside] == depth) & (inside < padding), padding))
+        rim = unknowns(_pick(inside, owner[inside] < depth, padding))
         parents = _parents(bounds, cuts[max(depth - 1, 0)])
         targets = _places(rim, parents, above, padding * components)
         arrays = (pivots, rim, parents, targets)
@@ -84,7 +84,7 @@ def _nodes_in_boxes(bounds: Sequence[np.ndarray], nodes: Sequence[int]) -> np.nd
     return np.where(within, numbers, math.prod(nodes))
 
 
-def _picked(values: np.ndarray, mask: np.ndarray, padding: int) -> np.ndarray:
+def _pick(values: np.ndarray, mask: np.ndarray, padding: int) -> np.ndarray:
     """Each row's marked values in their order, in rows as long as the longest."""
     order = np.argsort(~mask, axis=1, kind="stable")[:, : mask.sum(axis=1).max()]
     return np.take_along_axis(np.where(mask, values, padding), order, axis=1)

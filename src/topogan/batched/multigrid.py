@@ -37,8 +37,8 @@ def solve_iteratively(
     free = (~fixed[:, None]).to(loads)
 
     def multiply(x: Tensor) -> Tensor:
-        forces = (element[:, None] @ _gathered(x)) * stiffness.flatten(1)[:, None, None]
-        return _scattered(forces, x.shape[3:]) * free
+        forces = (element[:, None] @ _gather(x)) * stiffness.flatten(1)[:, None, None]
+        return _scatter(forces, x.shape[3:]) * free
 
     cycle, loads = _Cycle(element, stiffness, fixed, multiply), loads * free
     state, residual, energy = torch.zeros_like(loads), loads, _dot(loads, loads) * 0
@@ -66,22 +66,22 @@ class _Cycle:
         children = _children(parts, element.device)
         # A row's absolute sum bounds Jacobi's eigenvalues for any design.
         sums = element.abs().sum(dim=2)[..., None] * stiffness.flatten(1)[:, None]
-        self.levels = [(fine, ~fixed[:, None] / _scattered(sums[:, None], nodes))]
+        self.levels = [(fine, ~fixed[:, None] / _scatter(sums[:, None], nodes))]
 
-        springs = (sums * _gathered(fixed[:, None])[:, 0]).mT.unflatten(1, stiffness.shape[1:])
+        springs = (sums * _gather(fixed[:, None])[:, 0]).mT.unflatten(1, stiffness.shape[1:])
         table = torch.einsum("cua,buv,cvw->bcaw", children, element, children).flatten(2)
         held = torch.einsum("cua,cuw->cuaw", children, children).flatten(2).flatten(0, 1)
         matrices = _families(stiffness).flatten(1, 3) @ table
         matrices += _families(springs).flatten(4).flatten(1, 3) @ held
         matrices = matrices.unflatten(2, element.shape[1:])
         while parts * math.prod(nodes := [count // 2 + 1 for count in nodes]) > COARSEST:
-            sums = _scattered(matrices.abs().sum(dim=3).mT[:, None], nodes)
+            sums = _scatter(matrices.abs().sum(dim=3).mT[:, None], nodes)
             self.levels.append((partial(_multiply, matrices), 1 / sums))
             families = _families(matrices.unflatten(1, [count - 1 for count in nodes]))
             matrices = (children.mT @ families.flatten(1, 3) @ children).sum(dim=2)
 
         size = parts * math.prod(nodes)
-        unknowns = _gathered(torch.arange(size, device=fixed.device).view(1, 1, parts, *nodes))
+        unknowns = _gather(torch.arange(size, device=fixed.device).view(1, 1, parts, *nodes))
         places = (unknowns[0, 0].T[:, :, None] * size + unknowns[0, 0].T[:, None]).flatten()
         dense = matrices.new_zeros(len(fixed), size * size).index_add(
             1, places, matrices.flatten(1)
@@ -111,15 +111,15 @@ class _Cycle:
 
 
 def _multiply(matrices: Tensor, x: Tensor) -> Tensor:
-    return _scattered(torch.einsum("beuv,bcve->bcue", matrices, _gathered(x)), x.shape[3:])
+    return _scatter(torch.einsum("beuv,bcve->bcue", matrices, _gather(x)), x.shape[3:])
 
 
-def _gathered(x: Tensor) -> Tensor:
+def _gather(x: Tensor) -> Tensor:
     """Each element's DOFs: `(batch, cases, DOFs, elements)`."""
     return torch.cat(corners(x, 3), dim=2).flatten(3)
 
 
-def _scattered(forces: Tensor, nodes: Sequence[int]) -> Tensor:
+def _scatter(forces: Tensor, nodes: Sequence[int]) -> Tensor:
     shares = forces.unflatten(3, [count - 1 for count in nodes]).chunk(8, dim=2)
     total = forces.new_zeros(*shares[0].shape[:3], *nodes)
     for corner, share in zip(corners(total, 3), shares, strict=True):

@@ -14,8 +14,8 @@ from topogan.errors import InputError
 from topogan.mechanics.arrays import BaseProblem
 from topogan.mechanics.fem.physics import Physics, flux_matrix
 from topogan.mechanics.geometry.mirroring import symmetric
-from topogan.mechanics.geometry.resampling import doubled_arrays
-from topogan.mechanics.problem import Problem, unchecked
+from topogan.mechanics.geometry.resampling import double_arrays
+from topogan.mechanics.problem import Problem, make_unchecked
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -127,10 +127,10 @@ class Problems(BaseProblem):
 
     def by_law(self, method: str, values: Tensor) -> Tensor:
         if len(set(self.physics)) == 1:
-            joined = _applied(getattr(self.law, method), values.flatten(0, 1))
+            joined = _apply(getattr(self.law, method), values.flatten(0, 1))
             return joined.unflatten(0, values.shape[:2])
         pairs = zip(self.physics, values, strict=True)
-        return torch.stack([_applied(getattr(law, method), part) for law, part in pairs])
+        return torch.stack([_apply(getattr(law, method), part) for law, part in pairs])
 
     def batch_inside(self, array: Tensor) -> Tensor:
         return array.movedim(0, -1 - self.dimensions)
@@ -150,7 +150,7 @@ class Problems(BaseProblem):
 
     def doubled(self) -> Self:
         """Return the batch on a grid with twice as many elements a side."""
-        fixed, loads, regions = doubled_arrays(self)
+        fixed, loads, regions = double_arrays(self)
         return replace(self, fixed=fixed, loads=loads, regions=regions)
 
     def unstacked(self) -> list[Problem]:
@@ -161,7 +161,7 @@ class Problems(BaseProblem):
         loads, regions = self.loads.numpy()[index], self.regions.numpy()[index]
         side, thickness = (None, None) if self.scale is None else self.scale[index].tolist()
         mirrored = () if self.mirror is None else self.mirror[index].tolist()
-        return unchecked(
+        return make_unchecked(
             fixed=self.fixed.numpy()[index],
             loads=loads[[case.any() for case in loads]],
             volume_fraction=float(self.volume_fraction[index]),
@@ -192,7 +192,7 @@ def as_tensors(
     return Problems.of(problems, device, one_by_one=True)
 
 
-def _applied(law: Callable[[Any], Any], values: Tensor) -> Tensor:
+def _apply(law: Callable[[Any], Any], values: Tensor) -> Tensor:
     try:
         return torch.as_tensor(law(values))
     except (TypeError, AttributeError):  # a user's, written for NumPy alone

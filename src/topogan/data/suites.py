@@ -16,7 +16,7 @@ from topogan.data.structures import Shape, draw_structure
 from topogan.errors import InputError
 from topogan.mechanics.fem.grid import nodes_touching, size_text, spread_evenly
 from topogan.mechanics.fem.physics import Conduction, Elasticity
-from topogan.mechanics.geometry.resampling import coarsened, shrunk
+from topogan.mechanics.geometry.resampling import coarsen, shrink_shape
 from topogan.mechanics.geometry.symmetry import POSES
 from topogan.mechanics.problem import Problem
 
@@ -151,7 +151,7 @@ def _wide(rng: Generator, shape: Shape, family: str) -> Problem:
             scale = rng.uniform(1, 2) if rng.random() < 0.2 else 1
             height, width = (round(side * scale) for side in shape)
             problem = draw_structure(rng, (height, width), distributed=distributed)
-            if fitted := problem if scale == 1 else coarsened(problem, shape):
+            if fitted := problem if scale == 1 else coarsen(problem, shape):
                 return fitted
     raise InputError("no attempt made sense")
 
@@ -267,7 +267,7 @@ def _any_grid(rng: Generator, least: int = 32, most: int = 140) -> Shape:
 def _broad_grid(rng: Generator) -> Shape:
     """At most 1,024 elements: larger grids are shrunk, as a predictor would shrink them."""
     draws = (lambda _: (64, 64), partial(_any_grid, least=16, most=32), _any_grid)
-    return shrunk(draws[rng.choice(3, p=[0.5, 0.04, 0.46])](rng), 32 * 32)
+    return shrink_shape(draws[rng.choice(3, p=[0.5, 0.04, 0.46])](rng), 32 * 32)
 
 
 def _wide_grid(rng: Generator) -> Shape:

@@ -8,11 +8,11 @@ import numpy as np
 
 from topogan.data.encodings import uniform_plate
 from topogan.data.store import Dataset
-from topogan.mechanics.geometry.resampling import halved, resized
+from topogan.mechanics.geometry.resampling import halve_grid, resize
 from topogan.mechanics.geometry.symmetry import canonical_pose
 from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.random_starts import random_start
-from topogan.mechanics.optimize.simp import coarse_radius, refined
+from topogan.mechanics.optimize.simp import coarse_radius, refine
 from topogan.mechanics.problem import Problem
 from topogan.parallel import map_in_order
 
@@ -49,7 +49,7 @@ class NearestDesign:
         for index in np.argsort(distances, kind="stable").tolist():
             if (sample := self.training[index]).density is not None:
                 posed = canonical_pose(sample.problem).turn(sample.density)
-                density = resized(canonical_pose(problem).turn_back(posed), problem.shape)
+                density = resize(canonical_pose(problem).turn_back(posed), problem.shape)
                 break
         return Attempt(problem.with_regions(density), time.perf_counter() - began)
 
@@ -57,7 +57,7 @@ class NearestDesign:
 def _thumbnail(problem: Problem) -> np.ndarray:
     """A small soft mask of the most strained elements that the volume fraction allows."""
     posed = canonical_pose(problem).turn_problem(problem)
-    energy = resized(uniform_plate(posed).fields["energy"], _THUMBNAIL_SHAPES[posed.dimensions])
+    energy = resize(uniform_plate(posed).fields["energy"], _THUMBNAIL_SHAPES[posed.dimensions])
     rank = np.argsort(np.argsort(energy, axis=None)) / energy.size
     return np.tanh(4 * (rank - 1 + problem.volume_fraction)).astype(np.float32)
 
@@ -102,7 +102,7 @@ def simp_baselines(
         yield "SIMP", f"{steps} steps", plain.after(steps)
 
     began = time.perf_counter()
-    small = [halved(problem) or problem for problem in problems]
+    small = [halve_grid(problem) or problem for problem in problems]
     progress = engine.iterate(small, uniform_starts, **_step_options(simp, coarse=True))
     coarse = _SimpRun(progress, (time.perf_counter() - began) / len(problems))
     if not np.isnan(seconds):
@@ -128,7 +128,7 @@ def simp_from_random_starts(
     Returns the designs by effort: after `RANDOM_STEPS` steps, and after `seconds` for each run.
     """
     began = time.perf_counter()
-    small = halved(problem) or problem
+    small = halve_grid(problem) or problem
     starts = [random_start(small, rng) for _ in range(count)]
     setup = (time.perf_counter() - began) / count
     fixed_steps, equal_time = [], []
@@ -144,7 +144,7 @@ def simp_from_random_starts(
 def _upsample(coarse: Sequence[Attempt], problems: Sequence[Problem]) -> list[Attempt]:
     """Move one batch's coarse designs onto the problems' grid, and add the time that takes."""
     began = time.perf_counter()
-    densities = list(map(refined, (attempt.density for attempt in coarse), problems))
+    densities = list(map(refine, (attempt.density for attempt in coarse), problems))
     seconds = coarse[0].seconds + (time.perf_counter() - began) / len(problems)
     return [Attempt(density, seconds) for density in densities]
 

@@ -8,7 +8,7 @@ from topogan.data.store import Dataset
 from topogan.evaluation.report import Report
 from topogan.evaluation.scoring import judged_compliance, score_design
 from topogan.inference.predictor import Predictor, enlarged
-from topogan.mechanics.geometry.resampling import resized
+from topogan.mechanics.geometry.resampling import resize
 from topogan.mechanics.problem import Problem
 from topogan.plots.curves import bars
 from topogan.plots.structures import Picture, draw
@@ -41,7 +41,7 @@ def shuffling_costs(predictor: Predictor, dataset: Dataset) -> dict[str, float]:
         (viewed, pose), problem = views[index], samples[index].problem
         planes = inputs[index].copy()
         if channel is not None:
-            planes[channel] = resized(inputs[index - 1][channel], viewed.shape)
+            planes[channel] = resize(inputs[index - 1][channel], viewed.shape)
         with torch.inference_mode():
             logits = predictor.run_generator([viewed], torch.from_numpy(planes)[None])[0].cpu()
         score = enlarged(pose.turn_back(logits.numpy()), problem.shape)

@@ -7,7 +7,7 @@ import numpy as np
 from topogan.errors import InputError
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.solver import Solution, solve
-from topogan.mechanics.optimize.references import EMIN_JUDGED, are_broken, mended
+from topogan.mechanics.optimize.references import EMIN_JUDGED, are_broken, repair
 from topogan.mechanics.postprocess.connectivity import densest, floating, hinges, unsupported_loads
 from topogan.mechanics.postprocess.delivery import delivered_compliance
 from topogan.mechanics.problem import Problem, with_physics
@@ -65,7 +65,7 @@ def delivered_reference(problem: Problem, density: np.ndarray) -> tuple[float, b
     design = Design(problem, density)
     if not are_broken([design])[0]:
         return compliance_as_delivered(problem, density), False
-    if (repaired := mended([design])[0]) is design:
+    if (repaired := repair([design])[0]) is design:
         return design.compliance, True  # with its grey, or every design would look good beside it
     return repaired.delivered_compliance, True
 

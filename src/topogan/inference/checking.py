@@ -5,12 +5,12 @@ import time
 from collections.abc import Sequence
 
 from topogan.mechanics.design import Check, Design
-from topogan.mechanics.geometry.resampling import halved
-from topogan.mechanics.optimize.continuation import NARROW, NARROWEST, penalised
+from topogan.mechanics.geometry.resampling import halve_grid
+from topogan.mechanics.optimize.continuation import FINAL_RADIUS, NARROW_RADIUS, with_min_penalty
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
-from topogan.mechanics.optimize.simp import REFERENCE, refined, run_many
+from topogan.mechanics.optimize.simp import REFERENCE, refine, run_many
 from topogan.mechanics.postprocess.shortcomings import walled_off
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.problem import Problem, replace_unchecked
 
 FAR_SOFTER = 1.25
 SHORTEST_HALVED = {2: 24, 3: 12}  # elements; on fewer, rounding a side would change the problem
@@ -43,16 +43,18 @@ def checked(design: Design, check: Check, unfamiliar: Sequence[str]) -> Design:
 
 def coarse_simp_compliances(problems: Sequence[Problem], engine: Engine) -> list[float]:
     """An estimate of what SIMP ends on, for the price of about ten solves."""
-    fine = [penalised(problem, 3) for problem in problems]
-    coarse = [(min(p.shape) >= SHORTEST_HALVED[p.dimensions] and halved(p)) or p for p in fine]
+    fine = [with_min_penalty(problem, 3) for problem in problems]
+    coarse = [(min(p.shape) >= SHORTEST_HALVED[p.dimensions] and halve_grid(p)) or p for p in fine]
     # A coarse solid of the true size is too stiff under a point load to be a fair mark.
-    coarse = [restated(c, element_size=p.element_size) for c, p in zip(coarse, fine, strict=True)]
+    coarse = [
+        replace_unchecked(c, element_size=p.element_size) for c, p in zip(coarse, fine, strict=True)
+    ]
     # The narrowest filter and the last few steps win back the members that are too thin for it.
-    stages = ((coarse, 12, NARROW), (coarse, 8, NARROWEST), (fine, 4, NARROWEST))
+    stages = ((coarse, 12, NARROW_RADIUS), (coarse, 8, FINAL_RADIUS), (fine, 4, FINAL_RADIUS))
     designs, least = list[Design](), [math.inf] * len(problems)
     for grids, steps, radius in stages:
         options = {**REFERENCE, "steps": steps, "radius": radius, "move": 0.3, "skip_void": True}
-        starts = [refined(d.density, grid) for d, grid in zip(designs, grids, strict=False)]
+        starts = [refine(d.density, grid) for d, grid in zip(designs, grids, strict=False)]
         designs = run_many(grids, engine, starts=starts or None, **options)
         least = [min(low, *design.history) for low, design in zip(least, designs, strict=True)]
     return least

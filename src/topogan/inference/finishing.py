@@ -11,7 +11,7 @@ from topogan.inference.checking import checked
 from topogan.inference.training_range import SLACK, novelties
 from topogan.mechanics.design import Check, Design
 from topogan.mechanics.geometry.mirroring import symmetric
-from topogan.mechanics.geometry.resampling import resized
+from topogan.mechanics.geometry.resampling import resize
 from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.simp import run_many
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, VOLUME_TOLERANCE, clean_up
@@ -35,8 +35,8 @@ def enlarged(logits: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     vanish. So there it is the densities that are interpolated.
     """
     if len(shape) == 2 or logits.shape == shape:
-        return resized(logits, shape)
-    return _as_densities(partial(resized, shape=shape), logits)
+        return resize(logits, shape)
+    return _as_densities(partial(resize, shape=shape), logits)
 
 
 def _as_densities(average: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:

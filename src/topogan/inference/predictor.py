@@ -28,7 +28,7 @@ from topogan.inference.packing import pack_convolutions
 from topogan.inference.sampling import Samples, cannot_vary, ranked, seeds_of
 from topogan.inference.training_range import dimensions_of
 from topogan.mechanics.design import Design
-from topogan.mechanics.geometry.resampling import at_most
+from topogan.mechanics.geometry.resampling import coarsen_to_size
 from topogan.mechanics.geometry.symmetry import Pose, canonical_pose, poses
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.problem import Problem
@@ -154,7 +154,7 @@ class Predictor:
 
     def view(self, problem: Problem, attempt: int = 0) -> tuple[Problem, Pose]:
         """The problem as the network gets it: no finer than in training, and turned."""
-        problem = at_most(problem, self.details["trained_on"]["elements"])
+        problem = coarsen_to_size(problem, self.details["trained_on"]["elements"])
         first = canonical_pose(problem) if self.details["pose"] == "canonical" else Pose()
         pose = [first, *(other for other in poses(problem.dimensions) if other != first)][attempt]
         return pose.turn_problem(problem), pose

@@ -9,7 +9,7 @@ from topogan.batched.simp import Simp
 from topogan.errors import InputError, require_count
 from topogan.losses.step import Step
 from topogan.mechanics.fem.solver import RTOL_LOSS
-from topogan.mechanics.optimize.simp import REFERENCE, require_sound
+from topogan.mechanics.optimize.simp import REFERENCE, check_simp_options
 from topogan.registry import register
 
 VOID_THRESHOLD = 0.02  # taken for void, which the solver can skip
@@ -50,7 +50,7 @@ def divergence_from_simp(
         raise InputError(f"greying is {greying!r}.\nUse a number between 0 and 1, say 0.2.")
     require_count("steps", steps)
     options = {key: REFERENCE[key] for key in ("filter", "tolerance")}
-    require_sound(radius=radius, move=move, **options)
+    check_simp_options(radius=radius, move=move, **options)
     problems = step.tensors if void is None else step.tensors.with_physics(void=void)
     start = in_float64(step.prediction[:, 0].detach())
     start = torch.where(start < VOID_THRESHOLD, 0, start).lerp(

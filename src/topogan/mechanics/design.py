@@ -12,7 +12,7 @@ from topogan.mechanics.display import as_png
 from topogan.mechanics.fem.figures import amounts
 from topogan.mechanics.fem.solver import compliance_of, solve
 from topogan.mechanics.postprocess.delivery import delivered_compliance, without_void
-from topogan.mechanics.postprocess.member_widths import thinnest
+from topogan.mechanics.postprocess.member_widths import thinnest_width
 from topogan.mechanics.problem import Problem, checked_density
 
 
@@ -69,7 +69,7 @@ class Design:
     @cached_property
     def thinnest_members(self) -> float:
         """The width of the thinnest members as delivered, in the problem's unit of length."""
-        return thinnest(self.density >= 0.5) * self.problem.scale.side
+        return thinnest_width(self.density >= 0.5) * self.problem.scale.side
 
     def noting(self, **notes: Any) -> "Design":
         """Return a copy with other `warnings`, `raw` or `check`. It keeps the cached solves."""

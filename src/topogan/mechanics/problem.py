@@ -17,7 +17,7 @@ from topogan.mechanics.fem.grid import (
     AXES,
     MAX_SOLID_ELEMENTS,
     check_shape,
-    marked,
+    find_marked,
     nodes_touching,
     positions,
     size_text,
@@ -143,9 +143,7 @@ class Problem(BaseProblem):
 
     def place_text(self, index: Sequence[float]) -> str:
         """Format a node's index, or one between nodes, as the coordinates that people type."""
-        upward = (
-            side - value for side, value in zip(self.shape[-2::-1], index[-2::-1], strict=True)
-        )
+        upward = np.subtract(self.shape[-2::-1], index[-2::-1])
         place = np.multiply([index[-1], *upward], self.scale.side) + (self.origin or 0)
         return ", ".join(f"{axis}={value:g}" for axis, value in zip("xyz", place, strict=False))
 
@@ -243,7 +241,7 @@ class Problem(BaseProblem):
 
     def _check_supports(self) -> None:
         # A support that only empty elements touch holds nothing.
-        component, *indices = marked(self.fixed & nodes_touching(~self.empty))
+        component, *indices = find_marked(self.fixed & nodes_touching(~self.empty))
         motions = self.physics.free_motions(*positions(indices))
         held = np.array([np.choose(component, motion) for motion in motions.values()])
         if len(component) and np.linalg.matrix_rank(held) == len(motions):
@@ -296,13 +294,13 @@ def check_load_cases(count: int, shape: tuple[int, ...]) -> None:
         raise InputError(f"{count} load cases are over the limit of {limit}.\nUse fewer.")
 
 
-def restated(problem: Problem, **parts: Any) -> Problem:
+def replace_unchecked(problem: Problem, **parts: Any) -> Problem:
     """`dataclasses.replace` without the checks, for a change that cannot make it invalid."""
     _set(changed := copy.copy(problem), parts)
     return changed
 
 
-def unchecked(**parts: Any) -> Problem:
+def make_unchecked(**parts: Any) -> Problem:
     """Make a problem, without the checks, from all the parts of one that has passed them."""
     _set(problem := object.__new__(Problem), parts)
     return problem
@@ -310,7 +308,7 @@ def unchecked(**parts: Any) -> Problem:
 
 def with_physics(problem: Problem, **constants: Any) -> Problem:
     """Return the problem with other constants, such as `void` (Emin) or `penalty`."""
-    return restated(problem, physics=replace(problem.physics, **constants))
+    return replace_unchecked(problem, physics=replace(problem.physics, **constants))
 
 
 def _set(problem: Problem, parts: dict[str, Any]) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from topogan.mechanics.fem.grid import marked, nodes_touching
+from topogan.mechanics.fem.grid import find_marked, nodes_touching
 
 SMOOTHING_PASSES = 3
 # How far a node may move, in elements; less where a member one element wide would vanish.
@@ -44,7 +44,7 @@ def surface_mesh(material: np.ndarray, sharp: np.ndarray) -> tuple[Mesh, np.ndar
     for axis in range(3):
         steps = np.diff(material.astype(np.int8), axis=axis, prepend=np.int8(0), append=np.int8(0))
         for side in (0, 1):
-            first = np.array(marked(steps == 1 - 2 * side))
+            first = np.array(find_marked(steps == 1 - 2 * side))
             element = first - side * (np.arange(3) == axis)[:, None]
             ring = _square(axis)[:: 2 * side - 1] @ strides
             on_rim = first[axis] == side * material.shape[axis]
@@ -56,7 +56,7 @@ def surface_mesh(material: np.ndarray, sharp: np.ndarray) -> tuple[Mesh, np.ndar
     used = np.zeros(nodes, bool)
     used.flat[corners] = True
     quads = (used.cumsum() - 1)[corners]
-    start = np.column_stack(marked(used))
+    start = np.column_stack(find_marked(used))
     free = (start > 0) & (start < material.shape) & ~nodes_touching(sharp)[used][:, None]
     limit = np.where(nodes_touching(one_element_wide(material))[used], THIN_SHIFT, MAX_SHIFT)
     points, normals = _smooth(start, quads[~flat], limit[:, None] * free)

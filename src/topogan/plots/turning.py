@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from topogan.mechanics.geometry.resampling import at_most
+from topogan.mechanics.geometry.resampling import coarsen_to_size
 from topogan.mechanics.problem import Problem
 from topogan.plots.colours import MATERIAL, SOLID
 from topogan.plots.meshes import as_xyz
@@ -19,7 +19,7 @@ COORDINATE_STEPS = 8192  # of a 16-bit coordinate, along the longest side
 
 def scene_data(problem: Problem, designs: dict[str, np.ndarray]) -> dict[str, Any]:
     """Encode a problem's markers, and each of its `designs`, by title, at one bit per element."""
-    coarse = at_most(problem, MAX_ELEMENTS)
+    coarse = coarsen_to_size(problem, MAX_ELEMENTS)
     unit = max(coarse.shape) / COORDINATE_STEPS
     masks = {title: _max_pool(d >= cut_level(d), coarse.shape) for title, d in designs.items()}
     return {

@@ -12,7 +12,7 @@ from topogan.formats.exporters.margins import extend_into_regions
 from topogan.formats.exporters.outline import BLUR, Circle, Outline, trace
 from topogan.formats.problems.shape_files import mask_to_polygons
 from topogan.mechanics.geometry.shapes import Ball, Polygon, Shape
-from topogan.mechanics.postprocess.member_widths import thinnest
+from topogan.mechanics.postprocess.member_widths import thinnest_width
 from topogan.mechanics.problem import Problem
 
 # All in elements.
@@ -28,7 +28,7 @@ def trace_part(problem: Problem, density: np.ndarray, level: float | None) -> Ou
     A real part with thick members is smoothed more, if that closes no gap and cuts no member.
     """
     outline = _with_regions(problem, density, level, BLUR)
-    if problem.has_units and (blur := min(thinnest(density >= 0.5) / 3.3, MOST_BLUR)) > BLUR:
+    if problem.has_units and (blur := min(thinnest_width(density >= 0.5) / 3.3, MOST_BLUR)) > BLUR:
         with suppress(InputError):
             smoother = _with_regions(problem, density, level, blur)
             if _holes_by_piece(smoother) == _holes_by_piece(outline):

@@ -8,7 +8,7 @@ from topogan.errors import InputError, require_choice
 from topogan.formats.problems.frame import Frame
 from topogan.formats.problems.typed_shapes import FIGURES, ShapeReader
 from topogan.formats.problems.typed_values import check_keys
-from topogan.mechanics.fem.grid import corners, marked, nodes_touching, spread_evenly
+from topogan.mechanics.fem.grid import corners, find_marked, nodes_touching, spread_evenly
 from topogan.mechanics.geometry.shapes import Shape
 
 # The axis across each side of the grid, and whether the side is at its far end.
@@ -74,7 +74,7 @@ class Places:
             raise InputError(f"{key}: {side} already sets {axis}.\nRemove one of the two.")
         if not self.has_domain:
             return {axis: self.frame.spans[axis][far]}
-        reached = marked(nodes_touching(~self.empty))[-1 - "xyz".index(axis)]
+        reached = find_marked(nodes_touching(~self.empty))[-1 - "xyz".index(axis)]
         nodes = reached if axis == "x" else axes[axis] - reached
         outermost = int(nodes.max() if far else nodes.min())
         return {axis: self.frame.origin[axis] + outermost * self.frame.side}

@@ -59,7 +59,7 @@ def in_picture_order(values: np.ndarray) -> np.ndarray:
     return np.flip(values.T, tuple(range(values.ndim - 1)))
 
 
-def marked(mask: np.ndarray) -> tuple[np.ndarray, ...]:
+def find_marked(mask: np.ndarray) -> tuple[np.ndarray, ...]:
     """`np.nonzero`, many times as fast on a sparse mask with several axes."""
     return np.unravel_index(np.flatnonzero(mask), mask.shape)
 

@@ -235,10 +235,9 @@ def physics_from_dict(spec: Mapping[str, Any]) -> Physics:
     kind = options.pop("kind", "elasticity")
     # A known name skips the search for plugins, which may load torch.
     law = KINDS.get(str(kind)) or registry.lookup("physics", kind)
+    keys = [constant.name for constant in fields(law) if constant.name != "dimensions"]
     for key in options:
-        require_choice(
-            "key", key, [option.name for option in fields(law) if option.name != "dimensions"]
-        )
+        require_choice("key", key, keys)
     return law(**options)
 
 
@@ -269,7 +268,7 @@ def element_matrix(physics: Physics) -> np.ndarray:
     """Return a solid element's stiffness matrix. Two Gauss points an axis are exact here."""
     points = (0.5 - 0.5 / math.sqrt(3), 0.5 + 0.5 / math.sqrt(3))
     gradients = [
-        physics.gradient_matrix(*point) for point in product(points, repeat=physics.dimensions)
+        physics.gradient_matrix(*xyz) for xyz in product(points, repeat=physics.dimensions)
     ]
     matrix = np.mean([b.T @ physics.material_matrix() @ b for b in gradients], axis=0)
     matrix = (matrix + matrix.T) / 2

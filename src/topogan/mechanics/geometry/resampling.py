@@ -9,12 +9,12 @@ from scipy import ndimage
 
 from topogan.errors import InputError
 from topogan.mechanics.arrays import AnyProblem, Array, namespace
-from topogan.mechanics.fem.grid import elements_touching, marked, nodes_touching
+from topogan.mechanics.fem.grid import elements_touching, find_marked, nodes_touching
 from topogan.mechanics.geometry.mirroring import with_images
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.problem import Problem, replace_unchecked
 
 
-def resized(field: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def resize(field: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Interpolate an element field to another grid, linearly between element centres."""
     if field.shape == shape:
         return np.ascontiguousarray(field)
@@ -30,36 +30,36 @@ def resized(field: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 def resize_start(start: np.ndarray | None, problem: Problem) -> np.ndarray | None:
     """Interpolate a warm start to the problem's grid, if there is a start."""
-    return None if start is None else resized(start, problem.shape)
+    return None if start is None else resize(start, problem.shape)
 
 
-def shrunk(shape: tuple[int, ...], elements: float) -> tuple[int, ...]:
+def shrink_shape(shape: tuple[int, ...], elements: float) -> tuple[int, ...]:
     """Return the largest grid of about these proportions with at most that many elements."""
     scale = min((elements / math.prod(shape)) ** (1 / len(shape)), 1)
     if len(shape) == 3 and min(shape) * scale < 1:  # a side cannot shrink below 1
         thinnest = shape.index(min(shape))
-        rest = shrunk(shape[:thinnest] + shape[thinnest + 1 :], elements)
+        rest = shrink_shape(shape[:thinnest] + shape[thinnest + 1 :], elements)
         return (*rest[:thinnest], 1, *rest[thinnest:])
     return tuple(max(int(side * scale + 1e-9), 1) for side in shape)
 
 
-def at_most(problem: Problem, elements: int) -> Problem:
+def coarsen_to_size(problem: Problem, elements: int) -> Problem:
     """Coarsen a problem to that many elements or fewer, or as far as it stays valid."""
-    while (shape := shrunk(problem.shape, elements)) != problem.shape:
-        if coarse := coarsened(problem, shape):
+    while (shape := shrink_shape(problem.shape, elements)) != problem.shape:
+        if coarse := coarsen(problem, shape):
             return coarse
         elements *= 2
     return problem
 
 
-def doubled(problem: Problem) -> Problem:
+def double_grid(problem: Problem) -> Problem:
     """Return the problem on a grid with twice as many elements a side."""
-    fixed, loads, regions = doubled_arrays(problem)
+    fixed, loads, regions = double_arrays(problem)
     parts = _regridded(problem, regions > 0, regions < 0)
-    return restated(problem, fixed=fixed, loads=loads, **parts)
+    return replace_unchecked(problem, fixed=fixed, loads=loads, **parts)
 
 
-def doubled_arrays(problem: AnyProblem) -> tuple[Array, Array, Array]:
+def double_arrays(problem: AnyProblem) -> tuple[Array, Array, Array]:
     """Return `fixed`, `loads` and `regions` on a grid twice as fine, for one problem or a batch.
 
     A node between two fixed ones is fixed too.
@@ -80,12 +80,12 @@ def doubled_arrays(problem: AnyProblem) -> tuple[Array, Array, Array]:
     return fixed, loads, regions
 
 
-def halved(problem: Problem) -> Problem | None:
+def halve_grid(problem: Problem) -> Problem | None:
     """Return the problem at half the resolution, or None if it is not valid there."""
-    return coarsened(problem, tuple(math.ceil(side / 2) for side in problem.shape))
+    return coarsen(problem, tuple(math.ceil(side / 2) for side in problem.shape))
 
 
-def coarsened(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
+def coarsen(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
     """Return the problem on a coarser grid, or None if it is not valid there."""
 
     def nearest(indices: list[np.ndarray]) -> list[np.ndarray]:
@@ -93,14 +93,14 @@ def coarsened(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
         return [np.rint(index * new / old).astype(int) for index, new, old in sides]
 
     fixed = np.zeros((len(problem.fixed), *(side + 1 for side in shape)), dtype=bool)
-    component, *indices = marked(problem.fixed)
+    component, *indices = find_marked(problem.fixed)
     fixed[component, *nearest(indices)] = True
     loads = np.zeros((len(problem.loads), *fixed.shape))
-    case, component, *indices = acting = marked(problem.loads != 0)
+    case, component, *indices = acting = find_marked(problem.loads != 0)
     np.add.at(loads, (case, component, *nearest(indices)), problem.loads[acting])
 
     solid, empty = (
-        resized(mask, shape) > 0.5 if mask.any() else np.zeros(shape, dtype=bool)
+        resize(mask, shape) > 0.5 if mask.any() else np.zeros(shape, dtype=bool)
         for mask in (problem.solid, problem.empty)
     )
     if problem.empty.any():
@@ -133,7 +133,7 @@ def _slits(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     """The coarse elements over gaps too thin to show, which still cut whatever crosses them."""
     indices = (
         ((places + 0.5) * new / old).astype(int)
-        for places, new, old in zip(marked(fine), coarse.shape, fine.shape, strict=True)
+        for places, new, old in zip(find_marked(fine), coarse.shape, fine.shape, strict=True)
     )
     touched = np.zeros_like(coarse)
     touched[*indices] = True

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.problem import Problem, replace_unchecked
 
 
 class Pose(NamedTuple):
@@ -53,7 +53,7 @@ class Pose(NamedTuple):
                 was, "xyz", signs.tolist(), solid.shape[::-1], strict=False
             )
         }
-        return restated(
+        return replace_unchecked(
             problem,
             fixed=fixed,
             loads=loads,
@@ -98,7 +98,7 @@ def with_mirrored_loads(problem: Problem) -> Problem:
     for axis in problem.mirror:
         flip = Pose(flip_x=axis == "x", flip_y=axis == "y", flip_z=axis == "z")
         new = [image for image in flip.turn_problem(problem).loads if is_new(image, problem.loads)]
-        problem = restated(problem, loads=np.array([*problem.loads, *new]))
+        problem = replace_unchecked(problem, loads=np.array([*problem.loads, *new]))
     return problem
 
 

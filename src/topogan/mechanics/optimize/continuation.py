@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from topogan.mechanics.postprocess.delivery import without_void
 from topogan.mechanics.problem import Problem, with_physics
 
-LONGEST = 20  # steps of each crisp stage; more change little
-NARROW, NARROWEST = 1.3, 1.05  # their filters' radii
+MAX_CRISP_STEPS = 20  # steps of each crisp stage; more change little
+NARROW_RADIUS, FINAL_RADIUS = 1.3, 1.05  # their filters' radii
 
 
 class Stage(NamedTuple):
@@ -24,7 +24,7 @@ def crisp_stages(whole: Stage, *, laid_out: bool) -> list[Stage]:
     design, the first stage is not needed.
     """
     problem, steps, options = whole
-    sharp = min(-(-steps // 2) if laid_out else -(-2 * steps // 5), LONGEST)
+    sharp = min(-(-steps // 2) if laid_out else -(-2 * steps // 5), MAX_CRISP_STEPS)
     narrow = min(sharp, steps - sharp)
 
     def narrowed(radius: float, move: float) -> dict[str, Any]:
@@ -32,12 +32,12 @@ def crisp_stages(whole: Stage, *, laid_out: bool) -> list[Stage]:
         return {**options, "filter": "sensitivity", "radius": radius, "move": min(move, 1)}
 
     return [
-        Stage(penalised(problem, 3), steps - narrow - sharp, options),
-        Stage(penalised(problem, 3), narrow, narrowed(NARROW, options["move"])),
-        Stage(penalised(problem, 4), sharp, narrowed(NARROWEST, 1.5 * options["move"])),
+        Stage(with_min_penalty(problem, 3), steps - narrow - sharp, options),
+        Stage(with_min_penalty(problem, 3), narrow, narrowed(NARROW_RADIUS, options["move"])),
+        Stage(with_min_penalty(problem, 4), sharp, narrowed(FINAL_RADIUS, 1.5 * options["move"])),
     ]
 
 
-def penalised(problem: Problem, least: float) -> Problem:
+def with_min_penalty(problem: Problem, least: float) -> Problem:
     """Return the problem with a penalty of at least `least`, and with Emin 1e-9."""
     return with_physics(without_void(problem), penalty=max(problem.physics.penalty, least))

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from topogan.mechanics.design import Design
-from topogan.mechanics.geometry.resampling import halved, resize_start, resized
-from topogan.mechanics.optimize.continuation import NARROW, penalised
+from topogan.mechanics.geometry.resampling import halve_grid, resize, resize_start
+from topogan.mechanics.optimize.continuation import NARROW_RADIUS, with_min_penalty
 from topogan.mechanics.optimize.engine import Engine, Starts
 from topogan.mechanics.optimize.robust import STAGES, RobustSimp, filter_radius, run_robust
 from topogan.mechanics.postprocess.cleanup import VOLUME_TOLERANCE, clean_up
-from topogan.mechanics.postprocess.thickening import Brush, thickened
+from topogan.mechanics.postprocess.thickening import Brush, thicken
 from topogan.mechanics.problem import Problem
 
-UNSURE = 0.5  # of an element: how exactly the width of a slanting member can be told
-CROWDED = 2 / 3  # of the free budget: if pads take more, the members starve
+WIDTH_TOLERANCE = 0.5  # of an element: how exactly the width of a slanting member can be told
+MAX_PAD_SHARE = 2 / 3  # of the free budget: if pads take more, the members starve
 
 
 def with_member_size(
@@ -33,17 +33,17 @@ def with_member_size(
     Coarse steps take the place of the first stages, which lay the design out.
     """
     brushes = [Brush(problem, size) for problem in problems]
-    seated = [penalised(brush.seated(), 3) for brush in brushes]
+    seated = [with_min_penalty(brush.seated(), 3) for brush in brushes]
     radii = [max(filter_radius(brush.width), radius) for brush in brushes]
     stages: Sequence[tuple[float, float]] = STAGES
     if coarse_steps:
         coarse = []
         for problem, start, fine_radius in zip(seated, starts, radii, strict=True):
-            half = halved(problem) or problem
-            half_radius = max(fine_radius * half.width / problem.width, NARROW)
+            half = halve_grid(problem) or problem
+            half_radius = max(fine_radius * half.width / problem.width, NARROW_RADIUS)
             coarse.append(RobustSimp(half, resize_start(start, half), half_radius))
         run_robust(coarse, engine, STAGES[:3], coarse_steps, **options)
-        starts = [resized(run.variables, p.shape) for run, p in zip(coarse, seated, strict=True)]
+        starts = [resize(run.variables, p.shape) for run, p in zip(coarse, seated, strict=True)]
         stages = STAGES[2:]
     runs = [RobustSimp(*row) for row in zip(seated, starts, radii, strict=True)]
     run_robust(runs, engine, stages, steps, **options)
@@ -53,9 +53,9 @@ def with_member_size(
 def _finish(brush: Brush, run: RobustSimp) -> Design:
     score = np.where(run.problem.solid, 1.0, run.filtered)
     density, _ = clean_up(run.problem, score)
-    density, faults = thickened(brush, run.problem, score, density >= 0.5)
+    density, faults = thicken(brush, run.problem, score, density >= 0.5)
     design = Design(brush.problem, density, history=tuple(run.history))
-    if design.thinnest_members < brush.size - UNSURE * brush.problem.scale.side:
+    if design.thinnest_members < brush.size - WIDTH_TOLERANCE * brush.problem.scale.side:
         faults.append(
             f"The design has members of {design.thinnest_members:.3g}, not {brush.size:g}. "
             "Widen the domain where it is narrower than that, or lower member_size."
@@ -65,7 +65,7 @@ def _finish(brush: Brush, run: RobustSimp) -> Design:
             f"Members of {brush.size:g} need more than the budget. Raise it, or lower member_size."
         )
     given, seated = brush.problem.solid.mean(), run.problem.solid.mean()
-    if (taken := (seated - given) / max(run.problem.volume_fraction - given, 1e-9)) > CROWDED:
+    if (taken := (seated - given) / max(run.problem.volume_fraction - given, 1e-9)) > MAX_PAD_SHARE:
         faults.append(
             f"Widening the solid regions and the loaded places took {taken:.0%} of the free "
             "budget, which leaves little for members. Lower member_size or raise the budget."

@@ -12,7 +12,7 @@ from topogan.mechanics.fem.solver import RTOL_SIMP, solve_to
 from topogan.mechanics.optimize.filters import ConeFilter
 from topogan.mechanics.problem import Problem
 
-FLOOR = 1e-3  # the update multiplies, so an exact zero could never grow back
+MIN_DENSITY = 1e-3  # the update multiplies, so an exact zero could never grow back
 HALVINGS, LEAST_SCALE, MOST_SCALE = 40, 1e-10, 1e26  # of the bisection for the volume constraint
 
 
@@ -56,7 +56,7 @@ class Simp:
         if start is None:
             self.variables = self.density = uniform(problems)
         else:
-            self.variables = problems.with_regions(problems.symmetric(start).clip(min=FLOOR))
+            self.variables = problems.with_regions(problems.symmetric(start).clip(min=MIN_DENSITY))
             self.density = self._physical_density()
 
     def step(self, solutions: Any = None, favour: Array | None = None) -> Array:
@@ -74,7 +74,7 @@ class Simp:
         if self.filters_density:
             benefit = self.cone.adjoint(benefit * self.free)
         else:
-            benefit = self.cone(old * benefit) / old.clip(min=FLOOR)
+            benefit = self.cone(old * benefit) / old.clip(min=MIN_DENSITY)
         move = self.free * problems.spread(~self.settled) * self.move
         fields = (old, problems.symmetric(benefit), self.cost, move)
         old, benefit, cost, move = map(problems.flatten, fields)

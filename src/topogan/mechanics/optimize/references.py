@@ -13,8 +13,8 @@ from topogan.mechanics.optimize.simp import REFERENCE, Start, run_many
 from topogan.mechanics.problem import Problem, with_physics
 
 EMIN_JUDGED = 1e-3  # the void's stiffness in the rule by which designs are judged
-BROKEN = 1.5  # a design is broken if it is this many times as soft once delivered
-MENDING = {**REFERENCE, "steps": 40, "crisp": True, "skip_void": True}
+BROKEN_RATIO = 1.5  # a design is broken if it is this many times as soft once delivered
+REPAIR_OPTIONS = {**REFERENCE, "steps": 40, "crisp": True, "skip_void": True}
 SOFTER = 1.1  # the most that another optimum's compliance may be, over the reference design's
 STARTS_EACH = 2  # random starts for each other optimum that is kept
 
@@ -36,7 +36,7 @@ def reference_designs(
         design for design in designs if usual and design.problem.physics.loads_need_material
     ]
     broken = list(compress(doubtful, are_broken(doubtful, engine)))
-    replacements = dict(zip(broken, mended(broken, engine), strict=True))
+    replacements = dict(zip(broken, repair(broken, engine), strict=True))
     return [replacements.get(design, design) for design in designs]
 
 
@@ -81,13 +81,14 @@ def are_broken(designs: Sequence[Design], engine: Engine = ONE_BY_ONE) -> list[b
     problems = [with_physics(design.problem, void=EMIN_JUDGED) for design in designs]
     lenient = engine.compliances(problems, [design.density for design in designs])
     return [
-        delivered > BROKEN * grey
+        delivered > BROKEN_RATIO * grey
         for delivered, grey in zip(engine.delivered(designs), lenient, strict=True)
     ]
 
 
-def mended(designs: Sequence[Design], engine: Engine = ONE_BY_ONE) -> list[Design]:
+def repair(designs: Sequence[Design], engine: Engine = ONE_BY_ONE) -> list[Design]:
     """Continue each design with crisp SIMP. One that gets no stiffer, or has faults, is kept."""
-    crisp = run_many([design.problem for design in designs], engine, starts=designs, **MENDING)
+    problems = [design.problem for design in designs]
+    crisp = run_many(problems, engine, starts=designs, **REPAIR_OPTIONS)
     rows = zip(designs, crisp, engine.delivered(designs), engine.delivered(crisp), strict=True)
     return [new if after < before and not new.warnings else old for old, new, before, after in rows]

@@ -13,7 +13,7 @@ from topogan.mechanics.fem.grid import elements_touching
 from topogan.mechanics.geometry.mirroring import with_images
 from topogan.mechanics.optimize.engine import Engine, Solved
 from topogan.mechanics.optimize.filters import cone, correlate
-from topogan.mechanics.optimize.optimality import FLOOR, has_settled, oc_update, uniform
+from topogan.mechanics.optimize.optimality import MIN_DENSITY, has_settled, oc_update, uniform
 from topogan.mechanics.problem import Problem
 
 ERODED = 0.7  # the filtered density at which the eroded copy begins; the design begins at 0.5
@@ -46,7 +46,7 @@ class RobustSimp:
     def begin(self, sharpness: float, threshold: float) -> None:
         """Begin a stage with this Heaviside projection: its sharpness (beta) and threshold."""
         self.sharpness, self.threshold, self.settled = sharpness, threshold, False
-        self._set_variables(self.problem.with_regions(np.maximum(self.variables, FLOOR)))
+        self._set_variables(self.problem.with_regions(np.maximum(self.variables, MIN_DENSITY)))
 
     def eroded(self) -> np.ndarray:
         """Return the eroded density, which is the one to solve."""

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from topogan.errors import InputError, require_choice, require_count, require_flag
 from topogan.mechanics.design import Design
-from topogan.mechanics.geometry.resampling import halved, resize_start, resized
-from topogan.mechanics.optimize.continuation import Stage, crisp_stages, penalised
+from topogan.mechanics.geometry.resampling import halve_grid, resize, resize_start
+from topogan.mechanics.optimize.continuation import Stage, crisp_stages, with_min_penalty
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.optimize.member_size import with_member_size
 from topogan.mechanics.optimize.optimality import uniform
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, clean_up
-from topogan.mechanics.postprocess.shortcomings import shortcomings
+from topogan.mechanics.postprocess.shortcomings import find_shortcomings
 from topogan.mechanics.problem import Problem, checked_density, checked_length
 
 # The SIMP that makes reference designs, and that the baselines run.
@@ -77,7 +77,7 @@ def optimize_many(
     designs = run_many(problems, engine, starts=[options.pop("start")] * len(problems), **options)
     crisp = options["crisp"] or sized
     return [
-        design.noting(warnings=(*shortcomings(design, crisp=crisp), *design.warnings))
+        design.noting(warnings=(*find_shortcomings(design, crisp=crisp), *design.warnings))
         for design in designs
     ]
 
@@ -102,21 +102,21 @@ def run_many(
     require_count("steps", steps)
     require_count("coarse_steps", coarse_steps)
     require_flag("crisp", crisp)
-    require_sound(**options)
+    check_simp_options(**options)
     densities = list(map(_checked_start, problems, starts or repeat(None)))
     if member_size is not None:
         del options["filter"]
         size = checked_length("member_size", member_size)
         return with_member_size(problems, engine, densities, size, steps, coarse_steps, **options)
 
-    coarse = {i: half for i, p in enumerate(problems) if coarse_steps and (half := halved(p))}
+    coarse = {i: half for i, p in enumerate(problems) if coarse_steps and (half := halve_grid(p))}
     if coarse:
-        halves = [penalised(half, 3) if crisp else half for half in coarse.values()]
+        halves = [with_min_penalty(half, 3) if crisp else half for half in coarse.values()]
         starts = [resize_start(densities[index], half) for index, half in coarse.items()]
         coarse_options = {**options, "radius": coarse_radius(options["radius"])}
         rough = run_many(halves, engine, starts=starts, steps=coarse_steps, **coarse_options)
         for index, design in zip(coarse, rough, strict=True):
-            densities[index] = refined(design.density, problems[index])
+            densities[index] = refine(design.density, problems[index])
 
     wholes = [Stage(problem, steps, options) for problem in problems]
     plans = [crisp_stages(w, laid_out=i in coarse) if crisp else [w] for i, w in enumerate(wholes)]
@@ -136,9 +136,9 @@ def run_many(
     return engine.each(finish, range(len(problems)))
 
 
-def refined(rough: np.ndarray, problem: Problem) -> np.ndarray:
+def refine(rough: np.ndarray, problem: Problem) -> np.ndarray:
     """Turn a density from another grid into a start for this problem."""
-    return problem.with_regions(resized(rough, problem.shape))
+    return problem.with_regions(resize(rough, problem.shape))
 
 
 def coarse_radius(radius: float) -> float:
@@ -146,7 +146,7 @@ def coarse_radius(radius: float) -> float:
     return max(radius / 2, 1.3)
 
 
-def require_sound(filter: str, radius: float, move: float, tolerance: float, **_: Any) -> None:
+def check_simp_options(filter: str, radius: float, move: float, tolerance: float, **_: Any) -> None:
     """Raise an `InputError` unless these options of SIMP are valid."""
     require_choice("filter", filter, ("density", "sensitivity"))
     if isinstance(move, str) or not 0 < move <= 1:

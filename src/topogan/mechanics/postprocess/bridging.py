@@ -3,13 +3,13 @@
 import numpy as np
 from scipy import ndimage
 
-from topogan.mechanics.fem.grid import elements_touching, marked, nodes_touching, positions
+from topogan.mechanics.fem.grid import elements_touching, find_marked, nodes_touching, positions
 from topogan.mechanics.problem import Problem
 
 MAX_BRIDGES = 64
 
 
-def joined_to_supports(
+def join_to_supports(
     problem: Problem, material: np.ndarray, anchors: np.ndarray, score: np.ndarray
 ) -> tuple[np.ndarray, bool]:
     """Keep the pieces that hold an anchor, and bridge each to the supports that it needs.
@@ -41,7 +41,7 @@ def _missing_supports(problem: Problem, piece: np.ndarray) -> np.ndarray:
     if not (nodes & supported).any():
         return supported
     near, size = supported | (nodes & problem.loaded_nodes), max(problem.shape)
-    places = (coordinate / size for coordinate in positions(marked(near)))
+    places = (coordinate / size for coordinate in positions(find_marked(near)))
     motions = np.array(list(problem.physics.free_motions(*places).values()))
     fixed, on_piece = problem.fixed[:, near], nodes[near]
 

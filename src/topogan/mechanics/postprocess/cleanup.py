@@ -9,9 +9,9 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from topogan.mechanics.fem.grid import elements_touching, marked, nodes_touching
+from topogan.mechanics.fem.grid import elements_touching, find_marked, nodes_touching
 from topogan.mechanics.geometry.mirroring import array_axes, with_images
-from topogan.mechanics.postprocess.bridging import joined_to_supports
+from topogan.mechanics.postprocess.bridging import join_to_supports
 from topogan.mechanics.postprocess.connectivity import (
     densest,
     floating,
@@ -19,7 +19,7 @@ from topogan.mechanics.postprocess.connectivity import (
     is_hinge,
     unsupported_loads,
 )
-from topogan.mechanics.postprocess.thinning import with_count
+from topogan.mechanics.postprocess.thinning import flip_to_count
 from topogan.mechanics.problem import Problem
 
 VOLUME_TOLERANCE = 1e-3  # of the budget
@@ -37,29 +37,29 @@ def clean_up(
     score = np.where(problem.empty, -np.inf, problem.symmetric(score))
     best, attempts = densest(problem, score), []
     if faint is not None:
-        attempts.append(_made_sound(problem, score, best | (faint & ~problem.empty), hollow=True))
+        attempts.append(_make_sound(problem, score, best | (faint & ~problem.empty), hollow=True))
     if not attempts or attempts[0][1]:
-        attempts.append(_made_sound(problem, score, best, hollow=False))
+        attempts.append(_make_sound(problem, score, best, hollow=False))
     return min(attempts, key=lambda attempt: (len(attempt[1]), round(attempt[0].sum())))
 
 
-def _made_sound(
+def _make_sound(
     problem: Problem, score: np.ndarray, material: np.ndarray, *, hollow: bool
 ) -> tuple[np.ndarray, list[str]]:
-    anchors = anchors_of(problem, material, score)
-    material = without_hinges(material | anchors, score, problem.mirror)
-    material, held = joined_to_supports(problem, material, anchors, score)
-    material = without_hinges(material, score, problem.mirror)
-    density = at_budget(problem, score, material, anchors, hollow=hollow)
-    return density, faults_of(problem, density, held)
+    anchors = find_anchors(problem, material, score)
+    material = fill_hinges(material | anchors, score, problem.mirror)
+    material, held = join_to_supports(problem, material, anchors, score)
+    material = fill_hinges(material, score, problem.mirror)
+    density = fit_to_budget(problem, score, material, anchors, hollow=hollow)
+    return density, find_faults(problem, density, held)
 
 
-def anchors_of(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndarray:
+def find_anchors(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndarray:
     """Mark the elements that must stay: the solid regions, and one element at each load."""
     return with_images(problem.solid | _seats(problem, material, score), problem.mirror)
 
 
-def at_budget(
+def fit_to_budget(
     problem: Problem, score: np.ndarray, material: np.ndarray, kept: np.ndarray, *, hollow: bool
 ) -> np.ndarray:
     """Thin or thicken a sound design to its budget, never removing what is `kept`.
@@ -71,7 +71,7 @@ def at_budget(
     footing = material & elements_touching(problem.supported_nodes, score.ndim)
     order, locked = np.argsort(score, axis=None), kept | problem.empty
     count = budget if problem.mirror else round(budget)
-    resize = partial(with_count, order=order, count=count, hollow=hollow, mirror=problem.mirror)
+    resize = partial(flip_to_count, order=order, count=count, hollow=hollow, mirror=problem.mirror)
     material = resize(material, locked=locked | footing)
     material = resize(material, locked=locked | _ends(footing))
     density = material.astype(float)
@@ -89,7 +89,7 @@ def _seats(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndar
         for piece in serving if len(serving) else [pieces.flat[np.argmax(score)]]:
             seats.flat[np.argmax(np.where(pieces == piece, score, -np.inf))] = True
         return seats
-    for node in zip(*marked(loaded), strict=True):
+    for node in zip(*find_marked(loaded), strict=True):
         around = tuple(slice(max(index - 1, 0), index + 1) for index in node)
         seats[around].flat[np.argmax(score[around])] = True
     return seats
@@ -103,16 +103,16 @@ def _ends(footing: np.ndarray) -> np.ndarray:
     return footing & (neighbours <= 2)
 
 
-def without_hinges(material: np.ndarray, score: np.ndarray, mirror: Sequence[str]) -> np.ndarray:
+def fill_hinges(material: np.ndarray, score: np.ndarray, mirror: Sequence[str]) -> np.ndarray:
     """Fill the best gaps around each contact that is no whole side. The result is symmetric."""
     material = with_images(material, mirror).copy()
-    for node in zip(*marked(hinges(material)), strict=True):
+    for node in zip(*find_marked(hinges(material)), strict=True):
         around = tuple(slice(index, index + 2) for index in node)
         block = material[around]
         while is_hinge(block) and (gaps := np.where(block, -np.inf, score[around])).max() > -np.inf:
             block.flat[np.argmax(gaps)] = True
     if (with_images(material, mirror) != material).any():  # an image may make another hinge
-        return without_hinges(material, score, mirror)
+        return fill_hinges(material, score, mirror)
     return material
 
 
@@ -143,7 +143,7 @@ def _settle_remainder(
         density[chosen] += remainder / chosen.sum()
 
 
-def faults_of(problem: Problem, density: np.ndarray, held: bool) -> list[str]:
+def find_faults(problem: Problem, density: np.ndarray, held: bool) -> list[str]:
     """List what is wrong with a design. `held` is whether its loaded parts are all supported."""
     material, volume = density >= 0.5, density.mean()
     faults = {

@@ -6,13 +6,13 @@ from bisect import bisect_left
 import numpy as np
 from scipy import ndimage
 
-from topogan.mechanics.geometry.resampling import resized
+from topogan.mechanics.geometry.resampling import resize
 
 NEGLIGIBLE = 0.005  # the share of the material that may be thinner, as tips and slivers are
 ZOOMS = {4: 2**19, 2: 2**23, 1: math.inf}  # samples along an element, and the most in all for each
 
 
-def thinnest(material: np.ndarray) -> float:
+def thinnest_width(material: np.ndarray) -> float:
     """Measure the largest disc that reaches nearly all the material: its diameter in elements.
 
     The outline is smoothed first. No disc reaches into a corner, so one as blunt as a square's
@@ -22,7 +22,7 @@ def thinnest(material: np.ndarray) -> float:
         return 0.0
     material = material[ndimage.find_objects(material.astype(np.uint8))[0]]
     zoom = next(n for n, most in ZOOMS.items() if material.size * n**material.ndim <= most)
-    fine = resized(material.astype(np.float32), tuple(zoom * side for side in material.shape))
+    fine = resize(material.astype(np.float32), tuple(zoom * side for side in material.shape))
     fine = np.pad(fine >= 0.5, 1)
     room = ndimage.distance_transform_edt(fine)
 

@@ -6,28 +6,28 @@ from topogan.mechanics.design import Design
 from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
 from topogan.mechanics.problem import Problem
 
-OFF_BUDGET = 0.01
-SOFTENED = 1.2  # by thresholding, which stiffens a sound design
+BUDGET_TOLERANCE = 0.01
+SOFTENED_RATIO = 1.2  # by thresholding, which stiffens a sound design
 
 
-def shortcomings(design: Design, *, crisp: bool) -> list[str]:
+def find_shortcomings(design: Design, *, crisp: bool) -> list[str]:
     """List the warnings for a design that SIMP ended on: at most one, the gravest."""
     problem, volume = design.problem, design.density.mean()
     if walled := walled_off(problem):
         return walled
-    if not crisp and abs(volume / problem.volume_fraction - 1) > OFF_BUDGET:
+    if not crisp and abs(volume / problem.volume_fraction - 1) > BUDGET_TOLERANCE:
         return [
             f"SIMP stopped at a volume of {volume:.4f}, not at its budget of "
             f"{problem.volume_fraction:.4f}. Raise steps or move."
         ]
     delivered, last = design.delivered_compliance, design.history[-1] if design.history else 0
-    if crisp and 0 < SOFTENED * last < delivered:
+    if crisp and 0 < SOFTENED_RATIO * last < delivered:
         return [
             f"The compliance rose from {last:.4g} to {delivered:.4g} as the last grey was "
             "removed. Take more steps, or use a finer grid."
         ]
     # The last step's compliance spares most designs a second solve.
-    if not crisp and delivered > last and delivered > SOFTENED * design.compliance:
+    if not crisp and delivered > last and delivered > SOFTENED_RATIO * design.compliance:
         return [
             f"SIMP ended grey, at a compliance of {design.compliance:.4g}, which becomes "
             f"{delivered:.4g} in black and white. Use crisp=true."

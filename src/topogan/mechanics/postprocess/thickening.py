@@ -8,9 +8,9 @@ from scipy import ndimage
 from topogan.errors import InputError
 from topogan.mechanics.fem.grid import elements_touching, nodes_touching
 from topogan.mechanics.geometry.mirroring import with_images
-from topogan.mechanics.postprocess.cleanup import anchors_of, at_budget, faults_of, without_hinges
-from topogan.mechanics.postprocess.thinning import with_count
-from topogan.mechanics.problem import Problem, restated
+from topogan.mechanics.postprocess import cleanup
+from topogan.mechanics.postprocess.thinning import flip_to_count
+from topogan.mechanics.problem import Problem, replace_unchecked
 
 SPARE = 0.1  # of an element, for what the smoothing of an exported outline takes
 TRIMMINGS = 4  # rounds of cutting off fins, whose material may grow new ones
@@ -91,7 +91,7 @@ class Brush:
                 f"regions alone take {solid.mean():.3g} of the grid.\n"
                 "Lower member_size or raise the budget."
             )
-        return restated(problem, solid=solid)
+        return replace_unchecked(problem, solid=solid)
 
     def _near(self, mask: np.ndarray, side: int, radius: float) -> np.ndarray:
         """Dilate by a ball about the brush's centre, or with `side` -1 by its reflection.
@@ -108,11 +108,11 @@ class Brush:
         return ndimage.distance_transform_edt(~fine)[wanted] <= 2 * radius
 
 
-def thickened(
+def thicken(
     brush: Brush, problem: Problem, score: np.ndarray, material: np.ndarray
 ) -> tuple[np.ndarray, list[str]]:
     """Widen thin members with material from thick ones. Returns the density and its faults."""
-    anchors = anchors_of(problem, material, score)
+    anchors = cleanup.find_anchors(problem, material, score)
     depth = ndimage.distance_transform_edt(np.pad(material, 1))[(np.s_[1:-1],) * material.ndim]
     rank = depth + score / 2
     feet, count = ndimage.label(material & elements_touching(problem.supported_nodes, score.ndim))
@@ -120,16 +120,16 @@ def thickened(
     for place in ndimage.maximum_position(rank, feet, range(1, count + 1)):
         locked[place] = True
     order = np.argsort(rank, axis=None)
-    spine = with_count(material, order, locked, 0, hollow=False)
+    spine = flip_to_count(material, order, locked, 0, hollow=False)
     kept = anchors | brush.over(spine & ~problem.solid, score)
     score = np.where(problem.empty, -np.inf, score)
-    material = without_hinges(material | kept, score, problem.mirror)
-    density = at_budget(problem, score, material, kept, hollow=False)
+    material = cleanup.fill_hinges(material | kept, score, problem.mirror)
+    density = cleanup.fit_to_budget(problem, score, material, kept, hollow=False)
     for _ in range(TRIMMINGS):
         material = density >= 0.5
         if not (fins := with_images(brush.beyond_reach(material), problem.mirror) & ~kept).any():
             break
         score = score - fins
-        material = with_count(material, order, ~fins, 0, hollow=False, mirror=problem.mirror)
-        density = at_budget(problem, score, material, kept, hollow=False)
-    return density, faults_of(problem, density, True)
+        material = flip_to_count(material, order, ~fins, 0, hollow=False, mirror=problem.mirror)
+        density = cleanup.fit_to_budget(problem, score, material, kept, hollow=False)
+    return density, cleanup.find_faults(problem, density, True)

@@ -25,7 +25,7 @@ _AT_CORNERS = tuple(
 )
 
 
-def with_count(
+def flip_to_count(
     material: np.ndarray,
     order: np.ndarray,
     locked: np.ndarray,

@@ -11,7 +11,7 @@ import numpy as np
 
 from topogan.mechanics.compiled import compiled
 from topogan.mechanics.solvers import tiles
-from topogan.mechanics.solvers.dissection import Plan, is_leaf, plan_for, pruned
+from topogan.mechanics.solvers.dissection import Plan, is_leaf, plan_for, prune
 from topogan.mechanics.solvers.tiles import TILE
 
 PANEL = 64  # pivots eliminated in one sweep, so that their rows stay in the cache
@@ -29,7 +29,7 @@ def solve_system(
     """
     plan, fixed = plan_for(*stiffness.shape, len(fixed)), fixed.flatten()
     if np.count_nonzero(fixed) > WORTH_PRUNING * len(fixed):
-        plan = pruned(plan, fixed, len(loads))
+        plan = prune(plan, fixed, len(loads))
     strides, fronts, factors = _lay_out(plan.pivots, plan.starts, plan.depths, len(loads))
     buffer = _buffer(factors[-1])
     # Writable copies give the kernels a single signature, and so a single cache entry.

@@ -35,7 +35,7 @@ def plan_for(height: int, width: int, components: int) -> Plan:
     return Plan(boxes, parents, depths, *_list_unknowns(boxes, parents, components))
 
 
-def pruned(plan: Plan, fixed: np.ndarray, cases: int) -> Plan:
+def prune(plan: Plan, fixed: np.ndarray, cases: int) -> Plan:
     """Return the plan without its fixed DOFs. Elements add their share of those past the loads."""
     return Plan(plan.boxes, plan.parents, plan.depths, *_prune(plan, fixed, cases))
 
@@ -141,10 +141,8 @@ def _prune(
         for entry in range(first, last):
             moved[entry] = end - starts[front]
             if not fixed[plan.unknowns[entry]]:
-                unknowns[end], targets[end] = (
-                    plan.unknowns[entry],
-                    moved[above + plan.targets[entry]],
-                )
+                unknowns[end] = plan.unknowns[entry]
+                targets[end] = moved[above + plan.targets[entry]]
                 pivots[front] += entry - first < plan.pivots[front]
                 end += 1
         starts[front + 1] = end

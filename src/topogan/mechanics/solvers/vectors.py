@@ -29,9 +29,8 @@ class Value:
     def emit(self, instruction: str, *operands: Any, **options: Any) -> "Value":
         """Emit a method of LLVM's `IRBuilder` with this value as its first operand."""
         plain = [operand.value if isinstance(operand, Value) else operand for operand in operands]
-        return Value(
-            self.builder, getattr(self.builder, instruction)(self.value, *plain, **options)
-        )
+        method = getattr(self.builder, instruction)
+        return Value(self.builder, method(self.value, *plain, **options))
 
     def spread(self, lanes: int) -> "Value":
         """Copy a scalar into every lane of a vector."""
@@ -91,9 +90,8 @@ class Registers:
     """Variables that may change inside an emitted loop or branch."""
 
     def __init__(self, values: Sequence[Value]) -> None:
-        self._slots = [
-            Value(v.builder, cgutils.alloca_once_value(v.builder, v.value)) for v in values
-        ]
+        builder = values[0].builder
+        self._slots = [Value(builder, cgutils.alloca_once_value(builder, v.value)) for v in values]
 
     def __getitem__(self, index: int) -> Value:
         return self._slots[index].emit("load")

@@ -69,11 +69,8 @@ def relax(
             forces = fine_forces(level, element, state, scratch, layer, layer == layers.start)
         else:
             for i in range(parts):
-                starts = (
-                    padded * parts * plane,
-                    (layer * parts + i) * parts * 27 * plane,
-                    i * plane,
-                )
+                stencil = (layer * parts + i) * parts * 27 * plane
+                starts = (padded * parts * plane, stencil, i * plane)
                 sizes = (parts, level.columns, plane, parts * plane)
                 lanes.apply_stencils((state, level.stencils, forces), (*starts, *sizes))
         right, scale = level.vectors[RIGHT, padded], level.vectors[SCALE, padded]
@@ -89,12 +86,8 @@ def relax(
 @inner
 def guess(level: Level, weight: np.float32, layer: int) -> None:
     """The first step of Jacobi, which starts from zero and so needs no product."""
-    padded = GHOSTS + layer
-    right, scale, new = (
-        level.vectors[RIGHT, padded],
-        level.vectors[SCALE, padded],
-        level.vectors[FIRST, padded],
-    )
+    vectors, padded = level.vectors, GHOSTS + layer
+    right, scale, new = vectors[RIGHT, padded], vectors[SCALE, padded], vectors[FIRST, padded]
     for index in range(len(new)):
         new[index] = weight * scale[index] * right[index]
 
@@ -111,15 +104,13 @@ def restrict(level: Level, coarse: Level, source: int, sheet: np.ndarray, layer:
         start = part * level.plane
         for node in range(nodes):
             dof = np.uint64(start + node)
-            summed[node] = residual[padded, dof] + half * (
-                residual[padded - 1, dof] + residual[padded + 1, dof]
-            )
+            near = residual[padded - 1, dof] + residual[padded + 1, dof]
+            summed[node] = residual[padded, dof] + half * near
         for row in range(coarse.rows):
             middle, above = 2 * row * columns, (2 * row - 1) * columns if row else nodes
+            below = middle + columns
             for column in range(columns):
-                near = (
-                    summed[np.uint64(above + column)] + summed[np.uint64(middle + columns + column)]
-                )
+                near = summed[np.uint64(above + column)] + summed[np.uint64(below + column)]
                 line[np.uint64(column + 1)] = summed[np.uint64(middle + column)] + half * near
             target = part * coarse.plane + row * coarse.columns
             for column in range(coarse.columns):

@@ -43,10 +43,8 @@ def _claim(tally: Memory, row: Value, step: Value) -> Value:
 
 def _offer_core(tally: Memory) -> None:
     name = "SwitchToThread" if os.name == "nt" else "sched_yield"
-    function = cgutils.get_or_insert_function(
-        tally.builder.module, ir.FunctionType(INT32, []), name
-    )
-    tally.builder.call(function, [])
+    builder, kind = tally.builder, ir.FunctionType(INT32, [])
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [])
 
 
 read = kernel(_read, returns=types.int64)
