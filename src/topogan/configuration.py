@@ -1,6 +1,8 @@
 """Configuration as plain data, for code without Hydra: the files in `conf/`, and nested dicts."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
+from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -77,7 +79,12 @@ def _read_option(group: str, option: str) -> dict[str, Any] | None:
 
 
 def _read_yaml(name: str) -> Any:
-    return OmegaConf.to_container(OmegaConf.load(CONF / f"{name}.yaml"))
+    return deepcopy(_parse((CONF / f"{name}.yaml").read_text("utf-8")))
+
+
+@cache
+def _parse(text: str) -> Any:
+    return OmegaConf.to_container(OmegaConf.create(text))
 
 
 def resolve_config(group: str, choice: Choice, default: str) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import time
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from typing import Any, NoReturn
 
 import hydra
@@ -20,7 +19,7 @@ from topogan.cli.help import help_text
 from topogan.cli.job import Job
 from topogan.cli.overrides import explaining_hydra, for_hydra
 from topogan.cli.sweeping import PastHydra, explaining_launchers
-from topogan.cli.verbs import VERBS
+from topogan.cli.verbs import load_verb
 from topogan.configuration import CONF, verb_keys
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
 from topogan.runs.keys import warn_of_unread_keys
@@ -86,7 +85,7 @@ def _run(config: DictConfig) -> Any:
             write_record(job)
         if "trainer" not in job.config or isinstance(job.config.get("model"), str):
             warn_of_unread_keys(job, verb_keys(verb))  # for training, the task knows its keys
-        score = import_module(f"topogan.cli.verbs.{VERBS[verb].module}").run(job)
+        score = load_verb(verb).run(job)
         if searching and score is None:
             raise InputError(
                 f"topogan {verb} gives a search nothing to minimise.\nSweep it with -m key=a,b."

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 from topogan.cli.job import Job
+from topogan.cli.verbs import load_verb
 from topogan.errors import Diverged, Stopped, TopoganError
 from topogan.formats.run_folder import RunFolder
 from topogan.registry import import_plugins
@@ -17,12 +18,10 @@ def main(folder: Path) -> None:
     for name in ("SIGUSR1", "SIGUSR2"):  # SLURM's warnings are the first process's to act on
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
-    from topogan.cli.verbs.train import train_job  # slow, so after the handlers are set
-
     try:
         config = RunFolder(folder).config
         import_plugins(config.get("plugins"))
-        train_job(Job(config, folder))
+        load_verb("train").train_job(Job(config, folder))
     except (Diverged, Stopped):  # all processes agree on these, and the first reports them
         pass
     except TopoganError as error:
