@@ -73,6 +73,7 @@ def _signs(problem: AnyProblem) -> Array:
         upward = loads[:, 1] + 1e-3 * loads[:, 0] + 1e-6 * loads[:, 2]
     else:
         upward = loads[:, -1] + 1e-3 * loads[:, 0]
-    strongest = abs(upward) >= (1 - 1e-9) * xp.amax(abs(upward), axis=-1, keepdims=True)
+    size = abs(upward)
+    strongest = size >= (1 - 1e-9) * xp.amax(size, axis=-1, keepdims=True)
     first = xp.asarray(strongest, dtype=xp.uint8).argmax(-1)
     return problem.spread(1 - 2 * (take(upward, first) > 0))[:, None]

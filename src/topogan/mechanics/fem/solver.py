@@ -159,8 +159,7 @@ def _solve_solid(
 
 
 def _solution(problem: Problem, density: np.ndarray, state: np.ndarray) -> Solution:
-    with np.errstate(all="ignore"):
-        compliance = float((problem.loads * state).sum())
+    compliance = float(np.einsum("i,i", problem.loads.ravel(), state.ravel()))
     if not 0 < compliance < np.inf:
         raise unsolvable(problem.physics)
     return Solution(problem, density, state, compliance)

@@ -46,6 +46,7 @@ class Simp:
         xp = namespace(problems.loads)
         ones = xp.ones_like(problems.regions, dtype=float)
         self.free = ones * (problems.regions == 0)
+        self._move_limits = move * self.free
         # The physical volume is linear in the variables; `cost` is its gradient. A filtered
         # variable adds to its free neighbours, and a passive element also counts itself.
         self.cost = ones
@@ -75,7 +76,7 @@ class Simp:
             benefit = self.cone.adjoint(benefit * self.free)
         else:
             benefit = self.cone(old * benefit) / old.clip(min=MIN_DENSITY)
-        move = self.free * problems.spread(~self.settled) * self.move
+        move = self._move_limits * problems.spread(~self.settled)
         fields = (old, problems.symmetric(benefit), self.cost, move)
         old, benefit, cost, move = map(problems.flatten, fields)
         new = oc_update(old, benefit, cost, self.budget, move)

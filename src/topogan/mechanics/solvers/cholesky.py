@@ -130,13 +130,14 @@ def _assemble(
 ) -> None:
     for row in range(box[0], box[1]):
         for column in range(box[2], box[3]):
-            scale = stiffness[row, column]
-            for i in range(len(element)):
-                line = np.uint64(slots[row, column, i] * stride)
-                for j in range(0, len(element), 4):
-                    for k in range(4):  # a fixed count, which the compiler unrolls
-                        other = np.uint64(j + k)
-                        front[line + slots[row, column, other]] += scale * element[i, other]
+            scale, places = stiffness[row, column], slots[row, column]
+            for j in range(0, len(element), 4):
+                # As a tuple, four columns stay in registers and their loop is unrolled.
+                four = places[j], places[j + 1], places[j + 2], places[j + 3]
+                for i in range(len(element)):
+                    line = np.uint64(places[i] * stride)
+                    for k, place in enumerate(four):
+                        front[line + place] += scale * element[i, np.uint64(j + k)]
 
 
 @compiled
