@@ -88,6 +88,7 @@ def test_a_key_that_the_model_has_no_use_for_is_an_error_if_typed(model_of, unre
         (["+max_steps=5"], {"max_steps": "Did you mean trainer.max_steps=...?"}),
         (["critic=none", "+critic.dropout=0.1"], {"critic.dropout": "Leave it out."}),
         (["+rate=0.1", "optimizer.critic.lr=${rate}"], {}),
+        (["+tag=träger (1)", "logger.wandb.name=${tag}"], {}),
         (["+tag=a", "hydra.run.dir=runs/${tag}"], {}),
         (["+mine={a:1,b:2}", "seed=${oc.select:mine.a,0}"], {"mine.b": "Leave it out."}),
         (["data.path=absent.h5", "data.train=5"], {}),
@@ -131,6 +132,10 @@ def test_filling_a_table_with_a_saved_model_warns_too(cli):
     model = Path(__file__).parents[1] / "fixtures" / "v1" / "imputer.safetensors"
     said = cli("impute", f"model={model}", "table=absent.csv", "+nonsense=1")[2]
     assert list(warned(said)) == ["nonsense"]
+
+
+def test_a_yaml_may_give_a_part_by_its_name_alone(unread, experiment):
+    assert not unread(*experiment("critic: patch\ngenerator: convnext"))
 
 
 def test_a_null_critic_is_no_critic(experiment):

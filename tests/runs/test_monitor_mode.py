@@ -49,6 +49,7 @@ def test_a_mode_that_cannot_be_meant_is_refused(train_tiny, override, complaint)
 def test_a_search_maximises_and_ranks_a_diverged_trial_last(cli, tiny_data):
     tiny = ("debug=fast", "logger=csv", "callbacks=none", "evaluate=false", "trainer.max_steps=2")
     search = ("search=optuna", "hydra.sweeper.n_trials=4", "hydra.sweep.dir=s", *MAX)
+    search += ("hydra.sweep.subdir=${hydra.job.num}",)  # which only a job can resolve
     rates = "optimizer.generator.lr=1e30,1e-3,1e-2"
     status, printed, said = cli("train", *tiny, f"data.path={tiny_data.path}", *search, rates)
     assert status == 0, said

@@ -13,7 +13,7 @@ from shlex import quote
 from typing import Any
 
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig, flag_override
+from omegaconf import DictConfig, OmegaConf, flag_override
 
 from topogan.cli.overrides import MODEL_PATH
 from topogan.configuration import key_of
@@ -62,8 +62,9 @@ class SearchDirection(Callback):
     """Makes a search maximise under `monitor_mode=max`, unless its direction was typed."""
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        sweeper, typed = config.hydra.sweeper, map(key_of, config.hydra.overrides.hydra)
-        free = "direction" in sweeper and "hydra.sweeper.direction" not in typed
+        sweeper = config.hydra.sweeper
+        typed: Any = OmegaConf.to_container(config.hydra.overrides.hydra)  # `${...}` unresolved
+        free = "direction" in sweeper and "hydra.sweeper.direction" not in map(key_of, typed)
         if free and config.get("monitor_mode") == "max":
             with flag_override(sweeper, "readonly", False):
                 sweeper.direction = "maximize"

@@ -46,7 +46,8 @@ def without_preset_options(network: str, spec: dict[str, Any], hydra: Any) -> di
 def _typed_keys(hydra: Any) -> list[str]:
     """The dotted keys that overrides give a value to. The choice of a group's option gives none."""
     keys: list[str] = []
-    for override in OverridesParser.create().parse_overrides(list(hydra.overrides.task)):
+    overrides: Any = OmegaConf.to_container(hydra.overrides.task)  # `${...}` unresolved
+    for override in OverridesParser.create().parse_overrides(overrides):
         key, value = override.key_or_group, override.value()
         if isinstance(value, dict) or key not in hydra.runtime.choices:
             keys += flattened({key: value})

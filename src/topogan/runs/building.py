@@ -10,7 +10,7 @@ from lightning import LightningModule
 
 from topogan import registry
 from topogan.batched.engine import engine_for
-from topogan.configuration import shrunk_network
+from topogan.configuration import flattened, shrunk_network
 from topogan.data.store import Dataset
 from topogan.errors import InputError, naming, require_choice
 from topogan.formats.run_folder import RunFolder
@@ -49,7 +49,7 @@ def design_keys(config: Mapping[str, Any]) -> list[str]:
     arguments = [key for key in _parameters(cls) if key not in options and key != "critic"]
     # These groups have a default option, whether or not the model takes them.
     groups = ["generator", "adversarial", "loss", "optimizer"]
-    groups += ["critic.name" if config["critic"].get("name", "") is None else "critic"]
+    groups += ["critic.name" if flattened(config).get("critic.name", "") is None else "critic"]
     return [*_DESIGN_KEYS, *groups, *arguments]
 
 
