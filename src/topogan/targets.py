@@ -44,6 +44,19 @@ def resolve_class(target: Any, base: type) -> Any:
     raise InputError(f"_target_ is {target!r}, which names no {base.__name__}.\n{remedy}")
 
 
+def init_parameters(cls: type) -> dict[str, Any]:
+    """Return a class's parameters and their defaults, with those that `**options` hands on."""
+    defaults: dict[str, Any] = {}
+    for base in (base for base in cls.__mro__ if "__init__" in vars(base)):
+        parameters = signature(base).parameters.values()
+        for p in parameters:
+            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
+                defaults.setdefault(p.name, p.default)
+        if not any(p.kind == p.VAR_KEYWORD for p in parameters):
+            break
+    return defaults
+
+
 def construct(kind: Callable[..., Any], options: Mapping[str, Any], *arguments: Any) -> Any:
     """Call `kind(*arguments, **options)`, and report bad options as an `InputError`."""
     check_options(kind, options, *arguments)

@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+import lightning as L
 import numpy as np
 import pytest
 import torch
@@ -283,7 +284,7 @@ def test_a_critic_may_be_put_in_or_taken_out(data, trainer):
     (fitting := trainer(max_steps=1, limit_val_batches=0)).fit(model, datamodule=data)
     assert "critic/gradient_penalty" in fitting.callback_metrics
     model.critic = None
-    assert (model.networks, model.hparams.critic) == (["generator"], {"name": None})
+    assert (model.networks, model.network_specs["critic"]) == (["generator"], {"name": None})
 
 
 def test_a_file_that_does_not_reproduce_the_model_warns_and_is_saved(data):
@@ -300,8 +301,14 @@ def test_a_file_that_does_not_reproduce_the_model_warns_and_is_saved(data):
 
     edited = tg.DesignGAN(generator=SMALL, data=data)
     edited.generator.network.head = nn.Conv2d(4, 4, 1)
-    with pytest.warns(UserWarning, match="do not fit the network, first at network.head"):
-        edited.save_model("b.safetensors")
+    edited.save_model("b.safetensors")
+    with pytest.raises(InputError, match=r"(?s)ready .*UNet.*generator="):
+        tg.load_predictor("b.safetensors")
+
+    annealed = tg.DesignGAN(generator=SMALL, data=data)
+    annealed.generator.network.head.dilation = annealed.generator.network.head.padding = (2, 2)
+    with pytest.warns(UserWarning, match="c.safetensors does not reproduce"):
+        annealed.save_model("c.safetensors")
 
 
 def test_saving_leaves_the_model_and_the_random_state_alone(data):
@@ -327,3 +334,82 @@ def test_a_bad_metric_is_named(data, trainer, register, metric, name, complaint)
         trainer().validate(tg.DesignGAN(generator=SMALL, metrics=[name]), datamodule=data)
     with pytest.raises(InputError, match="unknown metric 'absent'"):
         tg.DesignGAN(generator=SMALL, metrics=["absent"])
+
+
+class Scaled(Net):
+    def __init__(self, channels, gain=1.0):
+        super().__init__(channels)
+        self.gain = gain
+
+    def forward(self, x):
+        return self.gain * super().forward(x)
+
+
+def test_a_ready_network_made_with_other_arguments_is_noticed(data):
+    model = tg.DesignGAN(generator=Scaled(data.in_channels, gain=9.0), data=data)
+    model.save_model("a.safetensors")
+    with pytest.warns(UserWarning, match="draws other designs"):
+        tg.load_predictor("a.safetensors", generator=Scaled(data.in_channels))
+
+
+def test_the_ema_follows_a_networks_settings(data, trainer):
+    model = tg.DesignGAN(generator=Scaled(data.in_channels), critic=None, average_generator=0.9)
+    trainer(max_steps=1, limit_val_batches=0).fit(model, datamodule=data)
+    model.generator.network.gain, model.generator.volume_layer = 3.0, True
+    assert model.ema_generator.network.gain == 3
+    model.save_model("a.safetensors")
+    predictor = tg.load_predictor("a.safetensors", generator=Scaled(data.in_channels, 3.0))
+    problem = data.dataset[0].problem
+    assert predictor(problem).raw.mean() == pytest.approx(problem.volume_fraction, abs=1e-4)
+
+
+def test_a_checkpoint_follows_a_replacement_with_the_same_weights(data, trainer, register):
+    register("generator", "scaled")(Scaled)
+    model = tg.DesignGAN(generator="scaled", critic=None, data=data)
+    model.generator = torch.compile(Scaled(data.in_channels, gain=5.0), backend="eager")
+    with torch.compiler.set_stance("force_eager"):
+        (fitting := trainer(max_steps=1, limit_val_batches=0)).fit(model, datamodule=data)
+    fitting.save_checkpoint("a.ckpt")
+    with pytest.raises(InputError, match="generator="):
+        tg.DesignGAN.load_from_checkpoint("a.ckpt")
+    loaded = tg.DesignGAN.load_from_checkpoint("a.ckpt", generator=Scaled(data.in_channels, 5.0))
+    torch.testing.assert_close(list(loaded.parameters()), list(model.parameters()))
+
+
+def test_a_predictors_generator_is_trained_on_and_saved_by_name(data):
+    spec = {"width": 4, "noise": 2, "noise_grid": [1, 2], "styles": 2}
+    first = tg.DesignGAN(generator=spec, data=data).predictor()
+    model = tg.DesignGAN(generator=first.generator, data=data)
+    assert model.generator.training
+    model.save_model("a.safetensors")
+    again = tg.load_predictor("a.safetensors").generator
+    torch.testing.assert_close(again.state_dict(), first.generator.state_dict())
+
+
+def test_networks_that_share_a_layer_both_train(data, trainer):
+    shared = nn.Conv2d(1, 1, 1)
+    networks = [nn.Sequential(Net(n), shared) for n in (data.in_channels, data.critic_channels)]
+    for network in networks:
+        network.register_parameter("first", shared.weight)
+    before = [network[0].first.weight.clone() for network in networks]
+    model = tg.DesignGAN(generator=networks[0], critic=networks[1])
+    trainer(max_steps=1, limit_val_batches=0).fit(model, datamodule=data)
+    assert not any(map(torch.equal, before, (network[0].first.weight for network in networks)))
+
+
+def test_complex_weights_follow_float64_and_refuse_a_half_precision(data, trainer):
+    model = tg.DesignGAN(generator=Fourier(data.in_channels), critic=None)
+    with pytest.raises(InputError, match="complex weights real"):
+        trainer(max_steps=1, precision="bf16-true").fit(model, datamodule=data)
+    trainer(max_steps=1, precision="64-true").fit(model, datamodule=data)
+    assert model.generator.network.modes.dtype == torch.complex128
+    assert model.predictor()(data.dataset[0].problem).compliance > 0
+
+
+def test_a_training_loader_without_its_trainer_is_refused(data, trainer):
+    class Wrapping(L.LightningDataModule):
+        def train_dataloader(self):
+            return data.train_dataloader()  # it would not know how many batches the critic needs
+
+    with pytest.raises(InputError, match="datamodule=data"):
+        trainer(max_steps=1, limit_val_batches=0).fit(tg.DesignGAN(generator=SMALL), Wrapping())

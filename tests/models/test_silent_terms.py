@@ -78,3 +78,21 @@ def test_a_term_of_weight_0_is_computed_when_logged_and_changes_nothing(fit):
 def test_a_run_needs_a_term_with_a_weight(fit):
     with pytest.raises(InputError, match="weight 0"):
         fit(stress, 0, {"mse": {"weight": 0}})
+
+
+def test_weights_without_an_optimiser_and_an_unfinished_step_are_named(data, trainer):
+    class Mine(tg.DesignGAN):
+        def __init__(self):
+            super().__init__(generator={"width": 4}, critic=None)
+            self.gain = nn.Parameter(torch.ones(()))
+
+        def generator_losses(self, batch):
+            return {"mine": self.gain * self.drawn_step(batch).prediction.mean()}
+
+    class Automatic(Mine):
+        def training_step(self, batches):
+            return self.generator_losses(batches.generator[0])["mine"]
+
+    for model, complaint in ((Mine(), "No optimiser holds gain"), (Automatic(), "finish_step")):
+        with pytest.warns(UserWarning, match=complaint):
+            trainer(max_epochs=1, limit_val_batches=0).fit(model, datamodule=data)

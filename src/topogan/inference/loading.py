@@ -1,11 +1,13 @@
 """Opening a model file, a checkpoint or a shipped model as a predictor."""
 
+import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -15,12 +17,14 @@ from topogan.errors import InputError, naming
 from topogan.inference.checkpoint_file import is_checkpoint, read_generator
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.predictor import KIND, Predictor
+from topogan.inference.probing import probe
 from topogan.inference.sampling import Samples
 from topogan.inference.shipped import FILES, model_path, shipped_name
 from topogan.inference.training_range import dimensions_of
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem
-from topogan.networks.generator import Generator, with_network
+from topogan.networks.building import with_network
+from topogan.networks.generator import Generator, is_generator
 from topogan.targets import without_imports
 
 SHIPPED, SHIPPED_SOLID = FILES["shipped"], FILES["solid"]
@@ -63,10 +67,19 @@ def load_generator(
             if key not in details:
                 raise InputError(f"its description lacks {key}.\nUse a file that topogan wrote.")
         spec = details["architecture"]
-        if not isinstance(generator := network, Generator):
+        generator: Any = network
+        if not is_generator(network):
             spec = spec if network is None else with_network(spec, network)
             generator = Generator(spec, len(details["channels"]), dimensions_of(details))
         load_weights(generator, weights)
+    if details.get("probe") and not np.allclose(
+        probe(generator, details), details["probe"], atol=0.01
+    ):
+        warnings.warn(
+            f"{source}: this network draws other designs than the one that was saved. Make it with "
+            "the same arguments, and keep its tensors in parameters or buffers.",
+            stacklevel=3,
+        )
     return generator, details
 
 

@@ -1,8 +1,6 @@
 """A model's arguments, from the short forms that people type to the full ones of the YAML."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import nn
@@ -11,38 +9,22 @@ from topogan.configuration import Choice, merged, plain, preset, resolve_config
 from topogan.errors import InputError
 from topogan.inference.training_range import dimensions_of
 from topogan.networks.building import is_ready
-from topogan.networks.generator import Generator, with_network
+from topogan.networks.generator import Generator
 
 Network = Choice | nn.Module
-_supplied: ContextVar[Mapping[str, nn.Module] | None] = ContextVar("supplied", default=None)
-
-
-@contextmanager
-def supplying(networks: Mapping[str, nn.Module]) -> Iterator[None]:
-    """While a checkpoint is opened, put ready networks into the specs that it holds."""
-    token = _supplied.set(networks)
-    try:
-        yield
-    finally:
-        _supplied.reset(token)
 
 
 def network(kind: str, choice: Network, default: str) -> dict[str, Any]:
     """Return a generator's or a critic's spec, as `networks.building` describes it."""
-    if isinstance(choice, Generator):
-        return with_network(choice.spec, choice.network)
     if isinstance(choice, nn.Module):
         return {"network": choice}
     if isinstance(choice, Mapping) and is_ready(choice):
-        spec = {key: choice[key] if key == "network" else plain(choice[key], key) for key in choice}
-    elif isinstance(choice, Mapping) and "_target_" in choice:
-        spec = plain(choice, kind)
-    elif isinstance(choice, str | Mapping):
-        spec = resolve_config(kind, choice, default)
-    else:
-        raise InputError(f"{kind} is {choice!r:.60}.\nGive an nn.Module, a name or a dict.")
-    supplied = (_supplied.get() or {}).get(kind)
-    return spec if supplied is None else with_network(spec, supplied)
+        return {key: choice[key] if key == "network" else plain(choice[key], key) for key in choice}
+    if isinstance(choice, Mapping) and "_target_" in choice:
+        return plain(choice, kind)
+    if isinstance(choice, str | Mapping):
+        return resolve_config(kind, choice, default)
+    raise InputError(f"{kind} is {choice!r:.60}.\nGive an nn.Module, a name or a dict.")
 
 
 def names(choice: str | Sequence[str] | None, key: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,14 @@ from topogan.evaluation.variety import DRAWS
 from topogan.inference.loading import load_generator
 from topogan.inference.model_file import save_model
 from topogan.inference.predictor import KIND, Predictor
+from topogan.inference.probing import probe
 from topogan.losses.step import Step, Terms
 from topogan.models import arguments
 from topogan.models.checks import check_callbacks
-from topogan.models.generator_module import GeneratorModule
+from topogan.models.generator_module import GeneratorModule, networks_to_restore
 from topogan.models.verification import warn_unless_reproduced
 from topogan.networks.building import is_ready
-from topogan.networks.state import snapshot
+from topogan.networks.state import set_precision, snapshot
 from topogan.training.batch import Batch, StepBatches
 from topogan.training.data_module import DesignData
 from topogan.training.loaders import StepLoader
@@ -78,7 +80,8 @@ class DesignModel(GeneratorModule):
         for network, settings in self.hparams["optimizer"].items():
             self.optimisation[network] = Optimisation.of(settings, f"optimizer.{network}")
         self._build_generator({**spec, "sampler": sampler} if sampler else spec)
-        arguments.require_distinct_draws(draws, self.generator)
+        if networks_to_restore.get() is None:  # else the checkpoint's generator is yet to come
+            arguments.require_distinct_draws(draws, self.generator)
         self.generator_terms = Terms(self.hparams["loss"])
         self.networks.append("generator")
         self.errors, self.variety = DesignErrors(), DesignVariety()
@@ -144,7 +147,8 @@ class DesignModel(GeneratorModule):
     def on_train_start(self) -> None:
         super().on_train_start()
         check_callbacks(self.trainer, self)
-        if isinstance(self.trainer.train_dataloader, StepLoader) and not self.trainer.datamodule:  # type: ignore[attr-defined]
+        loader = self.trainer.train_dataloader
+        if isinstance(loader, StepLoader) and loader.trainer is not self.trainer:
             raise InputError(
                 "a DesignData's training loader needs its trainer.\nUse trainer.fit(model, "
                 'datamodule=data), or a DataLoader of data.torch_dataset("train").'
@@ -179,7 +183,7 @@ class DesignModel(GeneratorModule):
     def draw_seeded(self, batch: Batch, seed: int) -> Tensor:
         """Return the densities that the model's predictor draws with that seed."""
         given = batch.inputs, batch.volume_fraction, batch.regions, batch.problems
-        return self.ema_generator.draw(*given, seeds=[seed] * len(batch.inputs)).sigmoid()
+        return self._validated.draw(*given, seeds=[seed] * len(batch.inputs)).sigmoid()
 
     def validation_step(self, batch: Batch) -> None:
         if batch.reference is None:
@@ -230,7 +234,8 @@ class DesignModel(GeneratorModule):
 
     def predictor(self) -> Predictor:
         """Return a predictor with a copy of the weights that `save_model` would save."""
-        description, generator = self._description(), snapshot(self.ema_generator).float()
+        description, generator = self._description(), snapshot(self._validated)
+        set_precision(generator, torch.float32)
         warn_unless_reproduced(self, lambda: generator, "The predictor")
         return Predictor(generator, description, engine=engine_for(self.device))
 
@@ -240,7 +245,10 @@ class DesignModel(GeneratorModule):
         The file is then opened again. If it does not draw what the model validates, this warns.
         """
         self.require_finite_losses()
-        description, generator = self._description(), snapshot(self.ema_generator)
+        description, generator = self._description(), snapshot(self._validated)
+        network = generator.network if is_ready(description["architecture"]) else None
+        if network is not None:  # so that loading can tell whether it is given the same again
+            with suppress(Exception):  # the check below names the cause
+                description["probe"] = probe(generator, description)
         save_model(path, KIND, generator, description)
-        network = generator.network if is_ready(generator.spec) else None
         warn_unless_reproduced(self, lambda: load_generator(path, network)[0], f"The file {path}")

@@ -1,13 +1,16 @@
 """Checks for mistakes that would otherwise let training go wrong in silence."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint, StochasticWeightAveraging
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from topogan.errors import InputError
+from topogan.training.network_optimizer import weights_of
 
 
 def require_scalar(name: str, term: Any) -> Tensor:
@@ -27,7 +30,8 @@ def require_gradient(name: str, term: Tensor, generator: nn.Module) -> bool:
     while nodes:
         if (node := nodes.pop()) is None or node in seen:
             continue
-        if getattr(node, "variable", None) in weights:
+        hides_weights = node.name() == "CheckpointFunctionBackward"  # with use_reentrant=True
+        if hides_weights or getattr(node, "variable", None) in weights:
             return True
         seen.add(node)
         nodes += [earlier for earlier, _ in node.next_functions]
@@ -38,6 +42,18 @@ def require_gradient(name: str, term: Tensor, generator: nn.Module) -> bool:
         "Compute it from step.prediction, without detach, NumPy or step.solutions(). "
         f"To log it only, set loss.{name}.weight=0."
     )
+
+
+def warn_of_untrained_weights(model: nn.Module, optimizers: Sequence[Optimizer]) -> None:
+    """Name the weights that get a gradient, but that no optimiser holds."""
+    held = {weight for optimizer in optimizers for weight in weights_of(optimizer)}
+    untrained = [n for n, w in model.named_parameters() if w.grad is not None and w not in held]
+    if untrained:
+        warnings.warn(
+            f"No optimiser holds {untrained[0]} ({len(untrained)} such weights), so it is not "
+            "trained. Put it in a network or a loss term before fit, or freeze it.",
+            stacklevel=1,
+        )
 
 
 def check_callbacks(trainer: Trainer, model: LightningModule) -> None:

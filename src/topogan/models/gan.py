@@ -16,13 +16,7 @@ from topogan.losses.adversarial import CriticTerms, needs_real_scores
 from topogan.models import arguments
 from topogan.models.base import DesignModel
 from topogan.networks.blocks import prepare_input
-from topogan.networks.building import (
-    build_network,
-    is_ready,
-    network_name,
-    plain_spec,
-    same_architecture,
-)
+from topogan.networks.building import Blueprint, build_network, is_ready, network_name
 from topogan.training.batch import Batch, StepBatches
 
 BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
@@ -32,6 +26,7 @@ BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 class DesignGAN(DesignModel):
     """Trains a generator against a critic (discriminator), or without one on its other terms."""
 
+    critic: nn.Module | None
     network_arguments = ("generator", "critic")
 
     def training_step(self, batches: StepBatches) -> Tensor | None:
@@ -40,14 +35,14 @@ class DesignGAN(DesignModel):
             with self.optimizing("critic") as optimizer:
                 optimizer.zero_grad()
                 for batch in update:
-                    loss = self.total_loss("critic", self.critic_losses(batch))
+                    loss = self.weigh_terms("critic", self.critic_losses(batch))
                     self.manual_backward(loss / len(update))
                 optimizer.step()
 
         with self.optimizing("generator") as optimizer:
             optimizer.zero_grad()
             for batch in batches.generator:
-                loss = self.total_loss("generator", self.generator_losses(batch))
+                loss = self.weigh_terms("generator", self.generator_losses(batch))
                 self.manual_backward(loss / len(batches.generator))
             optimizer.step()
 
@@ -132,7 +127,6 @@ class DesignGAN(DesignModel):
             adversarial=resolve_config("adversarial", adversarial, "wasserstein"),
         )
         self.critic_terms = CriticTerms(self.hparams["adversarial"])
-        self.critic: nn.Module | None = None
         self._build_critic(
             arguments.network("critic", "none" if critic is None else critic, "conv")
         )
@@ -154,30 +148,27 @@ class DesignGAN(DesignModel):
         if not is_ready(self.hparams["critic"]):
             self._build_critic(self.hparams["critic"])
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name == "critic" and hasattr(self, name) and value is not self.critic:
-            self._replace_critic(value)
-        super().__setattr__(name, value)
+    @property
+    def network_specs(self) -> dict[str, dict[str, Any]]:
+        return {**super().network_specs, "critic": self._critic_blueprint.spec_of(self.critic)}
 
-    def _replace_critic(self, critic: nn.Module | None) -> None:
-        """Keep `hparams` and `networks` true to a critic that the user puts in or takes out."""
-        if critic is None or self.critic is None or not same_architecture(self.critic, critic):
-            spec = {"name": None} if critic is None else {"network": critic}
-            self.update_hparams(critic=plain_spec(spec))
-        self.networks = [name for name in self.networks if name != "critic"]
-        self.networks[1:1] = [] if critic is None else ["critic"]
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "critic":  # a user may put one in, or take it out
+            self.networks = [network for network in self.networks if network != "critic"]
+            self.networks[1:1] = [] if value is None else ["critic"]
 
     def _build_critic(self, spec: Mapping[str, Any]) -> None:
+        critic, channels = None, sum(self.channel_counts) + 1
         if network_name(spec) is not None:
-            channels = sum(self.channel_counts) + 1
-            self.critic = critic = build_network("critic", spec, channels, self._dimensions)
-            self._built_layers |= set(critic.modules())
-            has_batch_norm = any(isinstance(layer, BATCH_NORMS) for layer in critic.modules())
-            if has_batch_norm and self.critic_terms.penalised:
-                warnings.warn(
-                    "The critic has batch norm, which makes each score depend on the whole batch, "
-                    "so the penalty no longer bounds a sample's own gradient. "
-                    "Prefer critic.norm=channel.",
-                    stacklevel=2,
-                )
-        self.update_hparams(critic=plain_spec(spec))
+            critic = build_network("critic", spec, channels, self._dimensions)
+        self.critic, self._critic_blueprint = critic, Blueprint(spec, critic)
+        self.update_hparams(critic=self._critic_blueprint.spec)
+        layers = set(critic.modules() if critic is not None else ())
+        self._built_layers |= layers
+        if self.critic_terms.penalised and any(isinstance(layer, BATCH_NORMS) for layer in layers):
+            warnings.warn(
+                "The critic has batch norm, which makes each score depend on the whole batch, so "
+                "the penalty no longer bounds a sample's own gradient. Prefer critic.norm=channel.",
+                stacklevel=2,
+            )

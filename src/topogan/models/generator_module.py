@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from contextvars import ContextVar
+from inspect import Parameter
 from multiprocessing import parent_process
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
 from topogan.configuration import merged, plain
@@ -16,14 +19,17 @@ from topogan.inference.training_range import dimensions_of
 from topogan.models import arguments
 from topogan.models.migration import add_weights_of_terms, missing_arguments
 from topogan.models.updates import AlternatingUpdates
-from topogan.networks.building import is_ready
-from topogan.networks.generator import Generator, with_network
-from topogan.networks.state import uncompiled
-from topogan.targets import without_imports
+from topogan.networks.building import is_ready, with_network
+from topogan.networks.generator import Generator, is_generator
+from topogan.networks.state import plain_keys, set_precision, uncompiled
+from topogan.targets import init_parameters, without_imports
 from topogan.training.averaging import EMA
 from topogan.training.data_module import DesignData
 from topogan.training.optimizers import Optimisation
 from topogan.training.schedules import set_base_rate
+
+# During `load_from_checkpoint`: the networks to take from the file, each with any ready module.
+networks_to_restore: ContextVar[Mapping[str, Any] | None] = ContextVar("networks", default=None)
 
 
 class GeneratorModule(AlternatingUpdates):
@@ -41,6 +47,7 @@ class GeneratorModule(AlternatingUpdates):
         self._built_layers: set[nn.Module] = set()  # any other was put in by the user
         self._may_rebuild = True  # until a trainer has set the model up
         self._loaded_steps = 0
+        self.averaged: Any = None
 
     def update_hparams(self, **settings: Any) -> None:
         """Put arguments in `hparams`, as plain data, for `load_from_checkpoint`."""
@@ -50,8 +57,15 @@ class GeneratorModule(AlternatingUpdates):
     def ema_generator(self) -> Any:
         """The generator that is validated and saved: the EMA, if there is one."""
         self._follow_generator()
-        has_ema = self.averaged is not None and self.averaged.n_averaged > 0
-        return self.averaged.module if has_ema else self.generator
+        if self.averaged is None or not self.averaged.n_averaged:
+            return self.generator
+        if isinstance(self.averaged, EMA):
+            self.averaged.copy_settings(self.generator)
+        return self.averaged.module
+
+    @property
+    def _validated(self) -> Any:
+        return self.ema_generator  # apart, for an older subclass may use that name itself
 
     @property
     def lr(self) -> float:
@@ -99,6 +113,11 @@ class GeneratorModule(AlternatingUpdates):
             self.build_for_data(data.description, training=stage == "fit")
         self._may_rebuild = False
         self._follow_generator()
+        if any(weight.is_complex() for weight in self.parameters()):
+            if self.trainer.precision in ("16-true", "bf16-true"):
+                raise InputError("this precision makes complex weights real.\nUse bf16-mixed.")
+            if self.trainer.precision == "64-true":
+                set_precision(self, torch.float64)
         # Lightning does this only after loading a checkpoint, which would round float64 away.
         self.trainer.precision_plugin.convert_module(self)
 
@@ -126,7 +145,7 @@ class GeneratorModule(AlternatingUpdates):
         self.rebuild_networks()
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "generator" and not isinstance(uncompiled(value), Generator):
+        if name == "generator" and not is_generator(value):
             self.generator.network = value  # a plain network goes inside the wrapper
         else:
             super().__setattr__(name, value)
@@ -134,26 +153,38 @@ class GeneratorModule(AlternatingUpdates):
             self._follow_generator()
 
     def _build_generator(self, spec: Mapping[str, Any]) -> None:
-        self.generator = Generator(spec, self.channel_counts[0], self._dimensions)
-        self._built_layers |= set(self.generator.modules())
+        if is_generator(network := spec.get("network")):  # whole, as from a predictor
+            self.generator = network.train()  # type: ignore[union-attr]
+        else:
+            self.generator = Generator(spec, self.channel_counts[0], self._dimensions)
+            self._built_layers |= set(self.generator.modules())
+        self.update_hparams(generator=self.generator.spec)
 
     def _follow_generator(self) -> None:
-        """If a layer of the generator has been replaced, update `hparams` and restart the EMA."""
+        """If a layer of the generator has been replaced, start its EMA again."""
         layers = set(map(uncompiled, self.generator.modules()))
         if layers == self._layers:
             return
-        self._layers, decay = layers, self.hparams["average_generator"]
-        self.update_hparams(generator=self.generator.spec)
-        self.averaged: Any = EMA(self.generator, decay) if decay else None
+        self._layers, self._optimisers_checked = layers, False
+        if decay := self.hparams["average_generator"]:
+            self.averaged = EMA(self.generator, decay)
         if self.hparams["compile"]:
             self.generator.network.compile()  # in place, which leaves the weights' names alone
 
+    @property
+    def network_specs(self) -> dict[str, dict[str, Any]]:
+        """What each network is now. `hparams` hold what it was built as."""
+        return {"generator": self.generator.spec}
+
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
-        self._follow_generator()
         checkpoint["topogan"] = {"version": VERSION}
+        ready = [kind for kind in self.network_specs if is_ready(self.hparams[kind])]
         hparams = {k: v for k, v in self.hparams.items() if not isinstance(v, nn.Module)}
-        checkpoint["hyper_parameters"] = plain(hparams, "hparams")
+        checkpoint["hyper_parameters"] = {
+            k: plain(hparams[k], k) for k in hparams if k not in ready
+        }
+        checkpoint["networks"] = plain(self.network_specs, "networks")
         if self.hparams["data"]:
             checkpoint["description"] = self._description()
 
@@ -167,6 +198,16 @@ class GeneratorModule(AlternatingUpdates):
             arguments.require_same_inputs(stored, self.hparams["data"], same_pose=True)
         if not stored:
             add_weights_of_terms(checkpoint, self)
+        for kind, network in (networks_to_restore.get() or {}).items():
+            spec = checkpoint.get("networks", self.network_specs)[kind]
+            if network is not None or spec != self.network_specs[kind]:
+                build = getattr(self, f"_build_{kind}")
+                build(spec if network is None else with_network(spec, network))
+        # One side may have gone through `torch.compile`, which renames weights.
+        names = plain_keys((name, name) for name in self.state_dict())
+        state = plain_keys(checkpoint["state_dict"].items())
+        if state.keys() != checkpoint["state_dict"].keys() or names.keys() != set(names.values()):
+            checkpoint["state_dict"] = {names.get(name, name): state[name] for name in state}
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, *given: Any, **options: Any) -> Self:
@@ -174,14 +215,21 @@ class GeneratorModule(AlternatingUpdates):
 
         Pass `generator=` and `critic=` again if the model was given ready networks.
         """
-        networks = {
-            kind: options.pop(kind)
-            for kind in cls.network_arguments
-            if isinstance(options.get(kind), nn.Module)
-        }
+        required = [
+            name for name, value in init_parameters(cls).items() if value is Parameter.empty
+        ]
+        networks: dict[str, nn.Module | None] = {}
+        for kind in cls.network_arguments:
+            is_module = isinstance(options.get(kind), nn.Module)
+            if kind not in options or (is_module and kind not in required):
+                networks[kind] = options.pop(kind, None)
         options = {"weights_only": True, **missing_arguments(checkpoint_path), **options}
-        with without_imports(), arguments.supplying(networks):
-            return super().load_from_checkpoint(checkpoint_path, *given, **options)
+        token = networks_to_restore.set(networks)
+        try:
+            with without_imports():
+                return super().load_from_checkpoint(checkpoint_path, *given, **options)
+        finally:
+            networks_to_restore.reset(token)
 
     def _description(self) -> dict[str, Any]:
         if not (data := self.hparams["data"]):

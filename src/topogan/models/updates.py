@@ -1,5 +1,6 @@
 """Manual optimisation of several networks: what an update needs beyond `backward` and `step`."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -12,7 +13,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from topogan.errors import InputError
-from topogan.models.checks import require_gradient, require_scalar
+from topogan.models.checks import require_gradient, require_scalar, warn_of_untrained_weights
 from topogan.models.loss_record import LossRecord
 from topogan.training.network_optimizer import NetworkOptimizer, load_state_in_float32, weights_of
 from topogan.training.optimizers import Optimisation
@@ -36,6 +37,7 @@ class AlternatingUpdates(LightningModule):
         self.listeners: list[Callable[[str, dict[str, Tensor]], None]] = []
         self._losses = LossRecord()
         self._connected: set[str] = set()  # terms that are known to reach the generator's weights
+        self._optimisers_checked = self._has_finished_a_step = False
 
     @contextmanager
     def optimizing(self, network: str) -> Iterator[NetworkOptimizer]:
@@ -51,7 +53,7 @@ class AlternatingUpdates(LightningModule):
                 stack.enter_context(strategy.block_backward_sync())
             yield NetworkOptimizer(wrapped, strategy, counts=network == self.networks[0])
 
-    def total_loss(self, network: str, terms: dict[str, Tensor]) -> Tensor:
+    def weigh_terms(self, network: str, terms: dict[str, Tensor]) -> Tensor:
         """Return the weighted sum of a network's loss terms, and record each for logging.
 
         A term that has no configured weight has the weight 1.
@@ -84,7 +86,7 @@ class AlternatingUpdates(LightningModule):
         with self.optimizing(network) as optimizer:
             optimizer.zero_grad()
             for batch in batches:
-                self.manual_backward(self.total_loss(network, losses(batch)) / len(batches))
+                self.manual_backward(self.weigh_terms(network, losses(batch)) / len(batches))
             optimizer.step()
 
     def finish_step(self) -> Tensor | None:
@@ -96,9 +98,21 @@ class AlternatingUpdates(LightningModule):
                 self.lr_scheduler_step(config.scheduler, None)
         if self._is_logged(self.global_step) or self.global_step % MOST_UNREAD == 0:
             self.require_finite_losses()
+        if not self._optimisers_checked:
+            warn_of_untrained_weights(self, self.trainer.optimizers)
+        self._optimisers_checked = self._has_finished_a_step = True
         means = self._losses.take_means()
         self.log_dict(means, batch_size=1)
         return means.get(f"{self.networks[0]}/loss")
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if not self._has_finished_a_step:
+            self._has_finished_a_step = True
+            warnings.warn(
+                "training_step did not call finish_step(), so no schedule, EMA or log advances. "
+                "The optimisation is manual: see DesignGAN.training_step.",
+                stacklevel=1,
+            )
 
     def require_finite_losses(self) -> None:
         """Wait for the device, and stop if a term has not been finite. All saving begins here."""
@@ -123,7 +137,7 @@ class AlternatingUpdates(LightningModule):
 
     def configure_optimizers(self) -> Any:
         configured = []
-        for network in self.networks:
+        for network in dict.fromkeys(self.networks):
             if network not in self.optimisation:
                 raise InputError(f"optimizer.{network} is missing.\nGive it a name and an lr.")
             settings = self.optimisation[network]
@@ -150,12 +164,13 @@ class AlternatingUpdates(LightningModule):
 
     def _optimizer_of(self, network: str) -> Optimizer:
         """Find a network's optimiser by its weights, for a subclass may make them in any order."""
-        held = [(optimizer, set(weights_of(optimizer))) for optimizer in self.trainer.optimizers]
-        for weight in getattr(self, network).parameters():
-            for optimizer, weights in held:
-                if weight in weights:
-                    return optimizer
-        raise InputError(f"no optimiser has the {network}'s weights.\nGive it one of its own.")
+        weights = set(getattr(self, network).parameters())
+        held = {optimizer: set(weights_of(optimizer)) for optimizer in self.trainer.optimizers}
+        # Networks may share layers, so it is the one with most of these weights and fewest others.
+        best = max(held, key=lambda key: (len(held[key] & weights), -len(held[key])))
+        if not held[best] & weights:
+            raise InputError(f"no optimiser has the {network}'s weights.\nGive it one of its own.")
+        return best
 
     def _is_logged(self, step: int) -> bool:
         every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]

@@ -1,19 +1,14 @@
 """Checking that a saved generator draws what its model validates."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-import numpy as np
 import torch
-from torch import nn
 
-from topogan import registry
-from topogan.data.examples import make_example
-from topogan.inference.training_range import dimensions_of
-from topogan.mechanics.problem import Problem
+from topogan.inference.probing import cantilever, evaluating
 from topogan.networks.generator import Generator
+from topogan.networks.state import set_precision, snapshot
 from topogan.training.batch import Batch
 from topogan.training.network_optimizer import HALVES
 
@@ -42,37 +37,13 @@ def warn_unless_reproduced(model: "DesignModel", load: Callable[[], Generator], 
 
 @torch.no_grad()
 def _largest_gap(model: "DesignModel", generator: Generator) -> float:
-    batch = _cantilever(model.hparams["data"]).to(model.device)
-    with _evaluating(model):
-        expected = model.draw(batch.to(torch.float64) if model.dtype == torch.float64 else batch)
-    with _evaluating(generator.to(model.device)):
+    problem, example = cantilever(model.hparams["data"])
+    dtype = torch.promote_types(model.dtype, torch.float32)  # type: ignore[arg-type]
+    batch = Batch.of([example], [problem]).to(model.device, dtype)
+    set_precision(generator := snapshot(generator), model.dtype)
+    with evaluating(model):
+        expected = model.draw(batch)
+    with evaluating(generator.to(model.device)):
         given = batch.inputs, batch.volume_fraction, batch.regions, batch.problems
         found = generator.draw(*given, seeds=[0]).sigmoid()
     return (found - expected).abs().max().item()
-
-
-def _cantilever(data: Mapping[str, Any]) -> Batch:
-    """Return one problem of the training data's grid, physics and encoding."""
-    dimensions, trained_on = dimensions_of(data), data["trained_on"]
-    physics = registry.lookup("physics", trained_on["physics"])(dimensions=dimensions)
-    grid = trained_on.get("grid", (8, 16, 24)[-dimensions:])
-    fixed = np.zeros((len(physics.components), *np.add(grid, 1)), dtype=bool)
-    loads = np.zeros(fixed.shape)
-    fixed[..., 0] = loads[-1, ..., -1, -1] = 1
-    problem = Problem(fixed, loads, 0.4, physics=physics)
-    return Batch.of([make_example(data["encoding"], problem, np.full(grid, 0.4))], [problem])
-
-
-@contextmanager
-def _evaluating(module: nn.Module) -> Iterator[None]:
-    """Use eval mode and a fixed seed, and then restore each layer's mode and the random state."""
-    modes = {layer: layer.training for layer in module.modules()}
-    device = next(module.parameters()).device
-    with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-        torch.default_generator.manual_seed(0)
-        try:
-            module.eval()
-            yield
-        finally:
-            for layer, training in modes.items():
-                layer.training = training

@@ -6,14 +6,18 @@ Files cannot hold a module, so there `network` is only the name of its class.
 
 import inspect
 from collections.abc import Mapping
+from inspect import Parameter
 from typing import Any
 
 from torch import nn
 
 from topogan import registry
 from topogan.errors import InputError, naming
-from topogan.networks.state import shapes_of, uncompiled
-from topogan.targets import construct, instantiate_nested, resolve_class
+from topogan.networks.state import plain_keys, settings_of, shapes_of, uncompiled
+from topogan.targets import construct, init_parameters, instantiate_nested, resolve_class
+
+# The keys of a generator's spec that are for its wrapper, and not for the network inside.
+WRAPPER_KEYS = ("noise", "noise_grid", "styles", "volume_layer", "sampler")
 
 
 def build_network(kind: str, spec: Mapping[str, Any], in_channels: int, dimensions: int) -> Any:
@@ -51,10 +55,38 @@ def network_name(spec: Mapping[str, Any]) -> str | None:
     return spec.get("_target_") or spec.get("name", spec.get("network"))
 
 
-def same_architecture(first: nn.Module, second: nn.Module) -> bool:
-    """Whether two networks have the same class and weights of the same shapes."""
-    same_class = type(uncompiled(first)) is type(uncompiled(second))
-    return same_class and shapes_of(first) == shapes_of(second)
+class Blueprint:
+    """A spec and the layers that were built from it, to tell later whether it still holds."""
+
+    def __init__(self, spec: Mapping[str, Any], network: nn.Module | None) -> None:
+        self.spec, self.layers = plain_spec(spec), _layers_of(network)
+
+    def spec_of(self, network: nn.Module | None) -> dict[str, Any]:
+        """Return the spec to store: this one, unless a layer has been replaced by another kind."""
+        layers = _layers_of(network)
+        if layers.keys() == self.layers.keys() and all(
+            _same_layer(layer, self.layers[name]) for name, layer in layers.items()
+        ):
+            return self.spec
+        return {"name": None} if network is None else plain_spec(with_network(self.spec, network))
+
+
+def with_network(spec: Mapping[str, Any], network: nn.Module) -> dict[str, Any]:
+    """Return the spec with a ready network in place of the one that it names."""
+    return {key: spec[key] for key in WRAPPER_KEYS if key in spec} | {"network": network}
+
+
+def _layers_of(network: nn.Module | None) -> dict[str, nn.Module]:
+    layers = () if network is None else network.named_modules()
+    named = plain_keys((f"{name}.".lstrip("."), layer) for name, layer in layers)
+    return {name: uncompiled(layer) for name, layer in named.items()}
+
+
+def _same_layer(new: nn.Module, old: nn.Module) -> bool:
+    if new is old:
+        return True
+    alike = type(new) is type(old) and settings_of(new) == settings_of(old)
+    return alike and shapes_of(new) == shapes_of(old)
 
 
 def _build_registered(kind: str, spec: Mapping[str, Any], in_channels: int, dimensions: int) -> Any:
@@ -77,10 +109,10 @@ def _build_target(kind: str, spec: Mapping[str, Any], in_channels: int, dimensio
     registry.names(kind)  # imports the package's own networks, and installed plugins
     cls = resolve_class(spec["_target_"], nn.Module)
     options = {key: value for key, value in spec.items() if key not in ("_target_", "name")}
-    parameters = inspect.signature(cls).parameters
+    parameters = init_parameters(cls)
     from_data = {"in_channels": in_channels, "dimensions": dimensions}
     from_data = {key: value for key, value in from_data.items() if key in parameters}
-    required = [name for name, p in parameters.items() if p.default is p.empty]
-    if "in_channels" not in parameters and required[:1] and required[0] not in ("args", "kwargs"):
-        from_data = {required[0]: in_channels, **from_data}  # it may be called `channels`
+    if "in_channels" not in parameters:  # then the first argument, if that is required
+        first = list(parameters.items())[:1]
+        from_data |= {name: in_channels for name, default in first if default is Parameter.empty}
     return construct(cls, from_data | instantiate_nested(options, nn.Module))

@@ -5,6 +5,7 @@ Training, validation, the model file and the predictor all call `Generator.draw`
 
 import inspect
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,16 +14,15 @@ from torch import Tensor, nn
 
 from topogan import registry
 from topogan.batched.problems import Problems, as_tensors
+from topogan.compat.wrappers import adopt_wrapper
 from topogan.errors import InputError
 from topogan.mechanics.problem import Problem
 from topogan.networks.blocks import prepare_input
-from topogan.networks.building import build_network, network_name, plain_spec, same_architecture
+from topogan.networks.building import WRAPPER_KEYS, Blueprint, build_network, network_name
 from topogan.networks.constraints import project_to_constraints
 from topogan.networks.noise import Noise
 from topogan.networks.state import uncompiled
-
-# The keys of a spec that are the wrapper's. All others describe the network inside it.
-WRAPPER_KEYS = ("noise", "noise_grid", "styles", "volume_layer", "sampler")
+from topogan.targets import init_parameters
 
 
 class Generator(nn.Module):
@@ -42,7 +42,7 @@ class Generator(nn.Module):
 
     def __init__(self, spec: Mapping[str, Any], in_channels: int, dimensions: int = 2) -> None:
         super().__init__()
-        self.spec, self.in_channels, self.dimensions = plain_spec(spec), in_channels, dimensions
+        self.in_channels, self.dimensions = in_channels, dimensions
         self.noise: int = spec.get("noise", 0)
         self.volume_layer: bool = spec.get("volume_layer", False)
         self.sampler: Mapping[str, Any] | None = spec.get("sampler")
@@ -56,6 +56,18 @@ class Generator(nn.Module):
         in_channels += 2 if self.sampler else self.noise
         options = {key: value for key, value in spec.items() if key not in WRAPPER_KEYS}
         self.network = build_network("generator", options, in_channels, dimensions)
+        self._blueprint = Blueprint(spec, self.network)
+        if "_target_" in spec:
+            for key in init_parameters(type(self.network)).keys() & WRAPPER_KEYS:
+                if spec.get(key):
+                    raise InputError(f"generator.{key} is topogan's.\nRename the class's argument.")
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        """What a model file says of this generator. It follows a network that is replaced."""
+        spec = self._blueprint.spec_of(self.network)
+        changed = self.volume_layer != spec.get("volume_layer", False)
+        return {**spec, "volume_layer": self.volume_layer} if changed else spec
 
     def draw(
         self,
@@ -149,9 +161,10 @@ class Generator(nn.Module):
 
     def asks_for(self, argument: str) -> bool:
         """Whether the network's `forward` has a parameter of that name, after its inputs."""
-        forward = uncompiled(self.network).forward  # TorchScript's has no signature
-        parameters = inspect.signature(forward).parameters if inspect.ismethod(forward) else {}
-        return argument in list(parameters)[1:]
+        with suppress(ValueError):  # TorchScript's has no signature
+            forward = uncompiled(self.network).forward
+            return argument in list(inspect.signature(forward).parameters)[1:]
+        return False
 
     def random_noise(self, like: Tensor) -> Tensor:
         """Return noise for a batch of that size and grid, from torch's global stream."""
@@ -160,13 +173,6 @@ class Generator(nn.Module):
     def seeded_noise(self, seed: int, shape: tuple[int, ...]) -> Tensor:
         """Return noise for one sample, the same on every device."""
         return self.noise_source(1, shape, torch.device("cpu"), seed)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # The spec goes into the model file, so it must follow a network that is replaced.
-        replaces = name == "network" and hasattr(self, name)
-        if replaces and not same_architecture(self.network, value):
-            self.spec = plain_spec(with_network(self.spec, value))
-        super().__setattr__(name, value)
 
     def _run_network(
         self, channels: list[Tensor], volume_fraction: Tensor, regions: Tensor, context: dict
@@ -182,6 +188,8 @@ class Generator(nn.Module):
         return project_to_constraints(logits.to(regions.dtype), regions, budget)
 
 
-def with_network(spec: Mapping[str, Any], network: nn.Module) -> dict[str, Any]:
-    """Return the spec with a ready network in place of the one that it names."""
-    return {key: spec[key] for key in WRAPPER_KEYS if key in spec} | {"network": network}
+def is_generator(module: Any) -> bool:
+    """Whether a module is a whole generator, rather than a network to go inside one."""
+    if not isinstance(module, nn.Module):
+        return False
+    return isinstance(uncompiled(module), Generator) or adopt_wrapper(module, Generator)

@@ -30,12 +30,38 @@ def shapes_of(network: nn.Module) -> dict[str, torch.Size | None]:
     }
 
 
+def settings_of(layer: nn.Module) -> dict[str, Any]:
+    """Return a layer's public attributes that are numbers or text, or tuples of numbers."""
+
+    def is_plain(value: Any) -> bool:
+        items = value if isinstance(value, tuple) else [value]
+        return all(isinstance(item, int | float | str) for item in items)
+
+    attributes = vars(layer).items()
+    return {k: v for k, v in attributes if is_plain(v) and k[0] != "_" and k != "training"}
+
+
+def set_precision(network: nn.Module, dtype: Any) -> None:
+    """Convert real weights to `dtype`, and complex ones too, which `Module.double` passes over."""
+    for weight in (*network.parameters(), *network.buffers()):
+        if weight.is_floating_point():
+            weight.data = weight.data.to(dtype)
+        elif weight.is_complex():
+            weight.data = weight.data.to(torch.promote_types(dtype, torch.complex64))
+
+
+def clone(network: Network) -> Network:
+    """Return a deep copy, also of a network with pruning or `weight_norm`."""
+    attributes = [value for layer in network.modules() for value in vars(layer).values()]
+    # Such a layer's weight is the result of a product, which `deepcopy` refuses.
+    detached = {id(value): value.detach().clone() for value in attributes if torch.is_tensor(value)}
+    with torch.no_grad():
+        return deepcopy(network, detached)
+
+
 def snapshot(network: Network) -> Network:
     """Return an independent copy in eval mode, with any pruning made permanent."""
-    attributes = [value for layer in network.modules() for value in vars(layer).values()]
-    # A pruned layer's weight is the result of a product, which `deepcopy` refuses.
-    detached = {id(value): value.detach().clone() for value in attributes if torch.is_tensor(value)}
-    copy = deepcopy(uncompiled(network), detached)
+    copy = clone(uncompiled(network))
     for layer in filter(prune.is_pruned, copy.modules()):
         for name, _ in list(layer.named_parameters(recurse=False)):
             if name.endswith("_orig"):

@@ -1,7 +1,7 @@
 """Building the data module and the model of a design run from its configuration."""
 
 from collections.abc import Collection, Mapping
-from inspect import Parameter, signature
+from inspect import Parameter
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from topogan.models.base import DesignModel
 from topogan.models.gan import DesignGAN
 from topogan.runs.keys import RUN_KEYS
 from topogan.runs.start_from import load_initial_weights
-from topogan.targets import resolve_class
+from topogan.targets import init_parameters, resolve_class
 from topogan.training.data_module import DesignData
 
 # The top-level keys that a design run reads itself. Any other is an argument of the model.
@@ -46,7 +46,7 @@ def prepare_config(config: dict[str, Any]) -> dict[str, Any]:
 def design_keys(config: Mapping[str, Any]) -> list[str]:
     """The keys that a design run reads, with those of its model."""
     cls, _, options = _chosen_model(config)
-    arguments = [key for key in _parameters(cls) if key not in options and key != "critic"]
+    arguments = [key for key in init_parameters(cls) if key not in options and key != "critic"]
     # These groups have a default option, whether or not the model takes them.
     groups = ["generator", "adversarial", "loss", "optimizer"]
     groups += ["critic.name" if flattened(config).get("critic.name", "") is None else "critic"]
@@ -72,8 +72,8 @@ def build_model(
     `typed` are the top-level keys on the command line, which the model must not ignore.
     """
     cls, name, options = _chosen_model(config)
-    parameters = _parameters(cls)
-    for key in _parameters(DesignGAN):
+    parameters = init_parameters(cls)
+    for key in init_parameters(DesignGAN):
         if key in typed and key not in parameters and key != "data":
             raise InputError(f"model {name} has no use for {key}.\nLeave it out.")
     for key in options:
@@ -118,14 +118,3 @@ def _chosen_model(config: Mapping[str, Any]) -> tuple[type[DesignModel], str, di
     with naming("model"):
         cls = resolve_class(target, DesignModel) if target else registry.lookup("model", name)
     return cls, target or name, options
-
-
-def _parameters(cls: type) -> dict[str, Any]:
-    """A class's parameters with their defaults, and its bases' as far as `**options` hands on."""
-    defaults: dict[str, Any] = {}
-    for base in (base for base in cls.__mro__ if "__init__" in vars(base)):
-        parameters = signature(base).parameters.values()
-        defaults = {p.name: p.default for p in parameters if p.kind != p.VAR_KEYWORD} | defaults
-        if not any(p.kind == p.VAR_KEYWORD for p in parameters):
-            break
-    return defaults

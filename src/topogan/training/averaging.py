@@ -7,18 +7,30 @@ from torch import nn
 from torch.optim.swa_utils import AveragedModel
 
 from topogan.errors import InputError
-from topogan.networks.state import EXTRA_STATE, plain_keys
+from topogan.networks.state import EXTRA_STATE, clone, plain_keys, settings_of, uncompiled
 
 
 class EMA(AveragedModel):
     """torch's `AveragedModel`, but without waiting for the device at every update."""
 
     def __init__(self, network: nn.Module, decay: float) -> None:
-        super().__init__(network)
+        if any(map(nn.parameter.is_lazy, network.state_dict().values())):
+            raise InputError(
+                "the generator has lazy layers, which its EMA cannot copy.\n"
+                "Run the network once before you pass it, or set average_generator=null."
+            )
+        with torch.no_grad():
+            super().__init__(clone(network))
         self.decay = decay
         self.requires_grad_(False)
         keys = (key.rpartition(".") for key in network.state_dict())
         self._stateful = [layer for layer, _, name in keys if name == EXTRA_STATE]
+
+    def copy_settings(self, model: nn.Module) -> None:
+        """Take over plain attributes, such as a temperature that a callback anneals."""
+        copies, layers = (dict.fromkeys(map(uncompiled, m.modules())) for m in (self.module, model))
+        for copy, layer in zip(copies, layers, strict=False):
+            vars(copy).update(settings_of(layer))
 
     @torch.no_grad()
     def update_parameters(self, model: nn.Module) -> None:

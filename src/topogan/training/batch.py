@@ -12,7 +12,7 @@ from torch import Tensor
 
 from topogan.batched.encodings import encode, stacked
 from topogan.batched.problems import Problems
-from topogan.data.examples import Example, make_example
+from topogan.data.examples import Example
 from topogan.mechanics.problem import Problem
 from topogan.networks.blocks import channels_last
 
@@ -120,33 +120,22 @@ class _Repeated(Sequence[Problem]):
 
 
 class UnencodedBatch(Batch):
-    """Fresh problems, which are encoded on the device that they are sent to.
-
-    If a hook reads their channels before that, they are encoded on the host instead.
-    """
+    """Fresh problems on their way to the device, where their encoding's solve is done."""
 
     stacked: Problems
 
     def __init__(self, problems: Sequence[Problem], encoding: Mapping[str, Any]) -> None:
-        self.problems, self.stacked, self.encoding = problems, Problems.of(problems), encoding
-        self.regions = self.stacked.regions[:, None].float()
-        self.volume_fraction, self.reference = self.stacked.volume_fraction.float(), None
+        stack, self.encoding = Problems.of(problems), encoding
+        regions, budgets = stack.regions[:, None].float(), stack.volume_fraction.float()
+        nothing = torch.empty(len(problems), 0, *stack.shape)
+        super().__init__(problems, nothing, nothing, regions, budgets, None, stack)
 
-    def __getattr__(self, name: str) -> Tensor:
-        if name not in ("inputs", "conditions"):
-            raise AttributeError(name)
-        encoded = Batch.of([make_example(self.encoding, p, None) for p in self.problems], [])
-        vars(self).setdefault("inputs", encoded.inputs)
-        vars(self).setdefault("conditions", encoded.conditions)
-        return vars(self)[name]
-
-    def to(self, *where: Any, **how: Any) -> Self:
+    def to(self, *where: Any, **how: Any) -> Any:
+        """Return an encoded batch. Doing this here leaves Lightning's transfer hooks to the user."""
         moved = super().to(*where, **how)
-        if not {"inputs", "conditions"} <= vars(moved).keys():
-            planes = encode(self.encoding, moved.stacked)
-            for name, part in zip(("inputs", "conditions"), planes, strict=True):
-                vars(moved).setdefault(name, stacked(part, moved.stacked).to(moved.regions))
-        return moved
+        stack, regions = moved.stacked, moved.regions
+        inputs, conditions = (stacked(p, stack).to(regions) for p in encode(self.encoding, stack))
+        return Batch(self.problems, inputs, conditions, regions, moved.volume_fraction, None, stack)
 
 
 class StepBatches(NamedTuple):

@@ -55,6 +55,8 @@ class DesignData(LightningDataModule):
         batched: Solve and encode in batches on a CPU too, as is done on a GPU.
     """
 
+    encodes_on_device = True  # whether fresh problems may wait for the device to encode them
+
     def __init__(
         self,
         path: str | Path | Dataset,
@@ -228,6 +230,9 @@ class DesignData(LightningDataModule):
     @property
     def _encodes_on_device(self) -> bool:
         if not (self.trainer and self._batched) or self.hparams["fresh_from"] is None:
+            return False
+        parts = (self, self.trainer.lightning_module)
+        if not all(getattr(part, "encodes_on_device", True) for part in parts):
             return False
         physics = self.dataset[0].problem.physics
         return can_encode(self.examples.encoding, physics, float64_device(self._device))
