@@ -210,3 +210,13 @@ for kind, name in names.items():
 print([registry.lookup(kind, name) is print for kind, name in names.items()])
 """
     assert python("-c", script).strip() == "[True, True, True]"
+
+
+def test_a_model_that_brings_its_own_network_is_judged(train_tiny):
+    @tg.register("model", "mine")
+    class Mine(DesignModel):
+        def __init__(self, data, **options):
+            super().__init__(data=data, **options)
+            self.generator = nn.Conv2d(data.in_channels, 1, 1)
+
+    assert train_tiny("model.name=mine", "evaluate=true").metrics["test/compliance_error"] > 0

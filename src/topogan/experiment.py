@@ -35,8 +35,8 @@ def train_task(job: PlainJob, callbacks: list[Callback]) -> dict[str, float]:
     metrics = fit(model, data, callbacks, config, folder)
 
     if config["evaluate"] and "test" in dataset.counts:
-        device = building.report_device(config, model)
-        metrics |= judge(folder, dataset, folder / "report", **device)
+        options = building.predictor_options(config, model)
+        metrics |= judge(folder, dataset, folder / "report", **options)
     elif (folder / "report").exists():
         warn(f"{folder / 'report'} may be of an earlier model.")
     return metrics

@@ -59,3 +59,8 @@ def test_a_search_maximises_and_ranks_a_diverged_trial_last(cli, tiny_data):
     assert found["best_value"] == max(scores.values())
     ranked = [line.split()[-2] for line in printed.splitlines() if line.startswith("| ")][-4:]
     assert ranked == sorted(scores, key=lambda n: -scores[n])
+
+
+def test_maximising_the_default_monitor_is_warned_of(train_tiny, capsys):
+    train_tiny("monitor_mode=max")
+    assert "less of val/compliance_error is better" in capsys.readouterr().err

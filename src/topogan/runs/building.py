@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import LightningModule
 
 from topogan import registry
 from topogan.batched.engine import engine_for
@@ -17,6 +16,8 @@ from topogan.formats.run_folder import RunFolder
 from topogan.inference.shipped import FILES
 from topogan.models.base import DesignModel
 from topogan.models.gan import DesignGAN
+from topogan.networks.building import is_ready
+from topogan.networks.state import snapshot
 from topogan.runs.keys import RUN_KEYS
 from topogan.runs.start_from import load_initial_weights
 from topogan.targets import init_parameters, resolve_class
@@ -102,13 +103,19 @@ def build_model(
     return model
 
 
-def report_device(config: Mapping[str, Any], model: LightningModule) -> dict[str, Any]:
-    """`device` and `batched` for the report. By default it is made where the model trained."""
+def predictor_options(config: Mapping[str, Any], model: DesignModel) -> dict[str, Any]:
+    """Return `load_predictor`'s options for the report. It runs where the model trained."""
     try:
         trained_on = str(model.trainer.strategy.root_device)
     except RuntimeError:  # an earlier process has done all the training
         trained_on = "cpu" if config["trainer"].get("accelerator") == "cpu" else "auto"
-    return {"device": config.get("device") or trained_on, "batched": config.get("batched", False)}
+    options = {
+        "device": config.get("device") or trained_on,
+        "batched": config.get("batched", False),
+    }
+    if is_ready(model.generator.spec):  # a subclass's own, which the file cannot build
+        options["generator"] = snapshot(model.generator.network)
+    return options
 
 
 def _chosen_model(config: Mapping[str, Any]) -> tuple[type[DesignModel], str, dict[str, Any]]:

@@ -123,6 +123,8 @@ class Checkpoints(Callback):
                 f"monitor is minimised, but more of {monitor} is better.\n"
                 "Set monitor_mode=max, or use monitor=val/wasted_draws."
             )
+        if mode == "max" and monitor == "val/compliance_error":  # the default, so perhaps forgotten
+            warn(f"monitor_mode is max, but less of {monitor} is better. Set monitor too.")
         self.folder, self.monitor, self.rules = folder, monitor, rules
         self.kept, self.is_better = set(kept), operator.lt if mode == "min" else operator.gt
         self.best: dict[str, float] = {}  # the validation metrics of the saved model

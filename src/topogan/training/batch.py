@@ -131,7 +131,7 @@ class UnencodedBatch(Batch):
         super().__init__(problems, nothing, nothing, regions, budgets, None, stack)
 
     def to(self, *where: Any, **how: Any) -> Any:
-        """Return an encoded batch. Doing this here leaves Lightning's transfer hooks to the user."""
+        """Return an encoded batch. This leaves Lightning's transfer hooks to the user."""
         moved = super().to(*where, **how)
         stack, regions = moved.stacked, moved.regions
         inputs, conditions = (stacked(p, stack).to(regions) for p in encode(self.encoding, stack))
