@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -26,6 +27,11 @@ def tiny(tiny_data):
     return (*quiet, f"data.path={tiny_data.path}")
 
 
+def hear_ctrl_c():
+    """A shell's background job ignores SIGINT, and its children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.fixture
 def started(tmp_path):
     """Starts `topogan` in a process group of its own, which is ended after the test."""
@@ -36,7 +42,9 @@ def started(tmp_path):
         log = tmp_path / f"output{len(processes)}.txt"
         with log.open("w") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            process = subprocess.Popen(command, cwd=tmp_path, start_new_session=True, **streams)
+            process = subprocess.Popen(
+                command, cwd=tmp_path, start_new_session=True, preexec_fn=hear_ctrl_c, **streams
+            )
         process.output = log.read_text
         processes.append(process)
         return process
