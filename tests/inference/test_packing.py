@@ -55,3 +55,5 @@ def test_an_edit_through_data_is_seen():
         before = layer(x)
         layer.weight.data.copy_(layer.weight.flip(0))
         torch.testing.assert_close(layer(x), before.flip(1))
+        layer.weight.data.neg_()
+        torch.testing.assert_close(layer(x), -before.flip(1))

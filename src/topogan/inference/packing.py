@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-# For each layer, the weights that were packed, and their packed forms by the input's shape.
+from topogan.mechanics.compiled import compiled
+
+# For each layer, a checksum of its weights, and their packed forms by the input's shape.
 # They are kept outside the layer, because a packed tensor can be neither copied nor saved.
-_PACKED: WeakKeyDictionary[nn.Module, tuple[np.ndarray, dict[torch.Size, Tensor]]] = (
-    WeakKeyDictionary()
-)
+_PACKED: WeakKeyDictionary[nn.Module, tuple[int, dict[torch.Size, Tensor]]] = WeakKeyDictionary()
 SHAPES_KEPT = 4
 
 
@@ -25,18 +25,26 @@ class PackedConv2d(nn.Conv2d):
         if torch.is_grad_enabled() or not plain:
             return super().forward(x)
         geometry = (self.padding, self.stride, self.dilation, self.groups)
-        values = weight.detach().numpy()
-        # Compared by value, for torch does not count an edit through `weight.data`.
-        if self not in _PACKED or not np.array_equal(_PACKED[self][0], values):
-            _PACKED[self] = values.copy(order="K"), {}
-        source, kept = _PACKED[self]
+        # By value, for torch does not count an edit through `weight.data`.
+        checksum = _checksum(weight.detach().numpy().ravel("K").view(np.uint32))
+        packed_from, kept = _PACKED.get(self, (None, {}))
+        kept = kept if packed_from == checksum else {}
         # The best layout depends on the input's shape, and oneDNN is very slow to undo another.
         if (packed := kept.get(x.shape)) is None:
             packed = torch.ops.mkldnn._reorder_convolution_weight(weight, *geometry, x.shape)
-            _PACKED[self] = source, dict([*kept.items(), (x.shape, packed)][-SHAPES_KEPT:])
+            _PACKED[self] = checksum, dict([*kept.items(), (x.shape, packed)][-SHAPES_KEPT:])
         return torch.ops.mkldnn._convolution_pointwise(
             x, packed, self.bias, *geometry, "none", [], ""
         )
+
+
+@compiled
+def _checksum(words: np.ndarray) -> int:
+    """Weigh each word by its place, so that a flip or a permutation shows too."""
+    total = np.uint64(0)
+    for index in range(len(words)):
+        total += np.uint64(words[index]) * np.uint64(np.uint32(index + 1))
+    return int(total)
 
 
 def pack_convolutions(network: nn.Module) -> None:
