@@ -109,6 +109,7 @@ def test_a_released_module_path_gives_the_module_itself(old):
     assert module is sys.modules[module.__name__]
 
 
+@pytest.mark.slow
 def test_what_the_released_manual_named_is_where_it_was(python):
     script = """
 from hydra.utils import get_class

@@ -74,6 +74,7 @@ def test_designs_that_cannot_be_paired_are_refused(judged, names, shape, overrid
     assert complaint in said
 
 
+@pytest.mark.slow
 def test_a_sweeps_table_is_written_and_its_runs_judged_on_other_data(cli, tiny_data):
     quiet = ("debug=fast", "logger=csv", "callbacks=none", "evaluate=false")
     sweep = ("-m", "seed=0,1", "+model.n_critic=1", "hydra.sweep.dir=s")

@@ -43,6 +43,7 @@ def test_both_designers_print_the_compliance_in_black_and_white(cli):
     ("experiment", "problem"),
     [("null", "mbb"), pytest.param("heat_sink", "heat_sink", marks=pytest.mark.slow)],
 )
+@pytest.mark.slow
 def test_the_whole_path_from_nothing_to_a_design(cli, experiment, problem):
     chosen = [] if experiment == "null" else [f"experiment={experiment}"]
     status, printed, _ = cli("train", *chosen, "debug=fast", "logger=csv", "hydra.run.dir=run")

@@ -9,9 +9,12 @@ from lightning.pytorch.callbacks import ModelCheckpoint
 import topogan as tg
 from topogan.errors import InputError, TopoganError
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:.*(many workers|LeafSpec|logging interval|pre-optimization|dirpath)"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings(
+        "ignore:.*(many workers|LeafSpec|logging interval|pre-optimization|dirpath)"
+    ),
+]
 STYLED = ("generator.noise=2", "generator.noise_grid=[1,3]", "generator.styles=2")
 
 

@@ -13,6 +13,8 @@ import topogan as tg
 from topogan.cli.verbs import train
 from topogan.inference.checkpoint_file import read_checkpoint
 
+pytestmark = pytest.mark.slow
+
 CALLBACKS = "lightning.pytorch.callbacks"
 EMA = f"+callbacks.ema={{_target_:{CALLBACKS}.EMAWeightAveraging,decay:0.9}}"
 

@@ -10,6 +10,8 @@ import topogan as tg
 from topogan.errors import InputError, TopoganError
 from topogan.inference.checkpoint_file import read_checkpoint
 
+pytestmark = pytest.mark.slow
+
 # An epoch is four batches and a step takes three, so steps 3 and 5 end in mid-epoch.
 SEVEN = ("trainer.max_steps=7", "trainer.val_check_interval=4", "trainer.log_every_n_steps=2")
 
@@ -24,7 +26,6 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("stops", [(3, 5), (4,)], ids=["between validations", "at a validation"])
 def test_a_stopped_run_ends_as_one_never_stopped(train_tiny, probes, tmp_path, workers, stops):
@@ -48,7 +49,6 @@ def test_a_stopped_run_ends_as_one_never_stopped(train_tiny, probes, tmp_path, w
     assert [row["step"] for row in probes.metrics_rows(tmp_path)] == [2, 4, 6, 7]
 
 
-@pytest.mark.slow
 def test_a_stopped_flow_ends_as_one_never_stopped(train_tiny, probes, tmp_path):
     same = (*SEVEN, "model=flow", "model.steps=2", "average_generator=0.9", "pose=augment")
     whole = train_tiny(*same)
@@ -59,7 +59,6 @@ def test_a_stopped_flow_ends_as_one_never_stopped(train_tiny, probes, tmp_path):
     probes.assert_identical(probes.weights(tmp_path), probes.weights(whole.folder))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("minutes", "saved"), [(10, 4), (0, 5)])
 def test_a_crash_goes_back_to_the_last_checkpoint(train_tiny, probes, tmp_path, minutes, saved):
     same = (*SEVEN, *probes.STATEFUL, "trainer.log_every_n_steps=1")
@@ -73,7 +72,6 @@ def test_a_crash_goes_back_to_the_last_checkpoint(train_tiny, probes, tmp_path, 
     assert probes.metrics_rows(tmp_path) == probes.metrics_rows(whole.folder)
 
 
-@pytest.mark.slow
 def test_a_table_task_resumes_exactly_too(probes, tmp_path):
     same = ("experiment=penalized_regression", "debug=fast", "logger=csv", "callbacks=none", *SEVEN)
     whole = tg.train(*same, f"hydra.run.dir={tmp_path / 'whole'}")
@@ -159,7 +157,6 @@ def test_a_model_without_its_run_is_not_overwritten(train_tiny, tmp_path):
         tg.train(f"resume={tmp_path}")
 
 
-@pytest.mark.slow
 def test_two_processes_cannot_share_a_folder(train_tiny, tmp_path):
     with FileLock(tmp_path / ".lock"), pytest.raises(TopoganError, match="another process"):
         train_tiny(f"hydra.run.dir={tmp_path}")

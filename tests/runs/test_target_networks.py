@@ -63,6 +63,8 @@ MY_NETS = """
 import topogan as tg
 from torch import nn
 
+pytestmark = pytest.mark.slow
+
 
 class MyNet(nn.Conv2d):
     def __init__(self, in_channels, width=3):
@@ -109,7 +111,6 @@ def test_a_resumed_run_may_add_a_metric(train_tiny, my_nets):
     ]
 
 
-@pytest.mark.slow
 def test_every_rank_builds_the_target(train_tiny, my_nets, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo" if sys.platform == "linux" else "lo0")
     run = train_tiny(TARGET, "trainer.devices=2", "trainer.accelerator=cpu")
