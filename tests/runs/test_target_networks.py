@@ -9,6 +9,8 @@ from topogan import registry
 from topogan.cli.job import Job
 from topogan.formats.run_folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 TARGET = "+generator._target_=my_nets.MyNet"
 WRAPPER = {"noise": 0, "noise_grid": None, "styles": 0, "volume_layer": False}
 GLOBAL = "# @package _global_\n"
@@ -62,8 +64,6 @@ def test_the_critics_options(option):
 MY_NETS = """
 import topogan as tg
 from torch import nn
-
-pytestmark = pytest.mark.slow
 
 
 class MyNet(nn.Conv2d):
