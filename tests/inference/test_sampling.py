@@ -176,13 +176,12 @@ def test_the_command_writes_a_set_and_replaces_only_its_own_files(predict, cli):
 
 
 def test_a_failed_write_leaves_the_earlier_set(noisy, cantilever, tmp_path, monkeypatch):
-    def full(folder, design, details):
-        folder.mkdir(parents=True)
+    def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "sample_1").mkdir()
     (tmp_path / "sample_1/summary.json").write_text('{"rank": 1}')
-    monkeypatch.setattr(sample_folders, "write_design", full)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", full)
     with pytest.raises(TopoganError, match="No space left"):
         sample_folders.write_samples(tmp_path, noisy.sample(cantilever(), 2), {})
     assert (listing(tmp_path), listing(tmp_path / "sample_1")) == (["sample_1"], ["summary.json"])

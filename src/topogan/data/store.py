@@ -211,7 +211,8 @@ def write_dataset(
     columns: dict[str, list] = {name: [] for name in types | arrays}  # of an array, the lengths
     records = map(_to_record, _require_dimensions(dimensions, chain(first, samples)))
     # The layout of HDF5 1.10 is the first with checksums on all of its indexes.
-    options = {"locking": False, "libver": ("v110", "v110")}
+    # With a chunk cache, a full disk fails a write while a dataset closes, and HDF5 then crashes.
+    options = {"locking": False, "libver": ("v110", "v110"), "rdcc_nbytes": 0}
     with replacing(path) as draft, h5py.File(draft, "w", **options) as file:
         file.attrs.update(format=FORMAT, version=VERSIONS[dimensions])
         texts = {"identity": uuid.uuid4().hex, "settings": json.dumps(settings), "made_by": made_by}

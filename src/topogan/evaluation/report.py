@@ -19,7 +19,7 @@ from topogan.evaluation.draws import CANNOT_VARY, VarietySection
 from topogan.evaluation.scoring import FAILED_ERROR
 from topogan.evaluation.statistics import STATISTICS, format_rows, seconds_to_reach, summarise
 from topogan.evaluation.variety import COMPARED
-from topogan.files import write_json, write_text
+from topogan.files import together, write_json, write_text
 from topogan.formats.tables import as_text
 from topogan.mechanics.optimize.engine import ONE_BY_ONE
 from topogan.mechanics.problem import Problem
@@ -140,6 +140,7 @@ class Report:
             metrics |= {"distinct_designs": variety["distinct"], "idle_rate": variety["idle"]}
         return metrics
 
+    @together()
     def write(self, folder: str | Path) -> Path:
         """Write `report.json`, `problems.csv` and `report.html`, and return the page's path."""
         folder = Path(folder)

@@ -7,11 +7,12 @@ from typing import Any
 import yaml
 
 import topogan
-from topogan.files import write_json, write_text
+from topogan.files import together, write_json, write_text
 from topogan.formats.run_folder import CONFIG, RECORD, VERSION
 from topogan.runs.job import PlainJob
 
 
+@together()
 def write_record(job: PlainJob, **details: Any) -> dict[str, Any]:
     record = {"version": VERSION, "verb": job.verb, "overrides": job.overrides}
     record |= {"code": code_version(), **details}

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from topogan.compat.old_runs import comparable_settings, same_value
 from topogan.configuration import is_under, key_of
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
-from topogan.files import write_json, write_text
+from topogan.files import remove, together, write_json, write_text
 from topogan.formats.run_folder import BEST, CONFIG, LAST, RECORD, RESULT, RunFolder
 from topogan.registry import import_plugins
 from topogan.runs.checkpoints import has_model, remove_drafts, stopping_rules
@@ -99,12 +99,13 @@ def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
     files = [folder / name for name in (CONFIG, RECORD, RESULT)] if run.holds_work else []
     before = {path: path.read_text("utf-8") for path in files if path.exists()}
     remove_drafts(folder)
-    (folder / RESULT).unlink(missing_ok=True)
-    record = write_record(job, **identity)
+    with together():
+        remove(folder / RESULT)
+        record = write_record(job, **identity)
     try:
         yield record
     except BaseException as error:
-        with suppress(TopoganError):  # the disk may be full
+        with suppress(TopoganError), together():  # the disk may be full
             if isinstance(error, InputError) and before:  # a mistyped key must not spoil the run
                 for path, text in before.items():
                     write_text(path, text)

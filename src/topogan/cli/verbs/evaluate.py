@@ -13,6 +13,7 @@ from topogan.evaluation.explaining import explain
 from topogan.evaluation.judging import evaluate_folder
 from topogan.evaluation.model_report import present, report_on
 from topogan.evaluation.report import Report
+from topogan.files import together
 from topogan.formats.run_folder import LAST, RunFolder
 from topogan.formats.tables import SUFFIXES
 from topogan.inference.loading import load_predictor
@@ -65,8 +66,9 @@ def _compare(job: Job, sweep: Path) -> None:
     print(table)
     if config["out"] is not None or again:
         files = [out] if one_file else [out / f"sweep{suffix}" for suffix in SUFFIXES]
-        for file in files:
-            table.write(file)
+        with together():
+            for file in files:
+                table.write(file)
         print(f"\nWrote {', '.join(file.name for file in files)} to {files[0].parent}")
     if judged_on:
         print(f"Each run's report is in {reports}")

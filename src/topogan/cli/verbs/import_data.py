@@ -7,7 +7,7 @@ from topogan.cli.job import Job
 from topogan.data.store import Dataset
 from topogan.data.summary import Summary, summarise
 from topogan.errors import InputError
-from topogan.files import write_json
+from topogan.files import together, write_json
 from topogan.formats.importers.discovery import hdf5_kind
 from topogan.formats.importers.importing import bad_list, import_dataset
 from topogan.formats.importers.sources import FORMATS
@@ -66,7 +66,9 @@ def _describe_import(settings: dict[str, Any], out: Path) -> list[str]:
 def _show(summary: Summary, beside: Path) -> None:
     print(summary)
     record, picture = (beside.with_name(f"{beside.stem}.summary.{end}") for end in ("json", "png"))
-    write_json(record, summary.to_dict())
+    with together():
+        write_json(record, summary.to_dict())
+        if len(summary.dataset):
+            save(summary.sheet(), picture)
     if len(summary.dataset):
-        save(summary.sheet(), picture)
         print(f"Wrote {record} and the contact sheet {picture}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from topogan.data.store import Dataset, Sample, write_dataset
 from topogan.errors import InputError, naming
-from topogan.files import replacing, write_json
+from topogan.files import remove, replacing, together, write_json
 from topogan.formats.designs.density_files import READERS, as_density, grid_shape
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.figures import PEAK_NOTE, real_size
@@ -24,6 +24,7 @@ def sample_folder(folder: Path, rank: int) -> Path:
     return folder / f"sample_{rank}"
 
 
+@together()
 def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> dict[str, Any]:
     """Write a design's files into `folder`. Returns the summary, which includes `details`."""
     from topogan.plots.structures import plot, save  # reading a design needs no Matplotlib
@@ -48,7 +49,7 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
     }
     for name, density in (("design", design.density), ("raw", design.raw)):
         if density is None:
-            (folder / f"{name}.npy").unlink(missing_ok=True)  # an earlier design's
+            remove(folder / f"{name}.npy")  # an earlier design's
         else:
             with replacing(folder / f"{name}.npy") as draft:
                 np.save(draft, density)

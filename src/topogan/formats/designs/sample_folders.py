@@ -1,14 +1,13 @@
 """Several designs for one problem: a design's folder for each, and one picture of them all."""
 
 import json
-import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from shutil import rmtree
 from typing import Any
 
-from topogan.errors import InputError, TopoganError
+from topogan.errors import InputError
+from topogan.files import remove, together
 from topogan.formats.designs.design_files import FILES, sample_folder, write_design
 from topogan.mechanics.design import Design
 
@@ -37,41 +36,35 @@ def write_samples(
     from topogan.plots.structures import plot, save
 
     require_room(folder, len(designs))
-    draft = folder / f".samples.{uuid.uuid4().hex[:8]}.draft"
     try:
-        for rank, design in enumerate(designs, 1):
-            write_design(sample_folder(draft, rank), design, {**details, "rank": rank})
-        save(plot(designs), draft / PICTURE, metadata={"Title": _SIGNATURE})
-        earlier = remove_samples(folder)
-        for rank in range(1, len(designs) + 1):
-            new, target = sample_folder(draft, rank), sample_folder(folder, rank)
-            if target.exists():  # it holds files of the user's
-                for file in _design_files(new):
-                    file.replace(target / file.name)
-            else:
-                new.replace(target)
-        (draft / PICTURE).replace(folder / PICTURE)
-    except OSError as error:
-        raise _unwritable(folder, error) from error
+        with together():
+            earlier = remove_samples(folder)
+            for rank, design in enumerate(designs, 1):
+                write_design(sample_folder(folder, rank), design, {**details, "rank": rank})
+            save(plot(designs), folder / PICTURE, metadata={"Title": _SIGNATURE})
     finally:
-        rmtree(draft, ignore_errors=True)
+        _remove_empty([sample_folder(folder, rank) for rank in range(1, len(designs) + 1)])
+    _remove_empty(earlier)
     return earlier
 
 
 def remove_samples(folder: Path) -> list[Path]:
     """Remove what `write_samples` wrote, and nothing else. Returns the samples' folders."""
     earlier = _earlier(folder)
-    try:
+    with together():
         if _is_signed(folder / PICTURE):
-            (folder / PICTURE).unlink()
+            remove(folder / PICTURE)
         for sample in earlier:
             for file in _design_files(sample):  # the summary last: it marks the others as ours
-                file.unlink()
-            if not any(sample.iterdir()):
-                sample.rmdir()
-    except OSError as error:
-        raise _unwritable(folder, error) from error
+                remove(file)
+    _remove_empty(earlier)
     return earlier
+
+
+def _remove_empty(folders: Sequence[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _earlier(folder: Path) -> list[Path]:
@@ -93,10 +86,3 @@ def _is_signed(picture: Path) -> bool:
     with suppress(OSError), picture.open("rb") as file:
         return _SIGNATURE.encode() in file.read(512)
     return False
-
-
-def _unwritable(folder: Path, error: OSError) -> TopoganError:
-    return TopoganError(
-        f"{error.filename or folder}: cannot be replaced ({error.strerror or error}).\n"
-        "Set out to another folder."
-    )
