@@ -17,7 +17,7 @@ from topogan.formats.designs.sample_folders import (
 )
 from topogan.formats.problems.problem_file import load_problem
 from topogan.mechanics.design import Design
-from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, label
+from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, label, unit_text
 from topogan.mechanics.problem import Problem
 from topogan.plots.structures import format_excess
 
@@ -114,7 +114,9 @@ def _table(names: Sequence[str], designs: Sequence[Design]) -> Iterator[str]:
         columns["in black and white"] = [f"{d.delivered_compliance:.6g}" for d in designs]
     if designs[0].problem.has_units:
         for name in designs[0].figures:
-            columns[label(name)] = [f"{d.figures.get(name, math.nan):.4g}" for d in designs]
+            unit = unit_text(designs[0].problem, name)
+            head = label(name) + (unit and f" ({unit.strip()})")
+            columns[head] = [f"{d.figures.get(name, math.nan):.4g}" for d in designs]
     cells = [[name.ljust(len(names[-1])) for name in ("design", *names)]]
     for head, values in columns.items():
         cells.append([cell.rjust(max(map(len, (head, *values)))) for cell in (head, *values)])
@@ -131,4 +133,5 @@ def _figures(design: Design, *, sized: bool) -> Iterator[str]:
         yield from figures_text(design.problem, design.figures)
         yield PEAK_NOTE
     if design.problem.has_units or sized:
-        yield f"the thinnest members are {design.thinnest_members:.3g} wide"
+        width = f"{design.thinnest_members:.3g}{unit_text(design.problem)}"
+        yield f"the thinnest members are {width} wide"

@@ -47,7 +47,7 @@ _COLUMNS = {  # after those of the grid
 }
 _TEXTS, _ON_ELEMENTS = ("family", "physics"), ("density", "regions")
 _ARRAYS = {"density": "f8", "regions": "i1", "fixed": "i8", "load_index": "i8", "load_value": "f8"}
-_OF_PARTS = ("element_size", "thickness", "origin", "mirror", "drawing")
+_OF_PARTS = ("element_size", "thickness", "units", "origin", "mirror", "drawing")
 # Compressed, even a chunk that is all zeros fails its check.
 _PACKED = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "fletcher32": True}
 _SLAB = 2**20  # values that are read at a time, when all are

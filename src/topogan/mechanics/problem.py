@@ -27,6 +27,7 @@ from topogan.mechanics.geometry.drawing import Drawing
 from topogan.mechanics.geometry.mirroring import symmetric, with_images
 
 MAX_LOAD_CASES = 64
+MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}  # in each unit of length
 
 
 class Scale(NamedTuple):
@@ -52,9 +53,10 @@ class Problem(BaseProblem):
     towards the viewer: `fixed` is `(components, depth + 1, height + 1, width + 1)`.
 
     `element_size` and, in 2D, `thickness` give the part its real size; without them both are 1.
-    `origin` is the place of the grid's bottom left and back corner. `mirror` names the axes along
-    which every design is symmetric, and so the regions gain their mirror images. `drawing` has the
-    exact shapes of a problem file's regions, and is dropped if `solid` or `empty` is replaced.
+    `units` is their unit of length, for export and for labels: "mm", "cm", "m" or "in". `origin` is
+    the place of the grid's bottom left and back corner. `mirror` names the axes along which every
+    design is symmetric, and so the regions gain their mirror images. `drawing` has the exact shapes
+    of a problem file's regions, and is dropped if `solid` or `empty` is replaced.
     """
 
     fixed: np.ndarray
@@ -66,6 +68,7 @@ class Problem(BaseProblem):
     physics: Physics = field(default_factory=Elasticity)
     element_size: float | None = None
     thickness: float | None = None
+    units: str | None = None
     origin: Sequence[float] | None = None
     mirror: Sequence[str] = ()
     drawing: Drawing | None = field(default=None, compare=False)
@@ -106,7 +109,7 @@ class Problem(BaseProblem):
     def has_units(self) -> bool:
         """Whether it is a real part: it has a size, or a material with a density or a strength."""
         material = (getattr(self.physics, name, None) for name in ("density", "yield_stress"))
-        return any((self.element_size, self.thickness, *material))
+        return any((self.element_size, self.thickness, self.units, *material))
 
     @property
     def supported_nodes(self) -> np.ndarray:
@@ -197,6 +200,8 @@ class Problem(BaseProblem):
                 "thickness is for 2D problems, and this one is 3D.\n"
                 "Leave it out: depth takes its place."
             )
+        if self.units is not None:
+            require_choice("units", self.units, MILLIMETRES)
         for name in ("element_size", "thickness"):
             if (length := getattr(self, name)) is not None:
                 _set(self, {name: checked_length(name, length)})

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from topogan.errors import InputError
 from topogan.files import replacing
 from topogan.mechanics.design import Design
-from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, real_size_text
+from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, real_size_text, unit_text
 from topogan.mechanics.fem.solver import Solution
 from topogan.mechanics.problem import Problem
 from topogan.plots import solids
@@ -207,4 +207,5 @@ def _field_overlay(solution: Solution, field: str | None) -> _Overlay:
         raise InputError(f"cannot draw the field {field!r}.\nUse one of: {', '.join(scalars)}.")
     top = scalars[field].max()
     values = np.maximum(scalars[field], top / 1e3)
-    return _Overlay(values, LogNorm(top / 1e3, top), field.replace("_", " "))
+    label = field.replace("_", " ") + unit_text(solution.problem, field)
+    return _Overlay(values, LogNorm(top / 1e3, top), label)

@@ -61,7 +61,8 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
 
 def _real_part(design: Design) -> dict[str, Any]:
     size = {"element_size": design.problem.scale.side, "size": real_size(design.problem)}
-    return {**size, **design.figures, "note": PEAK_NOTE}
+    units = {"units": design.problem.units} if design.problem.units else {}
+    return {**units, **size, **design.figures, "note": PEAK_NOTE}
 
 
 def read_density(path: str | Path, shape: tuple[int, ...] | None = None) -> np.ndarray:

@@ -14,6 +14,7 @@ from topogan.formats.designs.density_files import as_density
 from topogan.formats.exporters.plate import Plate
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.solver import solve
+from topogan.mechanics.problem import MILLIMETRES, Problem
 
 if TYPE_CHECKING:
     from topogan.formats.exporters.outline import Outline
@@ -77,9 +78,7 @@ def export(
         done = Export(Plate.of(density.shape, width, thickness))
     else:
         done = Export(Plate.for_problem(problem, width, thickness))
-        zoom = done.plate.scale / problem.scale.side
-        if problem.element_size and not np.isclose(zoom, 1):
-            done.warnings.append(f"width makes the part, holes and all, {zoom:.4g} times its size.")
+        done.warnings += _rescaling(problem, done.plate)
 
     pieces = 1
     if density.ndim == 3 and "stl" in formats:
@@ -115,6 +114,15 @@ def export(
                 getattr(geometry, f"write_{name}")(draft, done.outline, done.plate)
         done.files.append(path)
     return done
+
+
+def _rescaling(problem: Problem, plate: Plate) -> list[str]:
+    """List a warning if a part that has a size of its own is exported at another."""
+    zoom = plate.scale / (problem.scale.side * MILLIMETRES[problem.units or "mm"])
+    if np.isclose(zoom, 1) or not (problem.element_size or problem.units):
+        return []
+    remedy = "" if problem.units else " To convert units, state `units:` in the problem instead."
+    return [f"width makes the part, holes and all, {zoom:.4g} times its size.{remedy}"]
 
 
 def _resolve_formats(

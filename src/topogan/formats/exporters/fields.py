@@ -40,13 +40,14 @@ def _fields(solution: Solution, plate: Plate) -> tuple[Fields, Fields]:
     wider, thicker = plate.scale / problem.scale.side, thickness / problem.scale.thickness
     parts = _TENSOR_PARTS[problem.dimensions]
     nodal = {
-        **_by_case(state_name(physics), solution.state / thicker),
+        **_by_case(state_name(physics), solution.state * plate.state_factor),
         **_by_case("load", problem.loads),
         "fixed": problem.fixed.astype(float),
     }
     elemental = {}
     for name, values in solution.fields.items():
-        values = values / (wider * thicker) ** (2 if name == "energy" else 1)
+        strain_factor = plate.state_factor / wider if name == "energy" else 1
+        values = values * strain_factor / (wider * thicker)
         if values.ndim == problem.dimensions:
             elemental[name] = values
         elif values.shape[1] == len(parts):  # a viewer would take three for a vector

@@ -5,18 +5,22 @@ from numbers import Real
 from typing import Any
 
 from topogan.errors import InputError
-from topogan.mechanics.problem import Problem
+from topogan.mechanics.problem import MILLIMETRES, Problem
 
 
 @dataclass(frozen=True)
 class Plate:
-    """A part's size in millimetres. `scale` is an element's side. In 3D `thickness` is depth."""
+    """A part's size in millimetres. `scale` is an element's side. In 3D `thickness` is depth.
+
+    `state_factor` turns the problem's displacement, or temperature, into that of this plate.
+    """
 
     width: float
     height: float
     thickness: float
     scale: float
     origin: tuple[float, ...] = (0.0, 0.0, 0.0)
+    state_factor: float = 1.0
 
     @classmethod
     def of(cls, shape: tuple[int, ...], width: Any, thickness: Any) -> "Plate":
@@ -39,8 +43,18 @@ class Plate:
     @classmethod
     def for_problem(cls, problem: Problem, width: Any, thickness: Any) -> "Plate":
         """Use the problem's size and origin, unless `width` or `thickness` is given."""
-        side = problem.scale.side
-        width = problem.width * side if width is None else width
-        plate = cls.of(problem.shape, width, problem.thickness if thickness is None else thickness)
+        (side, sheet), unit = problem.scale, MILLIMETRES[problem.units or "mm"]
+        plate = cls.of(
+            problem.shape,
+            problem.width * side * unit if width is None else width,
+            sheet * unit if thickness is None and problem.dimensions == 2 else thickness,
+        )
+        wider = plate.scale / side
+        if problem.element_size and not problem.units:
+            unit = wider  # then `width` is the only way to change the unit
+        thicker = unit if thickness is None else plate.thickness / sheet
+        thicker = wider if problem.dimensions == 3 else thicker
+        # A modulus is per unit of area, and a conductivity per unit of length.
+        factor = unit ** (2 if problem.physics.vector_valued else 1) / thicker
         origin = (*(problem.origin or ()), 0.0, 0.0, 0.0)[:3]
-        return replace(plate, origin=tuple(start * plate.scale / side for start in origin))
+        return replace(plate, origin=tuple(start * wider for start in origin), state_factor=factor)

@@ -1,6 +1,7 @@
 """Problem files in YAML or JSON. Their coordinates start at the bottom left, and at the back."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +28,10 @@ from topogan.mechanics.problem import Problem, checked_mirror
 
 VERSION = 1
 CLASSICS = {path.stem: path for path in sorted(Path(__file__).with_name("classics").glob("*.yaml"))}
-_SIZES = ("width", "height", "depth", "element_size", "thickness", "origin")
+_SIZES = ("width", "height", "depth", "element_size", "thickness", "units", "origin")
 _BUDGETS = ("volume_fraction", "domain_fraction")
 _OTHERS = ("version", "physics", "mirror", "domain", "solid", "empty", "holes")
+_UNIT_NAMES = {"millimetre": "mm", "centimetre": "cm", "metre": "m", "inch": "in", "inches": "in"}
 
 
 def load_problem(source: str | Path) -> Problem:
@@ -112,6 +114,7 @@ def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
             physics=physics,
             element_size=frame.element_size,
             thickness=None if thickness is None else as_number(thickness, "thickness"),
+            units=_units(document.get("units")),
             origin=list(frame.origin.values()),
             mirror=mirror,
         )
@@ -125,6 +128,14 @@ def _axes(document: dict) -> str:
     """A depth makes a problem 3D, and so does a domain that has one."""
     kinds = {key for keys in read_entries(document, "domain", list).values() for key in keys}
     return "xyz" if "depth" in document or kinds & {"mesh", "sphere", "z"} else "xy"
+
+
+def _units(typed: Any) -> str | None:
+    """The unit's symbol, also from a name such as "Metres". `Problem` refuses any other."""
+    if typed is None:
+        return None
+    word = str(typed).strip().lower()
+    return _UNIT_NAMES.get(re.sub(r"met(er|re)s?$", "metre", word), word)
 
 
 def _mirror(typed: Any, axes: str) -> tuple[str, ...]:

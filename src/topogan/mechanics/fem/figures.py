@@ -11,6 +11,14 @@ PEAK_NOTE = (
     "A peak under a point load, at a support or in a sharp corner means little: "
     "it grows as the elements shrink."
 )
+# What follows a value, given the unit of length. A problem does not state its unit of force.
+_UNIT_LABELS = {
+    "length": " {}",
+    "displacement": " {}",
+    "material_volume": " {}³",
+    "von_mises": " per {}²",
+    "heat_flux_magnitude": " per {}²",
+}
 
 
 def state_name(physics: Physics) -> str:
@@ -33,7 +41,14 @@ def real_size(problem: Problem) -> list[float]:
 
 
 def real_size_text(problem: Problem) -> str:
-    return " × ".join(f"{side:g}" for side in real_size(problem))
+    return " × ".join(f"{side:g}" for side in real_size(problem)) + unit_text(problem)
+
+
+def unit_text(problem: Problem, name: str = "length") -> str:
+    """Return the unit of a figure or field, such as " mm³", or "" if the problem states none."""
+    if problem.units is None:
+        return ""
+    return _UNIT_LABELS.get(name.removeprefix("max_"), "").format(problem.units)
 
 
 def label(name: str) -> str:
@@ -42,7 +57,10 @@ def label(name: str) -> str:
 
 def figures_text(problem: Problem, figures: Mapping[str, float]) -> list[str]:
     """Format the figures as a line on the part and a line on how it bears its loads."""
-    texts = {name: f"{label(name)} {float(f'{value:.4g}'):g}" for name, value in figures.items()}
+    texts = {
+        name: f"{label(name)} {float(f'{value:.4g}'):g}{unit_text(problem, name)}"
+        for name, value in figures.items()
+    }
     sizes = [texts.pop(name) for name in ("material_volume", "mass") if name in texts]
     lines = f"{real_size_text(problem)}: {', '.join(sizes)}", ", ".join(texts.values())
     return [line for line in lines if line]
