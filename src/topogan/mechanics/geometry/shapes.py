@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from topogan.extras import require_extra
+from topogan.mechanics.geometry.ray_casting import depth_in_mesh, in_mesh, in_outline
 
 ON_EDGE = 1e-9  # a point that lies so near the boundary, in elements, is covered
 Lattice = Mapping[str, np.ndarray]  # rising coordinates along x, y and perhaps z
@@ -40,7 +41,21 @@ class Shape:
         return np.broadcast_to(reduce(np.minimum, within), [len(line) for line in lattice.values()])
 
     def covers(self, lattice: Lattice) -> np.ndarray:
-        return self.depth(lattice) >= -ON_EDGE
+        """Whether each point is inside or on the boundary. It is far cheaper than `depth`."""
+        window = {}
+        for axis, line in lattice.items():
+            low, high = self.spans.get(axis, (-math.inf, math.inf))
+            if axis in self.axes:  # with a margin, as a figure has its own tolerance
+                first, last = self.bounds(axis)
+                low, high = max(low, first - 1), min(high, last + 1)
+            window[axis] = slice(
+                line.searchsorted(low - ON_EDGE), line.searchsorted(high + ON_EDGE, "right")
+            )
+        covered = np.zeros([len(line) for line in lattice.values()], dtype=bool)
+        if (block := covered[*window.values()]).size:
+            lines = np.ix_(*(lattice[axis][part] for axis, part in window.items()))
+            block[...] = not self.axes or self._in_figure(dict(zip(lattice, lines, strict=True)))
+        return covered
 
     def bounds(self, axis: str) -> tuple[float, float]:
         if axis not in self.axes:
@@ -64,6 +79,9 @@ class Shape:
 
     def _depth_in_figure(self, places: Lattice) -> np.ndarray:
         raise NotImplementedError
+
+    def _in_figure(self, places: Lattice) -> np.ndarray:
+        return self._depth_in_figure(places) >= -ON_EDGE
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -121,6 +139,14 @@ class Polygon(Shape):
         distance[near] = shapely.length(shapely.shortest_line(boundary, points[near]))
         return np.where(shapely.contains_xy(figure, first, second), distance, -distance)
 
+    def _in_figure(self, places: Lattice) -> np.ndarray:
+        axes = [axis for axis in places if axis in self.axes]
+        points = self.points[:, [self.axes.index(axis) for axis in axes]]
+        edges = np.delete(np.stack([points[:-1], points[1:]], axis=1), self.rings[1:-1] - 1, axis=0)
+        first, second = (places[axis] for axis in axes)
+        inside = in_outline(edges, first.ravel(), second.ravel(), ON_EDGE)
+        return inside.reshape(np.broadcast_shapes(first.shape, second.shape))
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Mesh(Shape):
@@ -129,11 +155,14 @@ class Mesh(Shape):
     triangles: np.ndarray
 
     def _depth_in_figure(self, places: Lattice) -> np.ndarray:
-        require_extra("cad", "a mesh", "shapely")
-        from topogan.mechanics.geometry.ray_casting import depth_in_mesh
+        return depth_in_mesh(*self._on_lattice(places))
 
+    def _in_figure(self, places: Lattice) -> np.ndarray:
+        return in_mesh(*self._on_lattice(places))
+
+    def _on_lattice(self, places: Lattice) -> tuple[np.ndarray, list[np.ndarray]]:
         points = self.points[:, [self.axes.index(axis) for axis in places]]
-        return depth_in_mesh(points[self.triangles], [line.ravel() for line in places.values()])
+        return points[self.triangles], [line.ravel() for line in places.values()]
 
 
 KINDS: dict[str, type[Shape]] = {"box": Shape, "ball": Ball, "polygon": Polygon, "mesh": Mesh}
