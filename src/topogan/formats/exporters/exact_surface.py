@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy import ndimage
 
 from topogan.formats.exporters.margins import extend_into_regions
 from topogan.formats.exporters.surface import Limits, Surface, upsample, wrap
@@ -11,6 +12,7 @@ from topogan.mechanics.problem import Problem
 from topogan.plots.meshes import as_xyz
 
 HAIR = 1e-3  # in elements: it puts a sample that lies on a boundary into the region
+SEAM = 0.2  # in elements: a shallower valley is the curve of a bore
 
 
 def wrap_part(problem: Problem, density: np.ndarray, level: float | None) -> Surface:
@@ -23,8 +25,8 @@ def wrap_part(problem: Problem, density: np.ndarray, level: float | None) -> Sur
 def _limits(problem: Problem) -> Limits:
     """Sample the passive regions' depths. Without a drawing, the regions are whole elements."""
     if (drawing := problem.drawing) is None:
-        shares = (upsample(as_xyz(mask)) for mask in (problem.solid, problem.empty))
-        return Limits(*(np.where(s > 0, (s == 1) / 2 + HAIR, -0.5).astype("f4") for s in shares))
+        masks = problem.solid, problem.empty
+        return Limits(*(_depth_in_elements(as_xyz(mask)) + HAIR for mask in masks))
     # Samples on the rim lie just within, so that a domain which reaches it ends there.
     lattice = {
         axis: (np.arange(2 * side + 1) / 2).clip(2 * HAIR, side - 2 * HAIR)
@@ -32,10 +34,21 @@ def _limits(problem: Problem) -> Limits:
     }
     solid, empty = _depth(drawing.solid, lattice), _depth(drawing.empty, lattice)
     if drawing.domain:
-        empty = np.maximum(empty, -_depth(drawing.domain, lattice))
+        empty = np.maximum(empty, -_without_seams(_depth(drawing.domain, lattice)))
     for axis in map("xyz".index, problem.mirror):
         solid, empty = (np.maximum(depth, np.flip(depth, axis)) for depth in (solid, empty))
+    solid, empty = _without_seams(solid), _without_seams(empty)
+    # Where the grid widened a slit, the samples may miss it too, so its whole elements stay empty.
+    void = as_xyz(problem.empty)
+    widened = ndimage.binary_dilation(void & (empty[1::2, 1::2, 1::2] < -HAIR), np.ones([3] * 3))
+    if widened.any():
+        empty = np.maximum(empty, _depth_in_elements(void & widened, outside=-1))
     return Limits(solid + HAIR, empty + HAIR)
+
+
+def _depth_in_elements(mask: np.ndarray, outside: float = -0.5) -> np.ndarray:
+    share = upsample(mask)
+    return np.where(share > 0, (share == 1) / 2, outside).astype(np.float32)
 
 
 def _depth(shapes: Iterable[Shape], lattice: Lattice) -> np.ndarray:
@@ -43,3 +56,13 @@ def _depth(shapes: Iterable[Shape], lattice: Lattice) -> np.ndarray:
     for shape in shapes:
         np.maximum(deepest, shape.depth(lattice), out=deepest)
     return np.minimum(deepest, 1)
+
+
+def _without_seams(depth: np.ndarray) -> np.ndarray:
+    """Fill the valleys that lie inside a union, along the faces that two of its shapes share."""
+    inside = depth > -HAIR
+    for axis in range(3):
+        size = [3 if other == axis else 1 for other in range(3)]
+        closed = ndimage.grey_closing(depth, size, mode="nearest")
+        depth = np.where(inside & (closed > depth + SEAM), closed, depth)
+    return depth

@@ -1,15 +1,19 @@
 """A problem file's domain, passive regions and holes, as masks and as a drawing."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 import numpy as np
 from scipy import ndimage
 
-from topogan.errors import InputError
+from topogan.errors import InputError, naming
 from topogan.formats.problems.frame import SIDE_KEYS, Frame
-from topogan.formats.problems.typed_shapes import ShapeReader
+from topogan.formats.problems.typed_shapes import ShapeReader, read_access
 from topogan.formats.problems.typed_values import read_entries
 from topogan.mechanics.geometry.drawing import Drawing
 from topogan.mechanics.geometry.mirroring import with_images
 from topogan.mechanics.geometry.shapes import Ball, Mesh, Shape
+from topogan.mechanics.geometry.thin_features import bridging, lost_material, sample_room
 
 Axes = tuple[str, ...]
 Labelled = dict[str, Shape]  # by the entry that each came from
@@ -34,32 +38,81 @@ def read_regions(
 ) -> tuple[np.ndarray, np.ndarray, Drawing | None]:
     """Return the masks `solid` and `empty`, and the exact shapes, for a `Problem`.
 
-    Whatever lies outside the domain is empty, and empty wins over solid.
+    Whatever lies outside the domain is empty, and empty wins over solid. An element is also empty
+    if it would join the two sides of a slit.
     """
     solid, empty = (read_entries(document, key, reader.read) for key in ("solid", "empty"))
     empty |= {label: hole for label, (hole, _) in holes.items()}
     solid |= {label: boss for label, (_, boss) in holes.items() if boss}
+    if not (domain or solid or empty):
+        return np.zeros(frame.shape, bool), np.zeros(frame.shape, bool), None
     void = _elements(empty, frame)
     if domain:
         void |= ~_elements(domain, frame)
-    if void.all():
-        raise InputError("empty: it leaves no element for the design.\nShrink it.")
-    filled, mirrored = _elements(solid, frame) & ~void, with_images(void, mirror)
+    filled = _elements(solid, frame) & ~void
     for label, (hole, boss) in holes.items():
         if boss and not (frame.covered(boss) & ~frame.covered(hole)).any():
             raise InputError(
                 f"{label}: the boss's ring is too thin to hold an element.\n"
                 "Widen the boss, or use a smaller element_size."
             )
-    if mirror:  # two sides that were drawn alike may still differ by an element
-        filled &= ~(mirrored & ndimage.binary_dilation(void, np.ones([3] * void.ndim)))
+    ways_out = _ways_out(document, holes, frame, with_images(filled, mirror))
+    for way in ways_out:
+        void |= frame.covered(way)
+    mirrored = with_images(void, mirror)
+    if mirrored.all():
+        cause = "with its mirror image it" if not void.all() else "it"
+        raise InputError(f"empty: {cause} leaves no element for the design.\nShrink it.")
+    # With a mirror, two sides that were drawn alike may still differ by an element.
+    filled &= ~(mirrored & ndimage.binary_dilation(void, np.ones([3] * void.ndim)))
+    for label, shape in solid.items() if (filled & mirrored).any() else ():
+        if (frame.covered(shape) & filled & mirrored).any():
+            raise InputError(
+                f"{label}: mirror puts an empty region on this solid one.\n"
+                "Make the two sides agree, or leave mirror out."
+            )
 
-    def exact(shapes: Labelled) -> tuple[Shape, ...]:
-        return tuple(map(frame.in_elements, shapes.values()))
+    def exact(shapes: Iterable[Shape]) -> tuple[Shape, ...]:
+        return tuple(map(frame.in_elements, shapes))
 
-    drawing = Drawing(domain=exact(domain), solid=exact(solid), empty=exact(empty))
-    drawing = drawing.standing_for(with_images(filled, mirror), mirrored)
-    return filled, mirrored, drawing if domain or solid or empty else None
+    drawing = Drawing(
+        domain=exact(domain.values()),
+        solid=exact(solid.values()),
+        empty=exact([*empty.values(), *ways_out]),
+    )
+    samples = sample_room(drawing, frame.shape, mirror)
+    drawing = replace(drawing, lost=_middles(lost_material(samples, ~mirrored)))
+    mirrored = mirrored | with_images(bridging(samples, ~mirrored), mirror)
+    filled &= ~mirrored
+    return filled, mirrored, drawing.standing_for(with_images(filled, mirror), mirrored)
+
+
+def _ways_out(document: dict, holes: Holes, frame: Frame, filled: np.ndarray) -> list[Ball]:
+    """List the cylinders that `access` keeps clear. None may cut into another hole's boss."""
+    ways = []
+    for label, entry in read_entries(document, "holes", dict).items():
+        bore, boss = holes[label]
+        with naming(label):
+            for way in read_access(entry, boss or bore):
+                ways.append(way)
+                cut = frame.covered(way) & filled & ~frame.covered(boss or bore)
+                for other, (_, ring) in holes.items() if cut.any() else ():
+                    if ring and (cut & frame.covered(ring)).any():
+                        raise InputError(
+                            f"access would cut away the boss of {other}.\n"
+                            "Use the other direction, or move one of the holes."
+                        )
+    return ways
+
+
+def _middles(mask: np.ndarray) -> tuple[tuple[float, ...], ...]:
+    """For each connected patch, the largest first, the centre of an element near its middle."""
+    labels, _ = ndimage.label(mask, np.ones([3] * mask.ndim))
+    patches = map(np.transpose, ndimage.value_indices(labels, ignore_value=0).values())
+    return tuple(
+        tuple((patch[np.square(patch - patch.mean(axis=0)).sum(axis=1).argmin()] + 0.5).tolist())
+        for patch in sorted(patches, key=len, reverse=True)
+    )
 
 
 def _elements(shapes: Labelled, frame: Frame) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from topogan.extras import require_extra
 from topogan.formats.problems.frame import Spans
 from topogan.formats.problems.shape_files import read_mesh, read_silhouette
 from topogan.formats.problems.typed_values import (
+    as_list,
     as_mapping,
     as_number,
     as_range,
@@ -63,8 +64,8 @@ class ShapeReader:
 
     def hole(self, entry: dict, others: Collection[str]) -> tuple[Ball, Ball | None]:
         """Read a hole and its boss. In 3D it runs along the axis that is absent or has a range."""
-        self.refuse_in_2d(entry, z="remove z")
-        check_keys(entry, [], [*self.axes, "diameter", "radius", "boss", *others])
+        self.refuse_in_2d(entry, z="remove z", access="remove access: a plate's holes are open")
+        check_keys(entry, [], [*self.axes, "diameter", "radius", "boss", "access", *others])
         across = [a for a in self.axes if a in entry and not isinstance(entry[a], list)]
         if len(across) != 2:
             along = ", and z: [0, 10] or nothing for the axis it runs along" * (len(self.axes) - 2)
@@ -81,7 +82,7 @@ class ShapeReader:
                 f"boss is {boss:g}, but the hole's diameter is {2 * hole.radius:g}.\n"
                 "Give the boss's outer diameter, which is the larger."
             )
-        return hole, Ball(spans=spans, axes=hole.axes, points=centre, radius=boss / 2)
+        return hole, replace(hole, radius=boss / 2)
 
     def _circle(self, circle: Any, spans: Spans) -> Ball:
         """Read a circle. In 3D it is a cylinder along the absent axis, which may have a range."""
@@ -149,6 +150,24 @@ class ShapeReader:
 
 def resolve_path(name: str, folder: Path) -> Path:
     return folder / os.path.expanduser(name.replace("\\", "/"))  # noqa: PTH111
+
+
+def read_access(entry: dict, cylinder: Ball) -> tuple[Ball, ...]:
+    """Continue a hole's boss, or its bore, in each direction that its `access` names."""
+    if entry.get("access") is None:
+        return ()
+    along = next(axis for axis in "xyz" if axis not in cylinder.axes)
+    low, high = cylinder.spans.get(along, (-FARTHEST, FARTHEST))
+    spans = {f"+{along}": (high, FARTHEST), f"-{along}": (-FARTHEST, low)}
+    typed = [
+        str(way).replace("−", "-").replace(" ", "").lower() for way in as_list(entry["access"])
+    ]
+    if not typed or not set(typed) <= set(spans):
+        raise InputError(
+            f"access is {entry['access']!r:.60}, and the hole runs along {along}.\n"
+            f"Use +{along}, -{along} or both, as in [+{along}, -{along}]."
+        )
+    return tuple(replace(cylinder, spans={along: spans[way]}) for way in typed)
 
 
 def _ball(ball: dict, axes: str, spans: Spans) -> Ball:

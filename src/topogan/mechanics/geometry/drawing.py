@@ -17,13 +17,15 @@ class Drawing:
     """Shapes, in elements from the grid's bottom left and back. Without a domain, the grid is it.
 
     `regions` is a digest of the masks that they stand for, by which a problem whose masks have
-    been replaced knows that its drawing is out of date.
+    been replaced knows that its drawing is out of date. `lost` has a grid index for each thin wall
+    that the masks leave out, as found when the problem file was read.
     """
 
     domain: tuple[Shape, ...] = ()
     solid: tuple[Shape, ...] = ()
     empty: tuple[Shape, ...] = ()
     regions: str = ""
+    lost: tuple[tuple[float, ...], ...] = ()
 
     def standing_for(self, solid: np.ndarray, empty: np.ndarray) -> Self:
         return replace(self, regions=_digest(solid, empty))
@@ -35,7 +37,7 @@ class Drawing:
         lists: dict[str, Any] = {
             name: tuple(shape.moved(move) for shape in getattr(self, name)) for name in _LISTS
         }
-        return replace(self, **lists)
+        return replace(self, lost=(), **lists)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: [shape.to_dict() for shape in getattr(self, name)] for name in _LISTS}
