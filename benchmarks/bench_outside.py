@@ -72,9 +72,8 @@ def main(path, model=None):
         for name, (design, seconds) in timed_designs(predictor, problem).items():
             results[size, name].append((design.delivered_compliance / simp, seconds))
         design = predictor(problem, check=True)
-        checks[size].append(
-            (design.check.compliance / simp, bool(design.warnings), design.check.seconds)
-        )
+        warned = any("separate pieces" not in warning for warning in design.warnings)
+        checks[size].append((design.check.compliance / simp, warned, design.check.seconds))
     for (size, name), rows in results.items():
         ratios, seconds = np.transpose(rows)
         print(

@@ -15,7 +15,8 @@ from topogan.mechanics.geometry.resampling import resize
 from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.simp import run_many
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, VOLUME_TOLERANCE, clean_up
-from topogan.mechanics.postprocess.shortcomings import walled_off
+from topogan.mechanics.postprocess.pieces import loose_pieces
+from topogan.mechanics.postprocess.shortcomings import problem_warnings
 from topogan.mechanics.problem import Problem
 
 GREYING = 0.4  # the uniform plate's share in the start of a polish, so that new members can grow
@@ -49,7 +50,7 @@ def cleaned(problem: Problem, logits: np.ndarray) -> Design:
         logits = _as_densities(partial(symmetric, mirror=problem.mirror), logits)
     raw = problem.with_regions(expit(logits))
     density, faults = clean_up(problem, logits, faint=raw > MEMBER_THRESHOLD)
-    return Design(problem, density, raw=raw, warnings=(*walled_off(problem), *faults))
+    return Design(problem, density, raw=raw, warnings=(*problem_warnings(problem), *faults))
 
 
 def solved(designs: Sequence[Design], engine: Engine) -> list[Design]:
@@ -74,8 +75,10 @@ def polish_designs(
 
 
 def with_warnings(choice: Choice, details: Mapping[str, Any], check: Check | None = None) -> Design:
-    """The design with its check. If it is as drawn, it also says what is new to the model."""
+    """Add the check and the loose pieces, and for a design as drawn what is new to the model."""
     design, slack = choice.design, 1 if check else SLACK
+    loose = loose_pieces(design.problem, design.density)
+    design = design.noting(warnings=(*design.warnings, *loose))
     unfamiliar = novelties(design.problem, details["trained_on"], slack) if choice.as_drawn else []
     if check:
         return checked(design, check, unfamiliar)
@@ -85,7 +88,7 @@ def with_warnings(choice: Choice, details: Mapping[str, Any], check: Check | Non
 def _better(drawn: Design, polished: Design) -> Choice:
     if not _improves(polished, drawn):
         return Choice(drawn.noting(history=polished.history), True)
-    warnings = (*walled_off(drawn.problem), *polished.warnings)
+    warnings = (*problem_warnings(drawn.problem), *polished.warnings)
     return Choice(polished.noting(raw=drawn.raw, warnings=warnings), False)
 
 

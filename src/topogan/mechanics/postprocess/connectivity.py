@@ -30,9 +30,14 @@ def overlap(first: np.ndarray, second: np.ndarray) -> float:
     return float((first & second).sum() / union) if union else 1.0
 
 
+def label_pieces(material: np.ndarray) -> tuple[np.ndarray, int]:
+    """Number the pieces from 1, and count them. Corner contact joins, as in a solve or export."""
+    return ndimage.label(material, structure=np.ones([3] * material.ndim))
+
+
 def floating(problem: Problem, material: np.ndarray) -> np.ndarray:
     """Mark the material that reaches no support. Corner contact counts as joined."""
-    pieces, count = ndimage.label(material, structure=np.ones([3] * material.ndim))
+    pieces, count = label_pieces(material)
     loose = np.arange(count + 1) > 0
     loose[pieces[elements_touching(problem.supported_nodes, material.ndim)]] = False
     return loose.take(pieces)

@@ -1,9 +1,10 @@
-"""What a user should be told about the design that SIMP ended on."""
+"""What a user should be told about a problem, and about the design that SIMP ended on."""
 
 import numpy as np
 
 from topogan.mechanics.design import Design
 from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
+from topogan.mechanics.postprocess.pieces import loose_pieces
 from topogan.mechanics.problem import Problem
 
 BUDGET_TOLERANCE = 0.01
@@ -11,10 +12,20 @@ SOFTENED_RATIO = 1.2  # by thresholding, which stiffens a sound design
 
 
 def find_shortcomings(design: Design, *, crisp: bool) -> list[str]:
-    """List the warnings for a design that SIMP ended on: at most one, the gravest."""
+    """List the warnings for a design that SIMP ended on."""
+    problem = design.problem
+    unfinished = [] if walled_off(problem) else _unfinished(design, crisp)
+    return [*problem_warnings(problem), *unfinished, *loose_pieces(problem, design.density)]
+
+
+def problem_warnings(problem: Problem) -> list[str]:
+    """List the warnings about the problem itself, which every designer gives."""
+    return walled_off(problem)
+
+
+def _unfinished(design: Design, crisp: bool) -> list[str]:
+    """The gravest sign, if any, that SIMP stopped too soon."""
     problem, volume = design.problem, design.density.mean()
-    if walled := walled_off(problem):
-        return walled
     if not crisp and abs(volume / problem.volume_fraction - 1) > BUDGET_TOLERANCE:
         return [
             f"SIMP stopped at a volume of {volume:.4f}, not at its budget of "
