@@ -9,8 +9,9 @@ import numpy as np
 
 from topogan.errors import InputError, require_choice
 from topogan.extras import require_extra
-from topogan.files import replacing
+from topogan.files import replacing, together
 from topogan.formats.designs.density_files import as_density
+from topogan.formats.exporters.part_check import PartCheck, check_part
 from topogan.formats.exporters.plate import Plate
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.solver import solve
@@ -31,13 +32,17 @@ LIBRARIES_3D = {"stl": ["skimage", "trimesh"], "vtk": ["meshio"]}
 
 @dataclass
 class Export:
-    """What was written. Unless that is VTK alone, there is an `outline`, or in 3D a `surface`."""
+    """What was written. Unless that is VTK alone, there is an `outline`, or in 3D a `surface`.
+
+    For a design that has a problem, `check` has the compliance of that geometry.
+    """
 
     plate: Plate
     outline: "Outline | None" = None
     files: list[Path] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     surface: "Surface | None" = None
+    check: PartCheck | None = None
 
 
 def export(
@@ -48,6 +53,7 @@ def export(
     width: float | None = None,
     thickness: float | None = None,
     level: float | None = None,
+    check: bool = True,
 ) -> Export:
     """Write a design as `design.<format>` files, keeping its domain, regions and holes exact.
 
@@ -58,9 +64,10 @@ def export(
         width: The part's width in millimetres. By default the problem's.
         thickness: A 2D part's thickness in millimetres. By default the problem's.
         level: The density at the boundary. By default the one that keeps the design's volume.
+        check: Solve the written geometry, and warn if its compliance is over 25% off the design's.
 
     Returns:
-        The files, the part's size and geometry, and any warnings.
+        The files, the part's size, geometry and compliance, and any warnings.
     """
     if not isinstance(design, Design) and np.ndim(design) not in (2, 3):
         raise InputError(
@@ -100,19 +107,22 @@ def export(
         pieces = len(done.outline.pieces.geoms)
     if pieces > 1:
         done.warnings.append(f"the part is in {pieces} separate pieces.")
-    for name in formats:
-        path = Path(folder).expanduser() / f"design.{name}"
-        with replacing(path) as draft:
-            if name == "vtk":
-                from topogan.formats.exporters.fields import write_vtk
+    if check and isinstance(design, Design) and (boundary := done.surface or done.outline):
+        done.check = check_part(design, boundary)
+        done.warnings += filter(None, [done.check.warning])
+    done.files = [Path(folder).expanduser() / f"design.{name}" for name in formats]
+    with together():
+        for name, path in zip(formats, done.files, strict=True):
+            with replacing(path) as draft:
+                if name == "vtk":
+                    from topogan.formats.exporters.fields import write_vtk
 
-                solution = solve(problem, density) if problem else None
-                write_vtk(draft, density, solution, done.plate)
-            elif done.surface is not None:
-                write_surface(draft, done.surface, done.plate)
-            else:
-                getattr(geometry, f"write_{name}")(draft, done.outline, done.plate)
-        done.files.append(path)
+                    solution = solve(problem, density) if problem else None
+                    write_vtk(draft, density, solution, done.plate)
+                elif done.surface is not None:
+                    write_surface(draft, done.surface, done.plate)
+                else:
+                    getattr(geometry, f"write_{name}")(draft, done.outline, done.plate)
     return done
 
 

@@ -1,0 +1,94 @@
+"""Solving the geometry that export has written, to see whether it is still the design."""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from topogan.errors import InputError
+from topogan.formats.exporters.voxels import fill_outline, fill_surface
+from topogan.mechanics.design import Design
+from topogan.mechanics.fem.solver import RTOL_SIMP, Solution, solve_to
+from topogan.mechanics.geometry.refinement import refine_onto, subdivide
+from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
+from topogan.mechanics.postprocess.delivery import without_void
+from topogan.mechanics.problem import Problem, with_physics
+
+if TYPE_CHECKING:
+    from topogan.formats.exporters.outline import Outline
+    from topogan.formats.exporters.surface import Surface
+
+TOLERANCE = 0.25
+MAX_ZOOM = {2: 4, 3: 2}
+MAX_FINE_ELEMENTS = {2: 250_000, 3: 600_000}  # a few seconds for each load case
+EMIN_LOCATING = 1e-4  # lets a part that is cut through be solved, to find where it gives
+
+
+class PartCheck(NamedTuple):
+    """The written part's compliance, on a grid `zoom` times as fine, and the design's.
+
+    Both are at the problem's own size. The part's is infinite if a load reaches no support.
+    """
+
+    compliance: float
+    design_compliance: float
+    zoom: int
+    warning: str | None
+
+
+def check_part(design: Design, boundary: "Outline | Surface") -> PartCheck:
+    """Solve a design's exported outline or surface under the design's supports and loads."""
+    problem, material = without_void(design.problem), design.density >= 0.5
+    affordable = (MAX_FINE_ELEMENTS[material.ndim] / material.size) ** (1 / material.ndim)
+    zoom = int(np.clip(affordable, 1, MAX_ZOOM[material.ndim]))
+    fill = fill_outline if material.ndim == 2 else fill_surface
+    part = fill(boundary, problem.shape, zoom)  # type: ignore[arg-type]
+    fine = refine_onto(problem, material, part)
+    solution = _solve_if_joined(fine, part)
+    compliance, expected = (
+        solution.compliance if solution else math.inf,
+        design.delivered_compliance,
+    )
+    if abs(compliance / expected - 1) <= TOLERANCE:
+        return PartCheck(compliance, expected, zoom, None)
+
+    solution = solution or solve_to(RTOL_SIMP, with_physics(fine, void=EMIN_LOCATING), part)
+    place = _where_they_differ(problem, material, solution, softer=compliance > expected)
+    if compliance == math.inf:
+        finding = f"the part is broken near {place}, so a load reaches no support"
+    else:
+        finding = (
+            f"the part's compliance is {compliance / expected:.3g} times the design's, "
+            f"and they differ most near {place}"
+        )
+    grey = ((design.density > 0.1) & (design.density < 0.9)).mean() > 0.05
+    remedy = "crisp=true" if grey else "smaller elements or a larger member_size"
+    return PartCheck(compliance, expected, zoom, f"{finding}. Design it again with {remedy}.")
+
+
+def _solve_if_joined(problem: Problem, part: np.ndarray) -> Solution | None:
+    """Solve a part, unless a load rests on the void alone."""
+    if problem.physics.loads_need_material:
+        part = part & ~floating(problem, part)
+        missed = unsupported_loads(problem, part)
+        if np.abs(problem.loads[..., missed]).sum() > 1e-6 * np.abs(problem.loads).sum():
+            return None
+    try:
+        return solve_to(RTOL_SIMP, problem, part)
+    except InputError:  # so loose that the solver's digits run out
+        return None
+
+
+def _where_they_differ(
+    problem: Problem, material: np.ndarray, made: Solution, *, softer: bool
+) -> str:
+    """Name the place that adds most to the difference, which is u_designᵀ ΔK u_part."""
+    zoom = len(made.density) // len(material)
+    solved = solve_to(RTOL_SIMP, with_physics(problem, void=EMIN_LOCATING), material)
+    strain = np.sqrt(subdivide(solved.work_if_solid, zoom) * made.work_if_solid.clip(min=0))
+    lost = (subdivide(material, zoom) - made.density) * (1 if softer else -1)
+    # Where the shapes agree, the difference is the coarse grid's error at the most strained place.
+    share = ndimage.gaussian_filter((lost + 0.05 * made.density) * strain, zoom / 2)
+    peak = np.unravel_index(share.argmax(), share.shape)
+    return problem.place_text(np.round((np.array(peak) + 0.5) / zoom))

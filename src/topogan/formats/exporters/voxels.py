@@ -1,0 +1,49 @@
+"""An exported outline or surface as elements again, on a grid `zoom` times as fine.
+
+Elements that share a node carry load, so each gap is first widened until none can reach across.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from topogan.mechanics.fem.grid import elements_touching, in_picture_order, lattice
+from topogan.mechanics.geometry.shapes import Mesh
+
+if TYPE_CHECKING:
+    from topogan.formats.exporters.outline import Outline
+    from topogan.formats.exporters.surface import Surface
+
+
+def fill_outline(outline: "Outline", shape: tuple[int, ...], zoom: int) -> np.ndarray:
+    """Mark the fine elements inside an outline. `shape` is that of the design's grid."""
+    import shapely
+
+    part, margin = outline.pieces, 0.75 / zoom  # a little over half a fine element's diagonal
+    closed = part.buffer(margin, join_style="mitre").buffer(-margin - 0.02, join_style="mitre")
+    part = part - (closed - part).buffer(margin)
+    shapely.prepare(part)
+    return in_picture_order(shapely.intersects_xy(part, *np.ix_(*_centres(shape, zoom).values())))
+
+
+def fill_surface(surface: "Surface", shape: tuple[int, ...], zoom: int) -> np.ndarray:
+    """Mark the fine elements inside a surface, where `zoom` is 1 or 2."""
+    mesh = Mesh(axes="xyz", points=surface.points, triangles=surface.triangles)
+    # The surface was traced through points half an element apart, so every gap holds some of them.
+    samples = lattice(np.multiply(shape, 2).tolist(), nodes=True)
+    inside = mesh.covers(
+        {axis: (at / 2).clip(0.01, at[-1] / 2 - 0.01) for axis, at in samples.items()}
+    )
+    gaps = np.zeros(inside.shape, bool)
+    for axis in range(3):
+        along = np.moveaxis(inside, axis, 0)
+        np.moveaxis(gaps, axis, 0)[1:-1] |= along[:-2] & ~along[1:-1] & along[2:]
+    cut = elements_touching(gaps, 3)
+    if zoom == 1:
+        cut = elements_touching(cut, 3)[::2, ::2, ::2]
+    return in_picture_order(mesh.covers(_centres(shape, zoom)) & ~cut)
+
+
+def _centres(shape: tuple[int, ...], zoom: int) -> dict[str, np.ndarray]:
+    fine = lattice([side * zoom for side in shape], nodes=False)
+    return {axis: line / zoom for axis, line in fine.items()}
