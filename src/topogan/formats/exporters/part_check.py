@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 TOLERANCE = 0.25
 MAX_ZOOM = {2: 4, 3: 2}
 MAX_FINE_ELEMENTS = {2: 250_000, 3: 600_000}  # a few seconds for each load case
-EMIN_LOCATING = 1e-4  # lets a part that is cut through be solved, to find where it gives
 
 
 class PartCheck(NamedTuple):
@@ -44,7 +43,8 @@ def check_part(design: Design, boundary: "Outline | Surface") -> PartCheck:
     zoom = int(np.clip(affordable, 1, MAX_ZOOM[material.ndim]))
     fill = fill_outline if material.ndim == 2 else fill_surface
     part = fill(boundary, problem.shape, zoom)  # type: ignore[arg-type]
-    fine = refine_onto(problem, material, part)
+    solved = solve_to(RTOL_SIMP, _with_firm_void(problem), material)
+    fine = with_physics(refine_onto(solved, part), void=problem.physics.void)
     solution = _solve_if_joined(fine, part)
     compliance, expected = (
         solution.compliance if solution else math.inf,
@@ -53,8 +53,8 @@ def check_part(design: Design, boundary: "Outline | Surface") -> PartCheck:
     if abs(compliance / expected - 1) <= TOLERANCE:
         return PartCheck(compliance, expected, zoom, None)
 
-    solution = solution or solve_to(RTOL_SIMP, with_physics(fine, void=EMIN_LOCATING), part)
-    place = _where_they_differ(problem, material, solution, softer=compliance > expected)
+    solution = solution or solve_to(RTOL_SIMP, _with_firm_void(fine), part)
+    place = _where_they_differ(solved, solution, softer=compliance > expected)
     if compliance == math.inf:
         finding = f"the part is broken near {place}, so a load reaches no support"
     else:
@@ -80,15 +80,17 @@ def _solve_if_joined(problem: Problem, part: np.ndarray) -> Solution | None:
         return None
 
 
-def _where_they_differ(
-    problem: Problem, material: np.ndarray, made: Solution, *, softer: bool
-) -> str:
+def _with_firm_void(problem: Problem) -> Problem:
+    """Raise Emin so far that a part which is cut through can be solved, to see where it gives."""
+    return with_physics(problem, void=max(problem.physics.void, 1e-5))
+
+
+def _where_they_differ(solved: Solution, made: Solution, *, softer: bool) -> str:
     """Name the place that adds most to the difference, which is u_designᵀ ΔK u_part."""
-    zoom = len(made.density) // len(material)
-    solved = solve_to(RTOL_SIMP, with_physics(problem, void=EMIN_LOCATING), material)
+    zoom = len(made.density) // len(solved.density)
     strain = np.sqrt(subdivide(solved.work_if_solid, zoom) * made.work_if_solid.clip(min=0))
-    lost = (subdivide(material, zoom) - made.density) * (1 if softer else -1)
+    lost = (subdivide(solved.density, zoom) - made.density) * (1 if softer else -1)
     # Where the shapes agree, the difference is the coarse grid's error at the most strained place.
     share = ndimage.gaussian_filter((lost + 0.05 * made.density) * strain, zoom / 2)
     peak = np.unravel_index(share.argmax(), share.shape)
-    return problem.place_text(np.round((np.array(peak) + 0.5) / zoom))
+    return solved.problem.place_text(np.round((np.array(peak) + 0.5) / zoom))

@@ -4,24 +4,30 @@ import numpy as np
 from scipy import ndimage
 
 from topogan.mechanics.fem.grid import corners, nodes_touching
+from topogan.mechanics.fem.solver import Solution
 from topogan.mechanics.problem import Problem, replace_unchecked
 
 REACH = 0.9  # in the problem's elements: how far a smooth boundary may lie from the grid's steps
+SHARPNESS = 3  # of a spread force, with which it sinks in about as far as on the coarse grid
 
 
-def refine_onto(problem: Problem, design: np.ndarray, part: np.ndarray) -> Problem:
-    """Pose a problem on the grid of `part`, whose sides are a whole multiple of its own.
+def refine_onto(solved: Solution, part: np.ndarray) -> Problem:
+    """Pose a solved design's problem on the grid of `part`, a mask with more elements a side.
 
-    `design` marks the material on the problem's grid, and `part` the same material as it is made.
+    A force on one node sinks in deeper as the elements shrink. So each load, and each support's
+    reaction in the design, is spread over the material within one coarse element of its node.
     """
+    problem, design = solved.problem, solved.density >= 0.5
     zoom = len(part) // len(design)
     if not problem.physics.loads_need_material:  # then the void is a material too
         design, part = np.ones_like(design), np.ones_like(part)
+    held = nodes_touching(part)[(np.s_[::zoom],) * part.ndim]
+    forces = np.where(problem.fixed, _nodal_forces(solved) * held, problem.loads)
     no_regions = np.zeros(part.shape, bool)
     return replace_unchecked(
         problem,
-        fixed=_supports(problem, design, part, zoom),
-        loads=_loads(problem, design, part, zoom),
+        fixed=_supports(problem.fixed, design, part, zoom),
+        loads=_spread(forces, design, part, zoom),
         solid=no_regions,
         empty=no_regions,
         element_size=problem.scale.side / zoom,
@@ -34,9 +40,22 @@ def subdivide(field: np.ndarray, zoom: int) -> np.ndarray:
     return np.kron(field, np.ones([zoom] * field.ndim, field.dtype))
 
 
-def _supports(problem: Problem, design: np.ndarray, part: np.ndarray, zoom: int) -> np.ndarray:
+def _nodal_forces(solved: Solution) -> np.ndarray:
+    """K u, which at a support is its reaction."""
+    problem, forces = solved.problem, np.zeros(solved.state.shape)
+    stiffness = problem.physics.stiffness(solved.density)
+    states, sums = (corners(nodal, problem.dimensions) for nodal in (solved.state, forces))
+    blocks = problem.element.reshape(len(states), len(problem.fixed), len(states), -1)
+    for row, column in np.ndindex(len(states), len(states)):
+        sums[row] += stiffness * np.einsum(
+            "ij,cj...->ci...", blocks[row, :, column], states[column]
+        )
+    return forces
+
+
+def _supports(coarse: np.ndarray, design: np.ndarray, part: np.ndarray, zoom: int) -> np.ndarray:
     """Fix the nodes between fixed ones. Those that held the design move to the part's boundary."""
-    fixed = np.array([_interpolate(component, zoom) > 1 - 1e-6 for component in problem.fixed])
+    fixed = np.array([_distribute(component, _hat(zoom)) > 1 - 1e-6 for component in coarse])
     distance, nearest = ndimage.distance_transform_edt(~nodes_touching(part), return_indices=True)
     held = nodes_touching(subdivide(design, zoom)) & (distance <= REACH * zoom)
     for component in fixed:
@@ -44,21 +63,18 @@ def _supports(problem: Problem, design: np.ndarray, part: np.ndarray, zoom: int)
     return fixed
 
 
-def _loads(problem: Problem, design: np.ndarray, part: np.ndarray, zoom: int) -> np.ndarray:
-    """Spread each node's load over the material within one element of it.
-
-    On a single fine node, a point load would sink in deeper. A load on the surface stays on it.
-    """
-    share = _material_share(part)
-    within = 1e-3 * share + 1e-12  # a load that misses the part still acts
+def _spread(forces: np.ndarray, design: np.ndarray, part: np.ndarray, zoom: int) -> np.ndarray:
+    """Share each coarse node's force among fine nodes. A force on the surface stays on it."""
+    share, kernel = _material_share(part), _hat(zoom) ** SHARPNESS
+    within = 1e-3 * share + 1e-15  # a load that misses the part still acts
     on_surface = _material_share(design) < 1
-    loads = np.zeros((*problem.loads.shape[:2], *share.shape))
+    spread = np.zeros((*forces.shape[:2], *share.shape))
     for nodes, weight in ((on_surface, within + (share % 1 > 0)), (~on_surface, within)):
-        total = _hat_filter(weight, zoom)[(np.s_[::zoom],) * weight.ndim]
-        for index in np.ndindex(loads.shape[:2]):
-            if (acting := problem.loads[index] * (nodes & ~problem.fixed[index[1]])).any():
-                loads[index] += weight * _interpolate(acting / total, zoom)
-    return loads
+        total = _correlate(weight, kernel)[(np.s_[::zoom],) * weight.ndim]
+        for index in np.ndindex(forces.shape[:2]):
+            if (acting := forces[index] * nodes).any():
+                spread[index] += weight * _distribute(acting / total, kernel)
+    return spread
 
 
 def _material_share(material: np.ndarray) -> np.ndarray:
@@ -66,15 +82,20 @@ def _material_share(material: np.ndarray) -> np.ndarray:
     return np.mean(corners(np.pad(material, 1), material.ndim), axis=0)
 
 
-def _interpolate(nodal: np.ndarray, zoom: int) -> np.ndarray:
+def _hat(zoom: int) -> np.ndarray:
+    """A coarse node's shape function along one axis, at the fine nodes."""
+    return 1 - np.abs(np.arange(1 - zoom, zoom)) / zoom
+
+
+def _distribute(nodal: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    """Sum a kernel about each coarse node on the fine grid. A hat interpolates."""
+    zoom = (len(kernel) + 1) // 2
     fine = np.zeros([(side - 1) * zoom + 1 for side in nodal.shape])
     fine[(np.s_[::zoom],) * nodal.ndim] = nodal
-    return _hat_filter(fine, zoom)
+    return _correlate(fine, kernel)
 
 
-def _hat_filter(values: np.ndarray, zoom: int) -> np.ndarray:
-    """Correlate with a coarse node's shape function."""
-    hat = 1 - np.abs(np.arange(1 - zoom, zoom)) / zoom
+def _correlate(values: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     for axis in range(values.ndim):
-        values = ndimage.correlate1d(values, hat, axis, mode="constant")
+        values = ndimage.correlate1d(values, kernel, axis, mode="constant")
     return values
