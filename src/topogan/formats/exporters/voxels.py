@@ -6,6 +6,8 @@ Elements that share a node carry load, so each gap is first widened until none c
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
 
 from topogan.mechanics.fem.grid import elements_touching, in_picture_order, lattice
 from topogan.mechanics.geometry.shapes import Mesh
@@ -30,18 +32,28 @@ def fill_surface(surface: "Surface", shape: tuple[int, ...], zoom: int) -> np.nd
     """Mark the fine elements inside a surface, where `zoom` is 1 or 2."""
     mesh = Mesh(axes="xyz", points=surface.points, triangles=surface.triangles)
     # The surface was traced through points half an element apart, so every gap holds some of them.
-    samples = lattice(np.multiply(shape, 2).tolist(), nodes=True)
-    inside = mesh.covers(
-        {axis: (at / 2).clip(0.01, at[-1] / 2 - 0.01) for axis, at in samples.items()}
-    )
-    gaps = np.zeros(inside.shape, bool)
-    for axis in range(3):
-        along = np.moveaxis(inside, axis, 0)
-        np.moveaxis(gaps, axis, 0)[1:-1] |= along[:-2] & ~along[1:-1] & along[2:]
-    cut = elements_touching(gaps, 3)
+    samples = {
+        axis: (np.arange(2 * side + 1) / 2).clip(0.01, side - 0.01)
+        for axis, side in zip("xyz", shape[::-1], strict=True)
+    }
+    cut = elements_touching(_in_gaps(mesh.covers(samples)), 3)
     if zoom == 1:
         cut = elements_touching(cut, 3)[::2, ::2, ::2]
     return in_picture_order(mesh.covers(_centres(shape, zoom)) & ~cut)
+
+
+def _in_gaps(inside: np.ndarray) -> np.ndarray:
+    """Mark the samples between two walls which are not joined within one sample's distance."""
+    gaps = np.zeros(inside.shape, bool)
+    windows = sliding_window_view(np.pad(inside, 1), (3, 3, 3))
+    within_window = np.pad(ndimage.generate_binary_structure(3, 1)[None], [(1, 1)] + [(0, 0)] * 3)
+    for step in np.eye(3, dtype=int):
+        before, after = (..., *1 - step), (..., *1 + step)
+        between = ~inside & windows[before] & windows[after]
+        if between.any():
+            labels = ndimage.label(windows[between], within_window)[0]
+            gaps[between] |= labels[before] != labels[after]
+    return gaps
 
 
 def _centres(shape: tuple[int, ...], zoom: int) -> dict[str, np.ndarray]:
