@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from topogan.mechanics.fem.grid import elements_touching, in_picture_order, lattice
+from topogan.mechanics.fem.grid import elements_touching, in_picture_order
 from topogan.mechanics.geometry.shapes import Mesh
+from topogan.mechanics.geometry.thin_features import HALF_DIAGONAL, fine_centres, thin_gaps
 
 if TYPE_CHECKING:
     from topogan.formats.exporters.outline import Outline
@@ -21,11 +22,11 @@ def fill_outline(outline: "Outline", shape: tuple[int, ...], zoom: int) -> np.nd
     """Mark the fine elements inside an outline. `shape` is that of the design's grid."""
     import shapely
 
-    part, margin = outline.pieces, 0.75 / zoom  # a little over half a fine element's diagonal
-    closed = part.buffer(margin, join_style="mitre").buffer(-margin - 0.02, join_style="mitre")
-    part = part - (closed - part).buffer(margin)
+    part = outline.pieces - thin_gaps(outline.pieces, HALF_DIAGONAL / zoom)
     shapely.prepare(part)
-    return in_picture_order(shapely.intersects_xy(part, *np.ix_(*_centres(shape, zoom).values())))
+    return in_picture_order(
+        shapely.intersects_xy(part, *np.ix_(*fine_centres(shape, zoom).values()))
+    )
 
 
 def fill_surface(surface: "Surface", shape: tuple[int, ...], zoom: int) -> np.ndarray:
@@ -39,7 +40,7 @@ def fill_surface(surface: "Surface", shape: tuple[int, ...], zoom: int) -> np.nd
     cut = elements_touching(_in_gaps(mesh.covers(samples)), 3)
     if zoom == 1:
         cut = elements_touching(cut, 3)[::2, ::2, ::2]
-    return in_picture_order(mesh.covers(_centres(shape, zoom)) & ~cut)
+    return in_picture_order(mesh.covers(fine_centres(shape, zoom)) & ~cut)
 
 
 def _in_gaps(inside: np.ndarray) -> np.ndarray:
@@ -54,8 +55,3 @@ def _in_gaps(inside: np.ndarray) -> np.ndarray:
             labels = ndimage.label(windows[between], within_window)[0]
             gaps[between] |= labels[before] != labels[after]
     return gaps
-
-
-def _centres(shape: tuple[int, ...], zoom: int) -> dict[str, np.ndarray]:
-    fine = lattice([side * zoom for side in shape], nodes=False)
-    return {axis: line / zoom for axis, line in fine.items()}

@@ -5,30 +5,40 @@ the element's centre. Like element fields, it is in picture order.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from topogan.mechanics.fem.grid import in_picture_order
+from topogan.mechanics.fem.grid import in_picture_order, lattice
 from topogan.mechanics.geometry.drawing import Drawing
 from topogan.mechanics.geometry.mirroring import with_images
-from topogan.mechanics.geometry.shapes import Shape
+from topogan.mechanics.geometry.shapes import Polygon, Shape
 
 MAX_SAMPLES = 8_000_000
+HALF_DIAGONAL = 0.75  # of a unit square, rounded up
 
 
 def sample_room(drawing: Drawing, shape: tuple[int, ...], mirror: Sequence[str]) -> np.ndarray:
     """Mark where a drawing allows material, at 3 to 9 points along each element's side."""
     fitting = (k for k in (9, 7, 5) if math.prod(shape) * k ** len(shape) <= MAX_SAMPLES)
     count = next(fitting, 3)
-    lines = [(np.arange(side * count) + 0.5) / count for side in shape[::-1]]
-    void = _covered(drawing.empty, lines)
-    if drawing.domain:
-        void |= ~_covered(drawing.domain, lines)
-    return ~with_images(void, mirror)
+    points, margin = fine_centres(shape, count), HALF_DIAGONAL / count
+    room = np.full([len(line) for line in points.values()], not drawing.domain)
+    for region in drawing.domain:
+        room |= _without_hairlines(region, margin, empty=False).covers(points)
+    for region in drawing.empty:
+        room &= ~_without_hairlines(region, margin, empty=True).covers(points)
+    return ~with_images(~in_picture_order(room), mirror)
+
+
+def fine_centres(shape: tuple[int, ...], count: int) -> dict[str, np.ndarray]:
+    """Return the centres' x, y and perhaps z, when each element is split in `count` a side."""
+    fine = lattice([side * count for side in shape], nodes=False)
+    return {axis: line / count for axis, line in fine.items()}
 
 
 def bridging(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
@@ -41,7 +51,8 @@ def bridging(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
     weights = (together * shares[:, None]).sum(axis=2)
     heaviest = weights == weights.max(axis=1, keepdims=True, initial=0)
     stays = heaviest & (heaviest.sum(axis=1, keepdims=True) == together.sum(axis=2))
-    marked = np.zeros(room.shape, bool)
+    count = len(samples) // len(room)
+    marked = room & ~samples[(np.s_[count // 2 :: count],) * room.ndim]  # centres on a hairline
     marked.flat[elements[(sides > 0) & ~stays]] = True
     return marked
 
@@ -61,17 +72,24 @@ def lost_material(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
     return lost | holding & ~ndimage.binary_dilation(room, np.ones([3] * room.ndim))
 
 
-def _covered(shapes: Iterable[Shape], lines: list[np.ndarray]) -> np.ndarray:
-    covered = np.zeros([len(line) for line in lines], bool)
-    for shape in shapes:
-        near = [
-            slice(*np.searchsorted(line, np.add(shape.bounds(axis), [-0.5, 0.5])))
-            for axis, line in zip("xyz", lines, strict=False)
-        ]
-        lattice = {axis: line[span] for axis, line, span in zip("xyz", lines, near, strict=False)}
-        if covered[*near].size:
-            covered[*near] |= shape.covers(lattice)
-    return in_picture_order(covered)
+def thin_gaps(figure: Any, margin: float) -> Any:
+    """Find a Shapely figure's gaps that are under two margins wide, and widen each by a margin."""
+    # The small excess keeps rounding errors from passing for gaps.
+    closed = figure.buffer(margin, join_style="mitre").buffer(-1.05 * margin, join_style="mitre")
+    return (closed - figure).buffer(margin)
+
+
+def _without_hairlines(shape: Shape, margin: float, *, empty: bool) -> Shape:
+    """Widen the cuts that a polygon makes, if they could pass between the samples."""
+    if not isinstance(shape, Polygon):
+        return shape
+    figure = shape.figure(shape.axes)
+    material = figure.envelope.buffer(1) - figure if empty else figure
+    gaps = thin_gaps(material, margin)
+    for gap in getattr(gaps, "geoms", [gaps]):
+        if gap.length > 3:  # shorter than an element, it is a corner or a pinhole
+            figure = figure | gap if empty else figure - gap
+    return shape if figure.is_empty else Polygon.of(figure, shape.axes, shape.spans)
 
 
 def _blocks(samples: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, ...]:
