@@ -10,3 +10,4 @@ formats: null # such as [svg,stl]; by default svg, dxf, stl and vtk, and in 3D t
 width: null # of the whole grid, in millimetres; by default the problem's own, or 1 for each element
 thickness: null # of a 2D design, in millimetres; by default the problem's own, or 1
 level: null # the density at the outline or surface; by default the one that keeps the design's volume
+check: true # solve the written part, and warn if its compliance is over 25% off the design's

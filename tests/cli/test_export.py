@@ -1,3 +1,5 @@
+import json
+import re
 import sys
 from pathlib import Path
 
@@ -13,9 +15,13 @@ meshio = pytest.importorskip("meshio", reason="the extra `cad` is not installed"
 )
 def test_a_design_folder_needs_nothing_else(cli, problem, state):
     assert cli("optimize", f"problem={problem}", "steps=8", "out=pièce")[0] == 0
-    status, out, _ = cli("export", "design=pièce", "out=pièce")
+    status, out, err = cli("export", "design=pièce", "out=pièce")
     assert status == 0
     assert out.splitlines()[1:] == ["Wrote design.svg, design.dxf, design.stl, design.vtk to pièce"]
+    made, designed = re.search(r"; compliance (\S+), the design's (\S+)\n", out).groups()
+    summary = json.loads(Path("pièce/summary.json").read_text())
+    assert float(designed) == pytest.approx(summary["delivered_compliance"], rel=1e-3)
+    assert ("Warning" in err) == (abs(float(made) / float(designed) - 1) > 0.25)
     mesh = meshio.read("pièce/design.vtk")
     assert np.abs(mesh.point_data[state]).max() > 0
     assert mesh.cell_data["density"][0].tolist() == np.load("pièce/design.npy").ravel().tolist()

@@ -1,6 +1,7 @@
 """Export solves what it has written. The judge here is scikit-fem, on triangles that fit it."""
 
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,14 @@ from skfem.helpers import dot
 from skfem.models.elasticity import linear_elasticity
 
 import topogan as tg
+from topogan.errors import InputError
 from topogan.formats.exporters.exporting import export
 from topogan.formats.problems.problem_file import problem_from_dict
+from topogan.mechanics.fem.grid import in_picture_order, lattice
 
-ezdxf, shapely, trimesh = (
+ezdxf, shapely = (
     pytest.importorskip(name, reason="the extra `cad` is not installed")
-    for name in ("ezdxf", "shapely", "trimesh")
+    for name in ("ezdxf", "shapely")
 )
 
 WIDTH, HEIGHT, LOADED = 40, 20, (8, 12)
@@ -68,3 +71,109 @@ def random_part(rng):
     places = rng.uniform([5, 3, 1.5], [35, 17, 5], (rng.integers(3), 3)).tolist()
     holes = [dict(zip(("x", "y", "diameter"), place, strict=True)) for place in places]
     return cantilever(empty=cuts, holes=holes, volume_fraction=rng.uniform(0.35, 0.55))
+
+
+def with_open_slits(problem):
+    """The problem as an older design folder holds it: only a covered centre empties an element."""
+    centres = lattice(problem.shape, nodes=False)
+    empty = in_picture_order(np.any([shape.covers(centres) for shape in problem.drawing.empty], 0))
+    return replace(problem, empty=empty, drawing=problem.drawing.standing_for(problem.solid, empty))
+
+
+def filled(problem):
+    return tg.Design(problem, 1.0 * ~problem.empty)
+
+
+def place_in(warning):
+    return [float(value) for value in re.findall(r"[xyz]=(-?[\d.]*\d)", warning)]
+
+
+@pytest.mark.slow
+def test_random_parts_keep_their_compliance_or_warn(tmp_path):
+    rng, results = np.random.default_rng(0), []
+    while len(results) < 40:
+        try:
+            problem = random_part(rng)
+        except InputError:  # a cut that covers no element's centre
+            continue
+        slits_open = len(results) % 4 == 0
+        problem = with_open_slits(problem) if slits_open else problem
+        design = tg.optimize(problem, crisp=True, steps=20)
+        done = export(design, tmp_path, formats="dxf")
+        sound = abs(judged_compliance(tmp_path) / design.compliance - 1) <= 0.25
+        results.append((slits_open, sound, bool(done.warnings or design.warnings)))
+    slits_open, sound, warned = np.transpose(results)
+    assert sound[~slits_open].all()
+    assert (~sound).sum() >= 3
+    assert warned[~sound].all()
+    assert warned[sound].mean() <= 0.1
+
+
+def test_the_compliance_is_that_of_the_written_file(tmp_path):
+    design = tg.optimize(cantilever(holes={"x": 20, "y": 15, "diameter": 5}), crisp=True, steps=20)
+    check = export(design, tmp_path, formats="dxf").check
+    assert check.compliance == pytest.approx(judged_compliance(tmp_path), rel=0.03)
+    assert (check.design_compliance, check.warning) == (design.compliance, None)
+    assert export(design, tmp_path, formats="dxf", width=400, thickness=3).check == check
+    assert export(design, tmp_path, check=False).check is None
+
+
+@pytest.mark.parametrize("depth", [None, 3])
+def test_a_member_that_export_cuts_is_named(tmp_path, depth):
+    """A frame's top chord runs through a slanting slit, between elements that share a corner."""
+    solid = {
+        "depth": depth,
+        "supports": {"face": "left", "fix": "xyz"},
+        "loads": {"face": "right", "force": [0, -1, 0]},
+    }
+    window = {"polygon": [[4, 4], [36, 4], [36, 16], [4, 16]]}
+    cuts = [window, slit((8, 14), (15, 21), 0.8)]
+    problem = cantilever(empty=cuts, volume_fraction=0.3, **(solid if depth else {}))
+    assert not export(filled(problem), tmp_path, formats="stl").warnings
+    done = export(filled(with_open_slits(problem)), tmp_path, formats="stl")
+    assert done.check.compliance > 2 * done.check.design_compliance
+    assert done.warnings == [done.check.warning]
+    assert shapely.box(9, 15, 15, 20).intersects(shapely.Point(place_in(done.check.warning)[:2]))
+
+
+@pytest.mark.parametrize("width", [0.02, 0.8])
+def test_a_part_that_is_cut_through_has_no_compliance(tmp_path, width):
+    problem = with_open_slits(cantilever(empty=slit((9, -1), (31, 21), width)))
+    check = export(filled(problem), tmp_path, formats="svg").check
+    x, y = place_in(check.warning)
+    assert (check.compliance, "broken" in check.warning) == (math.inf, True)
+    assert abs(x - y - 10) <= 1
+
+
+@pytest.mark.parametrize("shape", [(8, 16), (6, 6, 10)])
+def test_point_loads_and_point_supports_raise_no_alarm(tmp_path, shape):
+    """On single fine nodes, they would sink in far deeper than in the design."""
+    dimensions = len(shape)
+    fixed = np.zeros((dimensions, *np.add(shape, 1)), bool)
+    fixed[..., -1, :: shape[-1]] = True
+    if dimensions == 3:
+        fixed[:, 1:-1] = False
+    loads = np.zeros(fixed.shape)
+    loads[1][(3, 0, 5)[-dimensions:]] = -1
+    problem = tg.Problem(fixed, loads, 0.5, element_size=2.5)
+    check = export(filled(problem), tmp_path, formats="stl").check
+    assert check.zoom > 1
+    assert check.compliance == pytest.approx(check.design_compliance, rel=0.15)
+
+
+@pytest.mark.parametrize("most", [1, 10**6])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "thickness: 3, supports: {edge: left, fix: xy}, loads: {edge: right, force: [2, 0]}",
+        "depth: 3, supports: {face: left, fix: xyz}, loads: {face: right, force: [2, 0, 0]}",
+    ],
+)
+def test_a_pulled_bar_matches_the_textbook(typed, tmp_path, monkeypatch, most, keys):
+    limits = "topogan.formats.exporters.part_check.MAX_FINE_ELEMENTS"
+    monkeypatch.setattr(limits, {2: most, 3: most})
+    sizes = "width: 9, height: 2, element_size: 0.5, volume_fraction: 0.5"
+    problem = typed(f"{{{sizes}, physics: {{young: 6, poisson: 0}}, {keys}}}")
+    check = export(filled(problem), tmp_path, formats="stl").check
+    assert (check.zoom == 1) == (most == 1)
+    assert check.compliance == pytest.approx(2**2 * 9 / (6 * 2 * 3), rel=0.03)  # F² L / (E A)

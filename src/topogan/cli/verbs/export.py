@@ -15,7 +15,7 @@ def run(job: Job) -> None:
     if problem is not None:
         with naming(source):
             require_fit(problem, density)
-    options = {key: job.config[key] for key in ("formats", "width", "thickness", "level")}
+    options = {key: job.config[key] for key in ("formats", "width", "thickness", "level", "check")}
     folder = job.out_folder()
     done = export(density if problem is None else Design(problem, density), folder, **options)
 
@@ -30,5 +30,7 @@ def run(job: Job) -> None:
         size = (
             f", volume {volume:.6g} mm³ ({share:.1%} of the design's) at level {boundary.level:.3f}"
         )
+    if check := done.check:
+        size += f"; compliance {check.compliance:.4g}, the design's {check.design_compliance:.4g}"
     print(f"{plate.width:g} × {plate.height:g} × {plate.thickness:g} mm{size}")
     print(f"Wrote {', '.join(file.name for file in done.files)} to {folder}")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from topogan.errors import InputError, require_choice
+from topogan.errors import InputError, require_choice, require_flag
 from topogan.extras import require_extra
 from topogan.files import replacing, together
 from topogan.formats.designs.density_files import as_density
@@ -80,6 +80,7 @@ def export(
         raise InputError(f"level is {level!r}.\nUse a density between 0 and 1, such as 0.5.")
     if level is not None and density.ndim == 3 and "stl" not in formats:
         raise InputError("level shapes the STL file alone.\nLeave it out, or add stl to formats.")
+    require_flag("check", check)
     problem = design.problem if isinstance(design, Design) else None
     if problem is None:
         done = Export(Plate.of(density.shape, width, thickness))

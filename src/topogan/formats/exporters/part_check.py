@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from topogan.formats.exporters.surface import Surface
 
 TOLERANCE = 0.25
-MAX_ZOOM = {2: 4, 3: 2}
+MAX_ZOOM = {2: 6, 3: 2}
 MAX_FINE_ELEMENTS = {2: 250_000, 3: 600_000}  # a few seconds for each load case
 
 
