@@ -18,7 +18,7 @@ meshio, trimesh = (
 
 
 def bar(unit=1.0, *, solid=False, heat=False, **keys):
-    """A bar of 40 × 10 × 5 mm from x = 20, in a unit of so many millimetres, with 700 on its end."""
+    """A bar of 40 × 10 × 5 mm from x = 20, with 700 on its end. `unit` is in millimetres."""
     side, axes = ("face", "xyz") if solid else ("edge", "xy")
     sizes = {"width": 40, "height": 10, "depth" if solid else "thickness": 5, "element_size": 2.5}
     document = {name: length / unit for name, length in sizes.items()}
