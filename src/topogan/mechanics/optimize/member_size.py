@@ -26,16 +26,17 @@ def with_member_size(
     steps: int,
     coarse_steps: int,
     radius: float,
+    laid_out: bool = False,
     **options: Any,
 ) -> list[Design]:
     """Return a black-and-white design for each problem, with no member thinner than `size`.
 
-    Coarse steps take the place of the first stages, which lay the design out.
+    The first stages lay the design out. Coarse steps take their place, and so do starts that are
+    `laid_out`.
     """
     brushes = [Brush(problem, size) for problem in problems]
     seated = [with_min_penalty(brush.seated(), 3) for brush in brushes]
     radii = [max(filter_radius(brush.width), radius) for brush in brushes]
-    stages: Sequence[tuple[float, float]] = STAGES
     if coarse_steps:
         coarse = []
         for problem, start, fine_radius in zip(seated, starts, radii, strict=True):
@@ -44,9 +45,8 @@ def with_member_size(
             coarse.append(RobustSimp(half, resize_start(start, half), half_radius))
         run_robust(coarse, engine, STAGES[:3], coarse_steps, **options)
         starts = [resize(run.variables, p.shape) for run, p in zip(coarse, seated, strict=True)]
-        stages = STAGES[2:]
     runs = [RobustSimp(*row) for row in zip(seated, starts, radii, strict=True)]
-    run_robust(runs, engine, stages, steps, **options)
+    run_robust(runs, engine, STAGES[2:] if coarse_steps or laid_out else STAGES, steps, **options)
     return engine.each(lambda pair: _finish(*pair), list(zip(brushes, runs, strict=True)))
 
 

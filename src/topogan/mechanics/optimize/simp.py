@@ -12,6 +12,7 @@ from topogan.mechanics.design import Design
 from topogan.mechanics.geometry.resampling import halve_grid, resize, resize_start
 from topogan.mechanics.optimize.continuation import Stage, crisp_stages, with_min_penalty
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.lost_members import restore_members
 from topogan.mechanics.optimize.member_size import with_member_size
 from topogan.mechanics.optimize.optimality import uniform
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, clean_up
@@ -26,6 +27,7 @@ REFERENCE: dict[str, Any] = {
     "tolerance": 0.01,
     "steps": 100,
 }
+SMALL_GRID = 4096  # elements; halving such a grid would change the problem too much
 Start = ArrayLike | Design | None
 
 
@@ -107,7 +109,8 @@ def run_many(
     if member_size is not None:
         del options["filter"]
         size = checked_length("member_size", member_size)
-        return with_member_size(problems, engine, densities, size, steps, coarse_steps, **options)
+        sized = with_member_size(problems, engine, densities, size, steps, coarse_steps, **options)
+        return restore_members(sized, _quick_crisp(problems, engine), engine, size, steps, options)
 
     coarse = {i: half for i, p in enumerate(problems) if coarse_steps and (half := halve_grid(p))}
     if coarse:
@@ -134,6 +137,13 @@ def run_many(
         return Design(problem, density, history=tuple(histories[index]), warnings=tuple(faults))
 
     return engine.each(finish, range(len(problems)))
+
+
+def _quick_crisp(problems: Sequence[Problem], engine: Engine) -> list[Design]:
+    """Crisp designs for the price of about ten solves, or of 30 on a small grid."""
+    small = all(problem.solid.size <= SMALL_GRID for problem in problems)
+    steps = {"steps": 30} if small else {"coarse_steps": 16, "steps": 6}
+    return run_many(problems, engine, crisp=True, skip_void=True, **REFERENCE | steps)
 
 
 def refine(rough: np.ndarray, problem: Problem) -> np.ndarray:

@@ -115,10 +115,11 @@ def thicken(
     anchors = cleanup.find_anchors(problem, material, score)
     depth = ndimage.distance_transform_edt(np.pad(material, 1))[(np.s_[1:-1],) * material.ndim]
     rank = depth + score / 2
-    feet, count = ndimage.label(material & elements_touching(problem.supported_nodes, score.ndim))
     locked = anchors.copy()
-    for place in ndimage.maximum_position(rank, feet, range(1, count + 1)):
-        locked[place] = True
+    for fixed in problem.fixed:  # each direction apart, or a pin within a roller's edge is lost
+        feet, count = ndimage.label(material & elements_touching(fixed, score.ndim))
+        for place in ndimage.maximum_position(rank, feet, range(1, count + 1)):
+            locked[place] = True
     order = np.argsort(rank, axis=None)
     spine = flip_to_count(material, order, locked, 0, hollow=False)
     kept = anchors | brush.over(spine & ~problem.solid, score)
