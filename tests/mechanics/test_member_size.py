@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -132,3 +134,42 @@ def test_a_domain_that_is_too_narrow_gets_a_warning(typed):
 def test_what_cannot_be_done_is_refused(deck, options, words):
     with pytest.raises(InputError, match=words):
         tg.optimize(deck, **options)
+
+
+def boss_radii(design, x, y, reach):
+    """Where the material ends along rays from a hole's centre, on the side away from the part."""
+    angles, radii = np.linspace(-1.2, 1.2, 25)[:, None], np.arange(reach, 0, -0.1)
+    columns, rows = x + radii * np.cos(angles), design.problem.height - y + radii * np.sin(angles)
+    return radii[(design.density >= 0.5)[rows.astype(int), columns.astype(int)].argmax(axis=1)]
+
+
+LEVER = """{width: 64, height: 30, volume_fraction: 0.45, supports: {edge: left, fix: xy},
+holes: {x: 50, y: 15, diameter: 8, boss: 18, force: [-1, -1]}}"""
+
+
+@pytest.mark.parametrize(
+    ("size", "radius", "drawn"), [(5, 9, True), (7, 11, True), (5, 9, False), (6, 10, False)]
+)
+def test_a_boss_stays_round_and_grows_only_if_its_wall_is_too_thin(typed, size, radius, drawn):
+    problem = typed(LEVER) if drawn else replace(typed(LEVER), drawing=None)
+    design = tg.optimize(problem, steps=20, member_size=size)
+    np.testing.assert_allclose(boss_radii(design, 50, 15, 13.9), radius, atol=0.75)
+    assert design.thinnest_members >= size - 0.5
+    assert (Brush(problem, size).seated().solid == problem.solid).all() == (radius == 9)
+
+
+def test_solid_regions_that_are_wide_enough_stay_as_drawn(typed):
+    problem = typed("""{width: 70, height: 40, volume_fraction: 0.6,
+    supports: {edge: left, fix: xy},
+    holes: {x: 55.3, y: 27.6, diameter: 7, boss: 17, force: [0, -1]},
+    solid: [{polygon: [[2, 2], [40, 2], [2, 18]]}, {x: [5, 35], y: [30, 33]},
+    {x: [5, 35], y: [33, 35]}, {polygon: [[40, 8], [43, 4], [59, 16], [56, 20]]}]}""")
+    np.testing.assert_array_equal(Brush(problem, 5).seated().solid, problem.solid)
+
+
+def test_a_thin_boss_in_a_solid_grows_in_diameter_alone(typed):
+    text = """{{width: 24, height: 12, depth: 20, volume_fraction: 0.3,
+    loads: {{x: 0, y: 6, z: 10, force: [0, -1, 0]}},
+    holes: {{x: 14, z: 10, y: [2, 8], diameter: 6, boss: {}, fix: xyz}}}}"""
+    thin, wide = typed(text.format(10)), typed(text.format(14))
+    np.testing.assert_array_equal(Brush(thin, 4).seated().solid[..., 6:], wide.solid[..., 6:])

@@ -11,10 +11,10 @@ from topogan.mechanics.optimize.continuation import NARROW_RADIUS, with_min_pena
 from topogan.mechanics.optimize.engine import Engine, Starts
 from topogan.mechanics.optimize.robust import STAGES, RobustSimp, filter_radius, run_robust
 from topogan.mechanics.postprocess.cleanup import VOLUME_TOLERANCE, clean_up
+from topogan.mechanics.postprocess.member_widths import WIDTH_TOLERANCE
 from topogan.mechanics.postprocess.thickening import Brush, thicken
 from topogan.mechanics.problem import Problem
 
-WIDTH_TOLERANCE = 0.5  # of an element: how exactly the width of a slanting member can be told
 MAX_PAD_SHARE = 2 / 3  # of the free budget: if pads take more, the members starve
 
 
@@ -58,7 +58,8 @@ def _finish(brush: Brush, run: RobustSimp) -> Design:
     if design.thinnest_members < brush.size - WIDTH_TOLERANCE * brush.problem.scale.side:
         faults.append(
             f"The design has members of {design.thinnest_members:.3g}, not {brush.size:g}. "
-            "Widen the domain where it is narrower than that, or lower member_size."
+            "Widen the domain and the solid regions where they are narrower than that, "
+            "or lower member_size."
         )
     if density.mean() > (1 + VOLUME_TOLERANCE) * run.problem.volume_fraction:
         faults.append(

@@ -9,6 +9,7 @@ from topogan.errors import InputError
 from topogan.mechanics.fem.grid import elements_touching, nodes_touching
 from topogan.mechanics.geometry.mirroring import with_images
 from topogan.mechanics.postprocess import cleanup
+from topogan.mechanics.postprocess.solid_regions import widen_solid_regions
 from topogan.mechanics.postprocess.thinning import flip_to_count
 from topogan.mechanics.problem import Problem, replace_unchecked
 
@@ -79,12 +80,12 @@ class Brush:
 
     def seated(self) -> Problem:
         """Return the problem with solid pads under its loads, and thin solid regions widened."""
-        problem, solid = self.problem, self.problem.solid
-        spine = self.beyond_reach(solid)
+        problem = self.problem
+        solid = widen_solid_regions(problem, self.size / problem.scale.side)
         if problem.physics.loads_need_material:
-            bare = problem.loaded_nodes & ~nodes_touching(solid)
-            spine = spine | elements_touching(bare, solid.ndim) & ~problem.empty
-        solid = solid | self.over(spine, 1.0 * (spine | solid))
+            bare = problem.loaded_nodes & ~nodes_touching(problem.solid)
+            seats = elements_touching(bare, solid.ndim) & ~problem.empty
+            solid = solid | self.over(seats, 1.0 * (seats | solid))
         if solid.mean() > problem.volume_fraction:
             raise InputError(
                 f"member_size is {self.size:g}, and at that width the loaded places and the solid "
