@@ -124,7 +124,7 @@ def test_a_mesh_holds_the_elements_that_its_formula_does(typed, tmp_path, fault)
     faces[flipped] = faces[flipped, ::-1]
     mesh = trimesh.Trimesh(ring.vertices, faces)
     if fault == "overlapping":
-        mesh += box([[5, -1, -1], [7, 1, 1]])
+        mesh += box([[5, -1, -1], [7, 1, 2.45]])  # it stands out, short of the next centres
     mesh.export(tmp_path / "ring.stl")
     text = """{width: 18, height: 20, depth: 6, origin: [-9, -11, -3], volume_fraction: 0.3,
     supports: {face: left, fix: xyz}, loads: {face: right, force: [0, 1, 0]},

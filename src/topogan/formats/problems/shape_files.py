@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from topogan.errors import InputError
+from topogan.errors import InputError, warn
 from topogan.extras import require_extra
 from topogan.files import failing_as
 from topogan.formats.designs.density_files import darkness
+from topogan.formats.problems.stl_files import TRUNCATED, read_stl
 from topogan.mechanics.geometry.shapes import Mesh
 
 MAX_MESH_BYTES = 128 * 2**20
@@ -21,30 +22,38 @@ SMOOTH_FROM = 512  # pixels a side, from which an outline's steps are taken to b
 
 
 def read_mesh(path: Path, spans: Mapping[str, tuple[float, float]]) -> Mesh:
+    """Read an STL file's bodies and cavities, with every triangle facing away from the material."""
     require_extra("cad", "a mesh", "trimesh", "shapely")
-    import trimesh
+    from topogan.mechanics.geometry.cavities import orient_shells
+    from topogan.mechanics.geometry.shells import find_shells
 
     if path.stat().st_size > MAX_MESH_BYTES:
         raise InputError(
             f"the file is over the limit of {MAX_MESH_BYTES >> 20} MiB.\nExport it more coarsely."
         )
     try:
-        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            mesh = trimesh.load_mesh(file, file_type="stl")
-    except Exception:  # a damaged file fails in many ways
-        mesh = trimesh.Trimesh()
-    if not len(mesh.faces):
-        raise InputError("the file is truncated, or is not STL.\nExport the body as STL again.")
-    mesh.update_faces((mesh.faces != np.roll(mesh.faces, 1, axis=1)).all(axis=1))
-    if open_edges := (np.bincount(mesh.edges_unique_inverse) % 2).sum():
-        raise InputError(
-            f"the mesh is not closed: {open_edges} of its edges lie on a gap.\n"
-            "Export a solid body, not its surfaces, or fill the gaps, in MeshLab for example."
+        corners, tolerance, ended = read_stl(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}).\nCheck the path.") from None
+    try:
+        shells = find_shells(corners)
+    except InputError as error:
+        raise (error if ended else InputError(TRUNCATED)) from None
+    triangles, hollow, overruled = orient_shells(shells, tolerance)
+    if len(overruled):
+        place = ", ".join(f"{value:g}" for value in overruled[0])
+        warn(
+            f"{path.name}: the body around ({place}) lies wholly inside another, so it is read "
+            "as a cavity. If it is material, remove it or unite the two."
         )
-    if not mesh.is_winding_consistent:
-        mesh.fix_normals()
-    points, triangles = np.array(mesh.vertices), np.array(mesh.faces)
-    return Mesh(spans=spans, axes="xyz", points=points, triangles=triangles)
+    return Mesh(
+        spans=spans,
+        axes="xyz",
+        points=shells.points,
+        triangles=triangles,
+        tolerance=tolerance,
+        hollow=hollow,
+    )
 
 
 def read_silhouette(path: Path, xs: tuple[float, float], ys: tuple[float, float]) -> Any:

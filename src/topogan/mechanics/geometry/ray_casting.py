@@ -17,7 +17,7 @@ class Hits(NamedTuple):
 
     rays: tuple[np.ndarray, np.ndarray]  # indices along the first two axes
     heights: np.ndarray
-    facing: np.ndarray  # the unit normal's last component
+    tilt: np.ndarray  # the unit normal's last component
     crossings: np.ndarray  # 1 where the ray leaves a body, -1 where it enters, 0 where it grazes
 
 
@@ -39,53 +39,60 @@ def in_outline(edges: np.ndarray, xs: np.ndarray, ys: np.ndarray, slack: float) 
 
 
 def in_mesh(
-    triangles: np.ndarray, lattice: Sequence[np.ndarray], slack: float = SLACK
+    triangles: np.ndarray, lattice: Sequence[np.ndarray], slack: float = SLACK, facing: int = 0
 ) -> np.ndarray:
-    """Which points `[x, y, z]` have a winding number other than 0, or lie within `slack` of a face.
+    """Which points `[x, y, z]` lie inside a mesh by their winding number, or within `slack` of it.
 
-    `triangles` is `(count, 3 corners, 3 axes)`. Rays along the three axes vote, so a ray that
-    slips through a crack is overruled.
+    `triangles` is `(count, 3 corners, 3 axes)`. If the caller knows that they face outwards or
+    inwards, `facing` is 1 or -1, and then cavities that overlap stay empty.
     """
     votes = np.zeros(tuple(map(len, lattice)), np.int8)
     on_face = np.zeros(votes.shape, bool)
     for order in _ORDERS:
         first, second, along = (lattice[axis] for axis in order)
         steps = np.zeros((len(first), len(second), len(along) + 1), np.int8)
-        for rays, heights, facing, crossings in _hits(triangles[..., order], first, second, slack):
+        for rays, heights, tilt, crossings in _hits(triangles[..., order], first, second, slack):
             np.add.at(steps, (*rays, along.searchsorted(heights)), crossings)
             # Every face is square enough to one of the axes for the rays along it to find it.
-            reach = np.where(np.abs(facing) > 0.5, slack / np.abs(facing), -np.inf)
+            reach = np.where(np.abs(tilt) > 0.5, slack / np.abs(tilt), -np.inf)
             for hit, point in _lines_within(along, heights - reach, heights + reach):
                 on_face.transpose(order)[rays[0][hit], rays[1][hit], point] = True
-        votes.transpose(order)[...] += _has_winding(steps)
-    return on_face | (votes >= 2)
+        votes.transpose(order)[...] += _votes(steps, facing)
+    return on_face | (votes > 3)
 
 
 def depth_in_mesh(
-    triangles: np.ndarray, lattice: Sequence[np.ndarray], slack: float = SLACK
+    triangles: np.ndarray, lattice: Sequence[np.ndarray], slack: float = SLACK, facing: int = 0
 ) -> np.ndarray:
     """The signed distance, positive inside, for the points beside the surface; ±1 for the rest.
 
-    `triangles` is `(count, 3 corners, 3 axes)`.
+    The arguments are those of `in_mesh`.
     """
     distance = np.ones(tuple(map(len, lattice)), np.float32)
     votes = np.zeros(distance.shape, np.int8)
     for order in _ORDERS:
         first, second, along = (lattice[axis] for axis in order)
         steps = np.zeros((len(first), len(second), len(along) + 1), np.int8)
-        for rays, heights, facing, crossings in _hits(triangles[..., order], first, second, slack):
+        for rays, heights, tilt, crossings in _hits(triangles[..., order], first, second, slack):
             after = along.searchsorted(heights)
             np.add.at(steps, (*rays, after), crossings)
             for beside in (np.maximum(after - 1, 0), np.minimum(after, len(along) - 1)):
-                to_plane = np.abs((along[beside] - heights) * facing)
+                to_plane = np.abs((along[beside] - heights) * tilt)
                 np.minimum.at(distance.transpose(order), (*rays, beside), to_plane)
-        votes.transpose(order)[...] += _has_winding(steps)
-    return np.where(votes >= 2, distance, -distance) + slack
+        votes.transpose(order)[...] += _votes(steps, facing)
+    return np.where(votes > 3, distance, -distance) + slack
 
 
-def _has_winding(steps: np.ndarray) -> np.ndarray:
-    # Crossings count with their sign, so that bodies which overlap stay solid.
-    return steps.cumsum(axis=2, dtype=np.int8)[..., :-1] != 0
+def _votes(steps: np.ndarray, facing: int) -> np.ndarray:
+    """How many of the two rays from each point, up and down the last axis, find it inside.
+
+    Crossings count with their sign, so that bodies which overlap stay solid. The rays along all
+    three axes vote, so that one which slips through a crack is overruled.
+    """
+    below = steps.cumsum(axis=2, dtype=np.int8)
+    windings = -below[..., :-1], below[..., -1:] - below[..., :-1]
+    down, up = (facing * winding > 0 if facing else winding != 0 for winding in windings)
+    return down.view(np.int8) + up
 
 
 def _hits(triangles: np.ndarray, xs: np.ndarray, ys: np.ndarray, slack: float) -> Iterator[Hits]:

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from topogan.extras import require_extra
-from topogan.mechanics.geometry.ray_casting import depth_in_mesh, in_mesh, in_outline
+from topogan.mechanics.geometry.ray_casting import SLACK, depth_in_mesh, in_mesh, in_outline
 
 ON_EDGE = 1e-9  # a point that lies so near the boundary, in elements, is covered
+MAX_SLACK = 0.05  # in elements: the most that a mesh's rounding is allowed for
 Lattice = Mapping[str, np.ndarray]  # rising coordinates along x, y and perhaps z
 # For each axis: the axis that it becomes, and the factor and the offset for its coordinates.
 Move = Mapping[str, tuple[str, float, float]]
@@ -150,9 +151,19 @@ class Polygon(Shape):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Mesh(Shape):
-    """Closed surfaces, whose `triangles` index the points."""
+    """Closed surfaces, whose `triangles` index the points.
+
+    Rounding in the mesh's file may have moved a face by `tolerance`. A `hollow` mesh has cavities,
+    and all of its triangles face away from the material, or all towards it.
+    """
 
     triangles: np.ndarray
+    tolerance: float = 0.0
+    hollow: bool = False
+
+    def moved(self, move: Move) -> Self:
+        stretch = max(abs(move[axis][1]) for axis in self.axes)
+        return replace(super().moved(move), tolerance=float(self.tolerance * stretch))
 
     def _depth_in_figure(self, places: Lattice) -> np.ndarray:
         return depth_in_mesh(*self._on_lattice(places))
@@ -160,9 +171,11 @@ class Mesh(Shape):
     def _in_figure(self, places: Lattice) -> np.ndarray:
         return in_mesh(*self._on_lattice(places))
 
-    def _on_lattice(self, places: Lattice) -> tuple[np.ndarray, list[np.ndarray]]:
+    def _on_lattice(self, places: Lattice) -> tuple[np.ndarray, list[np.ndarray], float, int]:
         points = self.points[:, [self.axes.index(axis) for axis in places]]
-        return points[self.triangles], [line.ravel() for line in places.values()]
+        corners, lines = points[self.triangles], [line.ravel() for line in places.values()]
+        facing = np.sign(np.linalg.det(corners - points.mean(axis=0)).sum()) if self.hollow else 0
+        return corners, lines, min(max(SLACK, self.tolerance), MAX_SLACK), int(facing)
 
 
 KINDS: dict[str, type[Shape]] = {"box": Shape, "ball": Ball, "polygon": Polygon, "mesh": Mesh}
