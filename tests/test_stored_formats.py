@@ -13,6 +13,7 @@ from topogan.compat.old_names import MOVED
 from topogan.data.generation import is_outdated
 from topogan.data.recipe import Recipe
 from topogan.formats.run_folder import RunFolder
+from topogan.mechanics.fem.grid import lattice
 
 V1 = Path(__file__).parent / "fixtures" / "v1"
 
@@ -56,6 +57,19 @@ def test_a_data_set_of_real_parts():
     (solid,) = (sample.problem for sample in tg.load_dataset(V1.with_name("v4") / "solids.h5"))
     (mesh,) = solid.drawing.domain
     assert (solid.shape, mesh.triangles.shape, mesh.bounds("z")) == ((2, 3, 4), (12, 3), (0, 2))
+    assert mesh.covers(lattice(solid.shape, nodes=True)).all()
+
+
+def test_a_data_set_that_names_its_unit_and_stores_a_mesh_once():
+    samples = tg.load_dataset(V1.with_name("v5") / "dataset.h5")
+    hollow, pulled, plain = (sample.problem for sample in samples)
+    assert [problem.units for problem in (hollow, pulled, plain)] == ["in", "in", None]
+    assert (hollow.shape, hollow.origin, plain.drawing) == ((3, 4, 5), (1000, 0, -2), None)
+    (mesh,), (again,) = hollow.drawing.domain, pulled.drawing.domain
+    assert (mesh.triangles.shape, mesh.hollow, mesh.points is again.points) == ((24, 3), True, True)
+    outside = ~mesh.covers(lattice(hollow.shape, nodes=False))
+    assert np.argwhere(outside).tolist() == [[1, 1, 1], [2, 1, 1]]
+    assert np.argwhere(hollow.empty).tolist() == [[1, 2, 1], [1, 2, 2]]
 
 
 @pytest.mark.parametrize(

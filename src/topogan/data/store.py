@@ -4,8 +4,8 @@ Samples may differ in grid, so each array is stored flat and end to end, with `e
 where each sample's part stops. Only the short per-sample columns are held in memory.
 
 A file of 3D samples has the column `depth` too, and version 3. One of 2D samples keeps version 2,
-so that earlier releases read it. Once a sample has units, a mirror or a drawing, the file has the
-array `part` too, and version 4.
+so that earlier releases read it. Likewise a file has version 4 or 5 only if its real parts need it,
+as `stored_parts` decides.
 
 Every byte that is read lies under one of HDF5's checksums. Its heap of texts of any length has
 none, so texts are stored at a fixed length.
@@ -26,17 +26,16 @@ from typing import Any, overload
 import h5py
 import numpy as np
 
+from topogan.data.stored_parts import SHAPE_ARRAYS, WITH_PARTS, WITH_SHAPES, PartReader, PartWriter
 from topogan.data.unchecked_files import require_every_chunk, require_sound_heaps
 from topogan.errors import Damaged, InputError, naming, require_choice
 from topogan.files import replacing
 from topogan.mechanics.fem.grid import AXES
 from topogan.mechanics.fem.physics import physics_from_dict
-from topogan.mechanics.geometry.drawing import Drawing
 from topogan.mechanics.problem import MAX_LOAD_CASES, Problem
 
 FORMAT = "topogan data set"
 VERSIONS = {2: 2, 3: 3}  # by the number of dimensions
-WITH_PARTS = 4  # the version of either, with the array `part`
 SPLITS = ("train", "validation", "test", "unseen")
 _COLUMNS = {  # after those of the grid
     "cases": "i4",
@@ -47,7 +46,6 @@ _COLUMNS = {  # after those of the grid
 }
 _TEXTS, _ON_ELEMENTS = ("family", "physics"), ("density", "regions")
 _ARRAYS = {"density": "f8", "regions": "i1", "fixed": "i8", "load_index": "i8", "load_value": "f8"}
-_OF_PARTS = ("element_size", "thickness", "units", "origin", "mirror", "drawing")
 # Compressed, even a chunk that is all zeros fails its check.
 _PACKED = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "fletcher32": True}
 _SLAB = 2**20  # values that are read at a time, when all are
@@ -68,16 +66,17 @@ class Dataset(Sequence[Sample]):
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._opened: tuple[int, dict[str, h5py.Dataset]] | None = None
+        self._opened: tuple[int, dict[str, h5py.Dataset], PartReader] | None = None
         with self._reading(), _open(self.path) as file:
             if not is_data_set(file):
                 raise InputError("this is not a topogan data set.\nConvert it: topogan import.")
-            if file.attrs["version"] > WITH_PARTS:
+            if (version := file.attrs["version"]) > WITH_SHAPES:
                 raise InputError("a newer topogan wrote this data set.\nUpgrade topogan.")
             self.dimensions = 3 if "depth" in file else 2  # of every sample
-            arrays = [*_ARRAYS, "part"] if file.attrs["version"] == WITH_PARTS else _ARRAYS
+            arrays = [*_ARRAYS, "part"] if version >= WITH_PARTS else _ARRAYS
+            self._shared = list(SHAPE_ARRAYS) if version >= WITH_SHAPES else []
             self._columns = _columns(self.dimensions)
-            if file.attrs["version"] < 2:
+            if version < 2:
                 require_every_chunk(file[name] for name in (*self._columns, *_ARRAYS))
                 require_sound_heaps(self.path, [file[name] for name in _TEXTS])
             self.identity = _text(file.attrs["identity"])  # differs for every file ever written
@@ -115,7 +114,7 @@ class Dataset(Sequence[Sample]):
         """A digest of the whole file's samples. Reading them all also finds any damage."""
         digest = hashlib.sha256()
         with self._reading():
-            for name, stored in self._stored().items():
+            for name, stored in self._stored()[0].items():
                 for start in range(0, len(stored), _SLAB):
                     values = stored[start : start + _SLAB]
                     digest.update(b"\0".join(values) if name in _TEXTS else values)
@@ -135,11 +134,11 @@ class Dataset(Sequence[Sample]):
             return self.select(index)
         row = int(self.rows[index])
         with self._reading(), naming(f"sample {row}"):
-            stored = self._stored()
+            stored, parts = self._stored()
             record = {name: stored[name][row] for name in self._columns}
             for name, ends in self._ends.items():
                 record[name] = stored[name][ends[row] : ends[row + 1]]
-            return _to_sample(record)
+            return _to_sample(record, parts)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_opened": None}
@@ -147,13 +146,14 @@ class Dataset(Sequence[Sample]):
     def __repr__(self) -> str:
         return f"Dataset({str(self.path)!r}, {self.counts})"
 
-    def _stored(self) -> dict[str, h5py.Dataset]:
+    def _stored(self) -> tuple[dict[str, h5py.Dataset], PartReader]:
         if self._opened is None or self._opened[0] != os.getpid():  # a fork needs its own handle
             file = _open(self.path)
             if _text(file.attrs["identity"]) != self.identity:
                 raise InputError("the file was replaced while in use.\nLoad it again.")
-            self._opened = os.getpid(), {name: file[name] for name in (*self._columns, *self._ends)}
-        return self._opened[1]
+            stored = {name: file[name] for name in (*self._columns, *self._ends, *self._shared)}
+            self._opened = os.getpid(), stored, PartReader(stored)
+        return self._opened[1:]
 
     def _require_consistent(self, file: h5py.File) -> None:
         elements = self._shapes.prod(axis=1, dtype=np.int64)
@@ -209,7 +209,7 @@ def write_dataset(
     dimensions = first[0].problem.dimensions if first else 2
     types, arrays = _columns(dimensions), _ARRAYS | {"part": "u1"}
     columns: dict[str, list] = {name: [] for name in types | arrays}  # of an array, the lengths
-    records = map(_to_record, _require_dimensions(dimensions, chain(first, samples)))
+    samples = _require_dimensions(dimensions, chain(first, samples))
     # The layout of HDF5 1.10 is the first with checksums on all of its indexes.
     # With a chunk cache, a full disk fails a write while a dataset closes, and HDF5 then crashes.
     options = {"locking": False, "libver": ("v110", "v110"), "rdcc_nbytes": 0}
@@ -217,18 +217,21 @@ def write_dataset(
         file.attrs.update(format=FORMAT, version=VERSIONS[dimensions])
         texts = {"identity": uuid.uuid4().hex, "settings": json.dumps(settings), "made_by": made_by}
         file.attrs.update({name: np.bytes_(text) for name, text in texts.items() if text})
-        for name, dtype in arrays.items():
+        for name, dtype in (arrays | SHAPE_ARRAYS).items():
             file.create_dataset(name, (0,), dtype, chunks=(4096,), maxshape=(None,), **_PACKED)
+        parts = PartWriter(lambda name, values: _append(file[name], values))
+        records = (_to_record(sample, parts) for sample in samples)
         while block := list(islice(records, 64 if dimensions == 2 else 4)):  # solids are large
             for name in types:
                 columns[name] += [record[name] for record in block]
             for name in arrays:
                 columns[name] += [len(record[name]) for record in block]
                 _append(file[name], np.concatenate([record[name] for record in block]))
-        if len(file["part"]):
-            file.attrs.modify("version", WITH_PARTS)
-        else:
+        file.attrs.modify("version", max(VERSIONS[dimensions], parts.version))
+        if parts.version < WITH_PARTS:
             del file["part"], arrays["part"]
+        for name in SHAPE_ARRAYS if parts.version < WITH_SHAPES else ():
+            del file[name]
         finished = {name: np.array(columns[name], dtype) for name, dtype in types.items()}
         finished |= {f"ends/{name}": np.cumsum(columns[name], dtype="i8") for name in arrays}
         for name, values in finished.items():
@@ -258,13 +261,16 @@ def _text(attribute: str | bytes) -> str:
     return attribute.decode() if isinstance(attribute, bytes) else attribute
 
 
-def _append(stored: h5py.Dataset, values: Any) -> None:
+def _append(stored: h5py.Dataset, values: Any) -> int:
+    """Add values to an array, and return where they start."""
+    start = len(stored)
     if len(values):
-        stored.resize((len(stored) + len(values),))
-        stored[-len(values) :] = values
+        stored.resize((start + len(values),))
+        stored[start:] = values
+    return start
 
 
-def _to_record(sample: Sample) -> dict[str, Any]:
+def _to_record(sample: Sample, parts: PartWriter) -> dict[str, Any]:
     problem = sample.problem
     regions = problem.solid.astype("i1") - problem.empty
     load_index = np.flatnonzero(problem.loads)
@@ -280,17 +286,11 @@ def _to_record(sample: Sample) -> dict[str, Any]:
         "fixed": np.flatnonzero(problem.fixed),
         "load_index": load_index,
         "load_value": problem.loads.flat[load_index],
-        "part": np.frombuffer(_part_text(problem).encode(), "u1"),
+        "part": np.frombuffer(parts.encode(problem), "u1"),
     }
 
 
-def _part_text(problem: Problem) -> str:
-    """A real part's units, mirror and drawing as JSON, or "" for any other problem."""
-    part = {name: value for name in _OF_PARTS if (value := getattr(problem, name))}
-    return json.dumps(part, default=Drawing.to_dict) if part or problem.has_units else ""
-
-
-def _to_sample(record: dict[str, Any]) -> Sample:
+def _to_sample(record: dict[str, Any], parts: PartReader) -> Sample:
     shape = tuple(int(record[axis]) for axis in AXES if axis in record)
     physics = physics_from_dict(json.loads(record["physics"])).in_dimensions(len(shape))
     fixed = np.zeros((len(physics.components), *(side + 1 for side in shape)), dtype=bool)
@@ -299,9 +299,7 @@ def _to_sample(record: dict[str, Any]) -> Sample:
     loads.flat[record["load_index"]] = record["load_value"]
     regions = record["regions"].reshape(shape) if len(record["regions"]) else np.zeros(shape)
     solid, empty = regions > 0, regions < 0
-    part = json.loads(bytes(record.get("part", b"")) or "{}")
-    if "drawing" in part:
-        part["drawing"] = Drawing.from_dict(part["drawing"]).standing_for(solid, empty)
+    part = parts.decode(bytes(record.get("part", b"")), solid, empty)
     budget = record["volume_fraction"]
     problem = Problem(fixed, loads, budget, solid=solid, empty=empty, physics=physics, **part)
     density = record["density"].reshape(shape) if len(record["density"]) else None

@@ -1,7 +1,7 @@
 """The exact shapes behind a problem's passive regions, kept for export."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -39,8 +39,8 @@ class Drawing:
         }
         return replace(self, lost=(), **lists)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {name: [shape.to_dict() for shape in getattr(self, name)] for name in _LISTS}
+    def to_dict(self, encode: Callable[[Shape], Any] = Shape.to_dict) -> dict[str, Any]:
+        return {name: list(map(encode, getattr(self, name))) for name in _LISTS}
 
     @classmethod
     def from_dict(cls, spec: Mapping[str, Any]) -> Self:

@@ -1,7 +1,7 @@
 """Boxes, circles, polygons and meshes, and which points of a lattice they cover."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any, Self
@@ -74,8 +74,8 @@ class Shape:
         points = self.points * [factor for _, factor, _ in moves] + [offset for *_, offset in moves]
         return replace(self, spans=spans, axes="".join(new for new, *_ in moves), points=points)
 
-    def to_dict(self) -> dict[str, Any]:
-        parts = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+    def to_dict(self, encode: Callable[[np.ndarray], Any] = np.ndarray.tolist) -> dict[str, Any]:
+        parts = {k: encode(v) if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
         return {"kind": next(name for name, kind in KINDS.items() if kind is type(self)), **parts}
 
     def _depth_in_figure(self, places: Lattice) -> np.ndarray:

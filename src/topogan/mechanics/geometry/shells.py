@@ -80,7 +80,8 @@ def _surplus(mesh: trimesh.Trimesh) -> np.ndarray:
 def _joints(mesh: trimesh.Trimesh) -> np.ndarray:
     """Pair the half-edges on each edge. Where bodies meet, the file's order tells them apart."""
     edge, forward = mesh.edges_unique_inverse, mesh.edges[:, 0] < mesh.edges[:, 1]
-    balanced = np.bincount(edge, 2 * forward - 1)[edge] == 0
+    # Unless a triangle is flipped, which tips the balance by two, opposite half-edges pair up.
+    balanced = np.abs(np.bincount(edge, 2 * forward - 1))[edge] < 2
     order = np.lexsort([_ranks(2 * edge + forward) * balanced, edge])
     first = np.flatnonzero((_ranks(edge[order])[:-1] % 2 == 0) & (np.diff(edge[order]) == 0))
     return np.stack([order[first], order[first + 1]], axis=1)
