@@ -15,6 +15,9 @@ import pytest
 from hypothesis import settings
 
 import topogan as tg
+from topogan.mechanics import compiled
+
+compiled._compilations.announced = True  # or what a test prints would depend on Numba's cache
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -4,7 +4,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -46,6 +46,18 @@ def solving_alone() -> Iterator[None]:
         _thread.alone = before
 
 
+def stop_if_cancelled() -> None:
+    """End this thread's work if nobody waits for it any more. Ctrl-C reaches the main one only."""
+    for cancelled in getattr(_thread, "cancellations", ()):
+        if cancelled.is_set():
+            raise CancelledError
+
+
+def _join_pool(cancellations: tuple[threading.Event, ...]) -> None:
+    solve_alone()
+    _thread.cancellations = cancellations
+
+
 def map_in_order(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
 ) -> Iterator[Result]:
@@ -55,7 +67,9 @@ def map_in_order(
     if workers == 1:
         yield from map(solving_alone()(work), items)
         return
-    pool = ThreadPoolExecutor(workers, initializer=solve_alone)
+    cancelled = threading.Event()
+    cancellations = (*getattr(_thread, "cancellations", ()), cancelled)  # with the outer pools'
+    pool = ThreadPoolExecutor(workers, initializer=_join_pool, initargs=(cancellations,))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
@@ -65,4 +79,5 @@ def map_in_order(
         while pending:
             yield pending.popleft().result()
     finally:
+        cancelled.set()
         pool.shutdown(cancel_futures=True)

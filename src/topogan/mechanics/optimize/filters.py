@@ -7,6 +7,8 @@ import numpy as np
 from topogan.mechanics.arrays import Array
 from topogan.mechanics.compiled import compiled
 
+SLICE = 2**28  # products between two looks for Ctrl-C
+
 
 def cone(shape: tuple[int, ...], radius: float) -> np.ndarray:
     """Return the filter's kernel, in which a neighbour weighs `radius` less its distance."""
@@ -36,17 +38,23 @@ class ConeFilter:
 def correlate(field: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     """`scipy.ndimage.correlate` in 2D or 3D, with zeros beyond the edges, but faster."""
     if field.ndim == 2:
-        return _correlate_layers(field[None], kernel[None])[0]
-    return _correlate_layers(field, kernel)
+        return correlate(field[None], kernel[None])[0]
+    result, lines = np.zeros(field.shape), field.shape[0] * field.shape[1]
+    count = max(SLICE // (kernel.size * field.shape[2]), 1)
+    for first in range(0, lines, count):
+        _correlate_lines(field, kernel, result, first, min(first + count, lines))
+    return result
 
 
 @compiled
-def _correlate_layers(field: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+def _correlate_lines(
+    field: np.ndarray, kernel: np.ndarray, result: np.ndarray, first: int, last: int
+) -> None:
     depth, height, width = field.shape
     reach_back, reach_down = kernel.shape[0] // 2, kernel.shape[1] // 2
     reach_across = kernel.shape[2] // 2
-    result = np.zeros(field.shape)
-    for layer, row in np.ndindex(depth, height):
+    for line in range(first, last):
+        layer, row = divmod(line, height)
         for behind in range(max(layer - reach_back, 0), min(layer + reach_back + 1, depth)):
             for other in range(max(row - reach_down, 0), min(row + reach_down + 1, height)):
                 weights = kernel[behind - layer + reach_back, other - row + reach_down]
@@ -57,4 +65,3 @@ def _correlate_layers(field: np.ndarray, kernel: np.ndarray) -> np.ndarray:
                     for column in range(max(-shift, 0), min(width - shift, width)):
                         neighbour = field[behind, other, np.uint64(column + shift)]
                         result[layer, row, np.uint64(column)] += weight * neighbour
-    return result

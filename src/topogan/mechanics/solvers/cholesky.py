@@ -17,6 +17,7 @@ from topogan.mechanics.solvers.tiles import TILE
 PANEL = 64  # pivots eliminated in one sweep, so that their rows stay in the cache
 KEPT_BUFFER = 2**25  # doubles; mapping fresh pages would cost a small solve as much as its sums
 WORTH_PRUNING = 0.08  # the share of fixed DOFs from which a plan without them pays
+SLICE = 2**21  # entries of the factor to make between two looks for Ctrl-C
 _thread = threading.local()
 
 
@@ -35,9 +36,12 @@ def solve_system(
     # Writable copies give the kernels a single signature, and so a single cache entry.
     state = loads.reshape(len(loads), -1).copy()
     system = (element.copy(), stiffness, fixed, state)
-    _factorise(plan, strides, fronts, factors, buffer, *system)
+    left, done = len(plan.pivots), 0
+    while left:
+        left = _factorise(left, SLICE, plan, strides, fronts, factors, buffer, *system)
     np.copyto(state, 0, where=fixed)
-    _substitute_back(plan, strides, factors, buffer, state)
+    while done < len(plan.pivots):
+        done = _substitute_back(done, SLICE, plan, strides, factors, buffer, state)
     return state.reshape(loads.shape)
 
 
@@ -69,6 +73,8 @@ def _lay_out(
 
 @compiled
 def _factorise(
+    left: int,
+    entries: int,
     plan: Plan,
     strides: np.ndarray,
     fronts: np.ndarray,
@@ -78,9 +84,12 @@ def _factorise(
     stiffness: np.ndarray,
     fixed: np.ndarray,
     loads: np.ndarray,
-) -> None:
+) -> int:
+    """Factor the fronts before `left`, for about that many entries. Returns how many are left."""
     cases = len(loads)
-    for front in range(len(plan.pivots) - 1, -1, -1):
+    for front in range(left - 1, -1, -1):
+        if factors[left] - factors[front + 1] > entries:
+            return front + 1
         origin, stride, pivots = fronts[plan.depths[front]], strides[front], plan.pivots[front]
         start = plan.starts[front]
         size = plan.starts[front + 1] - start
@@ -110,6 +119,7 @@ def _factorise(
             rim = (origin + pivots * stride + pivots, stride)
             targets = plan.targets[start + pivots : start + size]
             _pass_up(buffer, rim, (above, strides[parent]), targets, parent_size, cases)
+    return 0
 
 
 @compiled
@@ -202,11 +212,20 @@ def _pass_up(
 
 @compiled
 def _substitute_back(
-    plan: Plan, strides: np.ndarray, factors: np.ndarray, buffer: np.ndarray, state: np.ndarray
-) -> None:
+    done: int,
+    entries: int,
+    plan: Plan,
+    strides: np.ndarray,
+    factors: np.ndarray,
+    buffer: np.ndarray,
+    state: np.ndarray,
+) -> int:
+    """Go on from the front `done`, for about that many entries. Returns how many are done."""
     cases, local = len(state), np.zeros(strides.max() + TILE)
-    fetched = factors[0]
-    for front in range(len(plan.pivots)):
+    fetched = factors[done]
+    for front in range(done, len(plan.pivots)):
+        if factors[front] - factors[done] > entries:
+            return front
         start, pivots = plan.starts[front], plan.pivots[front]
         ahead = min(factors[front + 1] + 4096, factors[-1])
         size = plan.starts[front + 1] - start
@@ -228,3 +247,4 @@ def _substitute_back(
                     known += buffer[np.uint64(diagonal + column - row)] * local[np.uint64(column)]
                 local[row] = (buffer[diagonal + size - row + case] - known) * buffer[diagonal]
                 state[case, plan.unknowns[start + row]] = local[row]
+    return len(plan.pivots)

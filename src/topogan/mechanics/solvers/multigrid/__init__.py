@@ -21,6 +21,7 @@ UNKNOWNS_A_THREAD = 10_000
 MOST_ITERATIONS = 2000  # a sound design takes 20 to 100, and one with loose parts several hundred
 EFFORT = 150  # products for each DOF that factoring the coarsest level may take
 KEPT_UNKNOWNS = 2_000_000  # fresh pages would cost a solve as much as several iterations
+SLICE = 200_000_000  # DOFs times steps between two looks for Ctrl-C: about a tenth of a second
 _thread = threading.local()
 
 
@@ -97,7 +98,14 @@ def _run(
     threads = max(min(solver_threads(), most), 1)
     progress = np.array([tolerance, MOST_ITERATIONS, -1, 0, np.inf])
     shared = (team.new_tally(threads), steps, system, levels, case, progress)
-    for member in range(1, threads):
-        start_new_thread(program.take_part, (member, *shared))
-    program.take_part(0, *shared)
+    taken, count = 0, max(SLICE // system.fixed.size, 1)
+    if threads > 1:
+        program.take_part(0, 0, 0, *shared)  # compiles in this thread, where Ctrl-C can end that
+    try:
+        for member in range(1, threads):
+            start_new_thread(program.take_part, (member, 0, 2**62, *shared))
+        while taken := program.take_part(0, taken, count, *shared):
+            pass
+    finally:
+        progress[program.LIMIT] = 0  # after Ctrl-C, the others end with this iteration
     return progress

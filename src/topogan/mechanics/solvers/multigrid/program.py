@@ -90,19 +90,23 @@ def _add_cycle(steps: list[Step], level: int, depth: int) -> int:
 @compiled
 def take_part(
     member: int,
+    taken: int,
+    count: int,
     tally: np.ndarray,
     program: Program,
     system: System,
     levels: Levels,
     case: Case,
     progress: np.ndarray,
-) -> None:
-    """Go through the program as one of a team."""
+) -> int:
+    """Go through `count` more steps as one of a team. Returns the steps taken, or 0 at the end."""
     fine, shares, last = system.fine, len(tally) - team.CLAIMS, len(program.steps) - 2
     room = (2, (fine.parts + 4) * fine.plane)
     single, double = np.zeros(room, np.float32), np.zeros(room)
-    taken = 0
+    pause = taken + count
     while taken < team.read(tally, team.END) + 2:
+        if taken == pause:
+            return taken
         row = taken if taken < last else program.loop + (taken - last) % (last - program.loop)
         if taken >= team.read(tally, team.END):
             row = last + taken - team.read(tally, team.END)
@@ -129,6 +133,7 @@ def take_part(
             team.count_up(tally, team.DONE)
         taken += 1
         team.wait_for(tally, taken * shares)
+    return 0
 
 
 @inner
