@@ -3,6 +3,7 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from topogan.networks.blocks import channels_last, prepare_input
 from topogan.networks.critics import conv_critic
 from topogan.networks.norms import norm_layer
 
@@ -37,3 +38,21 @@ def test_spectral_norm_holds_every_layer_of_the_critic_at_one(x):
     weighted = [m for m in critic.modules() if isinstance(m, nn.Conv2d | nn.Linear)]
     largest = [torch.linalg.matrix_norm(m.weight.flatten(1), 2).item() for m in weighted]
     assert largest == pytest.approx([1, 1, 1], abs=0.05)
+
+
+class OnApple(torch.Tensor):
+    is_mps = True
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 4, 5), (2, 3, 4, 5, 6)])
+@pytest.mark.parametrize("apple", [False, True])
+def test_batch_norm_gets_no_channels_last_on_apples_gpus(monkeypatch, shape, apple):
+    x = torch.randn(shape).contiguous(memory_format=channels_last(len(shape) - 2))
+    x = x.as_subclass(OnApple) if apple else x
+    network, seen = torch.nn.Module(), []
+    network.channels_last = True
+    assert prepare_input(network, [x, x]).is_contiguous() == apple
+
+    monkeypatch.setattr(torch.nn.functional, "batch_norm", lambda x, *_: seen.append(x) or x)
+    assert norm_layer("batch", 3)(x).equal(x)
+    assert [given.is_contiguous() for given in seen] == [apple]

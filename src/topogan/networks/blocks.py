@@ -55,13 +55,13 @@ def prepare_input(network: nn.Module, channels: Sequence[Tensor]) -> Tensor:
     """Join `(batch, channels, *grid)` tensors in the network's precision and memory layout.
 
     Channels-last is faster, but breaks `Tensor.view`. So a network gets it only if it has the
-    attribute `channels_last = True`.
+    attribute `channels_last = True`, and never on Apple's GPUs: see `norms.BatchNorm`.
     """
     dtype = first_real_weight(network, channels[0]).dtype
     # Joined on the last axis, which is how a batch's channels lie in memory.
     parts = [part.movedim(1, -1).to(dtype) for part in channels]
     joined = (torch.cat(parts, dim=-1) if parts[1:] else parts[0]).movedim(-1, 1)
-    if getattr(network, "channels_last", False):
+    if getattr(network, "channels_last", False) and not joined.is_mps:
         return joined.contiguous(memory_format=channels_last(joined.ndim - 2))
     return joined.contiguous()
 

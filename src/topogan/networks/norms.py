@@ -43,6 +43,8 @@ class BatchNorm(nn.BatchNorm2d):
     def forward(self, x: Tensor) -> Tensor:
         if x.ndim == 5:  # a solid's layers, one below the other
             return self.forward(x.flatten(2, 3)).unflatten(2, x.shape[2:4])
+        if x.is_mps:  # there, torch 2.13's gradient is wrong or fails in any other layout
+            x = x.contiguous()
         if x[:, 0].numel() > 1:
             return super().forward(x)
         return F.batch_norm(
