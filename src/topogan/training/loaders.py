@@ -1,7 +1,9 @@
 """Loading data as a function of the step, so that a resumed run sees what it would have seen."""
 
+import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
@@ -112,8 +114,20 @@ def _loader(calls: _Calls, sampler: Any, workers: int, pin_memory: bool) -> Data
 def _start_worker(worker: int) -> None:
     solve_alone()
     # SLURM signals every process of a job. A worker that died would prevent the checkpoint.
-    for number in SIGNALS:
+    for number in set(SIGNALS) - {signal.SIGTERM}:
         signal.signal(number, signal.SIG_IGN)
+    if sys.platform == "linux":  # elsewhere there is no SLURM, and SIGTERM is left to torch
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+
+
+def _end_with_parent(parent: int) -> None:
+    """Obey only the parent's SIGTERM, which Python sends as it exits. End if it is killed, too."""
+    while os.getppid() == parent:
+        received = signal.sigtimedwait([signal.SIGTERM], 1)
+        if received and received.si_pid == parent:
+            break
+    os._exit(0)
 
 
 def _unchanged(item: Any) -> Any:
