@@ -12,7 +12,7 @@ hydra:
     dir: runs/sweeps/${now:%Y-%m-%d_%H-%M-%S_%f}
     subdir: ${hydra.job.num}
   job:
-    chdir: false
+    chdir: false # relative paths always start where the command was typed
   callbacks:
     own_folder: {_target_: topogan.cli.sweeping.OwnFolder}
     stored_search: {_target_: topogan.cli.stored_search.StoredSearch}

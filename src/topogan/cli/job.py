@@ -1,5 +1,6 @@
 """One run of a verb: its configuration as plain data, and where it writes."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from topogan.cli.overrides import MODEL_PATH, as_typed, explaining_hydra, for_hydra
 from topogan.cli.user_settings import given_keys, without_preset_options
 from topogan.configuration import CONF
-from topogan.errors import InputError
+from topogan.errors import InputError, warn
 from topogan.registry import import_plugins
 from topogan.runs.job import PlainJob
 from topogan.runs.ownership import require_no_run
@@ -39,6 +40,7 @@ Plugins.instance().register(_MoreExperiments)
 class Job(PlainJob):
     @classmethod
     def of(cls, config: DictConfig, hydra: Any) -> "Job":
+        _undo_chdir(hydra)
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         plain.pop("local", None)  # the site's settings, which only launchers read
         if MODEL_PATH in plain:
@@ -104,6 +106,16 @@ def _resolving_hydra(config: DictConfig) -> Iterator[None]:
         yield
     finally:
         HydraConfig.instance().cfg = outer
+
+
+def _undo_chdir(hydra: Any) -> None:
+    """In the job's folder a relative path would name another file, or none."""
+    if hydra.job.chdir:
+        os.chdir(hydra.runtime.cwd)
+        warn(
+            f"hydra.job.chdir has no effect: relative paths start from {hydra.runtime.cwd}. "
+            "For the job's folder, write ${hydra:runtime.output_dir}."
+        )
 
 
 def _require_sweep_for_slurm(hydra: Any) -> None:
