@@ -90,18 +90,21 @@ class AlternatingUpdates(LightningModule):
             optimizer.step()
 
     def finish_step(self) -> Tensor | None:
-        """Step the schedulers, log each term's mean over the step, and return the main loss."""
+        """Step the schedulers, log each term's mean over the step, and return the main loss.
+
+        On a step that is logged, that is also the mean over all processes.
+        """
         ends_epoch = self.global_step % self.trainer.num_training_batches == 0
         for config in self.trainer.lr_scheduler_configs:
             due = config.interval == "step" or ends_epoch
             if due and not isinstance(config.scheduler, ReduceLROnPlateau):
                 self.lr_scheduler_step(config.scheduler, None)
+        means = self._losses.take_means()
         if self._is_logged(self.global_step) or self.global_step % MOST_UNREAD == 0:
-            self.require_finite_losses()
+            means = self._losses.share(self.device)
         if not self._optimisers_checked:
             warn_of_untrained_weights(self, self.trainer.optimizers)
         self._optimisers_checked = self._has_finished_a_step = True
-        means = self._losses.take_means()
         self.log_dict(means, batch_size=1)
         return means.get(f"{self.networks[0]}/loss")
 
@@ -113,6 +116,8 @@ class AlternatingUpdates(LightningModule):
                 "The optimisation is manual: see DesignGAN.training_step.",
                 stacklevel=1,
             )
+        if self.trainer.should_stop and self.trainer.world_size > 1:  # Lightning logs this step too
+            self.log_dict(self._losses.share(self.device), batch_size=1)
 
     def require_finite_losses(self) -> None:
         """Wait for the device, and stop if a term has not been finite. All saving begins here."""
@@ -120,13 +125,13 @@ class AlternatingUpdates(LightningModule):
 
     def on_validation_start(self) -> None:
         if self.trainer.state.fn == "fit":
-            self.require_finite_losses()
+            self._losses.share(self.device)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.require_finite_losses()
+        self._losses.share(self.device)
 
     def on_train_end(self) -> None:
-        self.require_finite_losses()
+        self._losses.share(self.device)
 
     def terms_of(self, network: str) -> Any:
         return getattr(self, f"{network}_terms")
@@ -146,7 +151,7 @@ class AlternatingUpdates(LightningModule):
         return configured
 
     def on_train_start(self) -> None:
-        self._losses, self._connected = LossRecord(), set()
+        self._losses, self._connected = LossRecord(self.trainer.world_size), set()
         for config in self.trainer.lr_scheduler_configs:
             self.settings_of(config.scheduler.optimizer).follow_length(config, self.trainer)
 
@@ -177,10 +182,6 @@ class AlternatingUpdates(LightningModule):
         return bool(every) and step % every == 0
 
     def _record(self, network: str, terms: dict[str, Tensor], *, must_be_finite: bool) -> None:
-        """Record each term's mean over all processes."""
         values = torch.stack([term.detach().float() for term in terms.values()])
-        names, values = (
-            [f"{network}/{name}" for name in terms],
-            self.trainer.strategy.reduce(values),
-        )
+        names = [f"{network}/{name}" for name in terms]
         self._losses.add(self.global_step + 1, names, values, must_be_finite=must_be_finite)

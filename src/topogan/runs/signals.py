@@ -45,7 +45,8 @@ class Interruptions(Callback):
             if module.device.type != "cpu" and trainer.global_step % AGREE_EVERY:
                 return
             flags = torch.tensor([cause, due], device=module.device)
-            cause, due = trainer.strategy.reduce(flags, reduce_op="max").tolist()
+            torch.distributed.all_reduce(flags, torch.distributed.ReduceOp.MAX)
+            cause, due = flags.tolist()
         if (cause or due) and trainer.global_step > step:
             save_checkpoint(trainer, self.folder / LAST)
         if cause:

@@ -36,7 +36,7 @@ class NetworkOptimizer:
     def step(self) -> None:
         optimizer = self.wrapped.optimizer
         if isinstance(self.strategy, DDPStrategy):
-            _average_gradients(weights_of(optimizer), self.strategy)
+            _average_gradients(weights_of(optimizer), self.strategy.world_size)
         with _in_float32(optimizer):
             if self.counts:
                 self.wrapped.step()
@@ -48,14 +48,15 @@ def weights_of(optimizer: Optimizer) -> list[Tensor]:
     return [weight for group in optimizer.param_groups for weight in group["params"]]
 
 
-def _average_gradients(weights: list[Tensor], strategy: Any) -> None:
+def _average_gradients(weights: list[Tensor], processes: int) -> None:
     """Average over all processes, in one message. An unused weight stays without a gradient."""
     weights = [weight for weight in weights if weight.requires_grad]
     gradients = [torch.zeros_like(w) if w.grad is None else w.grad.resolve_conj() for w in weights]
     parts = list(map(as_real, gradients))
     reached = torch.tensor([weight.grad is not None for weight in weights], dtype=parts[0].dtype)
     reached = reached.to(parts[0].device, non_blocking=True)
-    message = strategy.reduce(torch.cat([*(part.flatten() for part in parts), reached]))
+    message = torch.cat([*(part.flatten() for part in parts), reached]).div_(processes)
+    torch.distributed.all_reduce(message)  # strategy.reduce would add a barrier
     *means, anywhere = message.split([*(part.numel() for part in parts), len(parts)])
     for part, mean in zip(parts, means, strict=True):
         part.copy_(mean.view(part.shape))
