@@ -1,5 +1,6 @@
 """What the processor at hand is good at."""
 
+import os
 import shutil
 import sys
 from functools import cache
@@ -30,7 +31,10 @@ def automatic_workers(device: torch.device, processes: int) -> int:
         return 0
     # Batches travel through shared memory, of which a container may have very little.
     room = shutil.disk_usage("/dev/shm").free // (processes * SHARED_BYTES_A_WORKER)
-    return min(max(available_cores() // processes - 1, 0), room, MOST_WORKERS)
+    cores = available_cores() // processes
+    if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1:  # SLURM has shared them out already
+        cores = min(available_cores(), int(os.environ.get("SLURM_CPUS_PER_TASK", cores)))
+    return min(max(cores - 1, 0), room, MOST_WORKERS)
 
 
 def automatic_precision(accelerator: str) -> str:
