@@ -11,6 +11,7 @@ from topogan.cli.verbs import load_verb
 from topogan.errors import Diverged, Stopped, TopoganError
 from topogan.formats.run_folder import RunFolder
 from topogan.registry import import_plugins
+from topogan.runs.ranks import READY
 
 
 def main(folder: Path) -> None:
@@ -21,7 +22,10 @@ def main(folder: Path) -> None:
     try:
         config = RunFolder(folder).config
         import_plugins(config.get("plugins"))
-        load_verb("train").train_job(Job(config, folder))
+        train = load_verb("train")
+        print(f"\n{READY}", flush=True)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # nobody reads on
+        train.train_job(Job(config, folder))
     except (Diverged, Stopped):  # all processes agree on these, and the first reports them
         pass
     except TopoganError as error:

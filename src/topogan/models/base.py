@@ -31,6 +31,7 @@ from topogan.networks.building import is_ready
 from topogan.networks.state import set_precision, snapshot
 from topogan.training.batch import Batch, StepBatches
 from topogan.training.data_module import DesignData
+from topogan.training.lifeline import EndTogether
 from topogan.training.loaders import StepLoader
 from topogan.training.optimizers import Optimisation
 from topogan.training.replicas import RandomStates, SharedBuffers
@@ -138,7 +139,9 @@ class DesignModel(GeneratorModule):
 
     def configure_callbacks(self) -> list[Callback]:
         present = {type(callback) for callback in self.trainer.callbacks}  # type: ignore[attr-defined]
-        return [kind() for kind in (RandomStates, SharedBuffers) if kind not in present]
+        return [
+            kind() for kind in (EndTogether, RandomStates, SharedBuffers) if kind not in present
+        ]
 
     def setup(self, stage: str) -> None:
         super().setup(stage)

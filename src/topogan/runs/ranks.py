@@ -10,6 +10,8 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +28,11 @@ from lightning.pytorch.strategies import DDPStrategy, StrategyRegistry
 from topogan.errors import InputError, TopoganError
 from topogan.parallel import available_cores
 from topogan.runs.lightning_messages import explaining_trainer
+from topogan.runs.submitit_results import write_missing_results
+from topogan.training.lifeline import Failure, Lifeline
 
-_STARTED_HERE, _READY = "TOPOGAN_STARTED_RANK", "topogan: ready to train"
+READY = "topogan: ready to train"  # printed by a process that `processes` has started
+START_MINUTES = 10  # for all processes to start; rank 0 gets thrice that, as it may end a job late
 
 
 class NotRankZero(BaseException):
@@ -69,17 +74,83 @@ def processes(
             if program is None:
                 raise InputError("trainer.devices is above 1.\nStart this with torchrun or srun.")
             stack.enter_context(_other_ranks(count, folder, program))
-        elif os.environ.get(_STARTED_HERE):
-            print(f"\n{_READY}", flush=True)
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # nobody reads on
+        lifeline = stack.enter_context(ending_together(options))
         if not torch.distributed.is_initialized():
             stack.callback(_leave_group)
+        if lifeline:
+            lifeline.meet()
         # For one process not SLURM's environment, which requeues by itself.
         environment = _outer_environment() if count * nodes > 1 else LightningEnvironment()
         yield {
             "strategy": _strategy(options.get("strategy"), count * nodes, module),
             "plugins": [environment],
         }
+
+
+@contextmanager
+def ending_together(options: Mapping[str, Any]) -> Iterator[Lifeline | None]:
+    """If one process fails inside this block, all do, with its error.
+
+    `options` are the Trainer's. Of nested blocks the inner one ends this, for after training
+    rank 0 works on alone.
+    """
+    alone = options.get("devices") == options.get("num_nodes", 1) == 1
+    lifeline = None if alone else Lifeline.current or _open_lifeline()
+    if lifeline is None:
+        yield None
+        return
+    try:
+        yield lifeline
+    except BaseException as error:
+        if Lifeline.current is lifeline and (first := lifeline.fail(error)):
+            raise first from None
+        raise
+    finally:
+        if Lifeline.current is lifeline:
+            lifeline.close()
+            if lifeline.first:
+                _tell_launcher(lifeline.first, forced=False)
+
+
+def _open_lifeline() -> Lifeline | None:
+    outer = _outer_environment()
+    if outer is None or outer.world_size() == 1 or torch.distributed.is_initialized():
+        return None
+    own, count = outer.global_rank(), outer.world_size()
+    os.environ.update(MASTER_ADDR=outer.main_address, MASTER_PORT=str(outer.main_port))
+
+    def connect() -> Lifeline:
+        timeout = timedelta(minutes=START_MINUTES * (3 if own else 1))
+        store, *_ = next(torch.distributed.rendezvous("env://", own, count, timeout=timeout))
+        broadcast = partial(_broadcast_port, store, own, count)
+        report = partial(_tell_launcher, forced=True)
+        return Lifeline(own, count, outer.main_address, broadcast, report)
+
+    try:
+        with suppress(torch.distributed.DistNetworkError):  # the last job's store may be closing
+            return connect()
+        return connect()
+    except torch.distributed.DistError as error:
+        raise TopoganError(
+            f"not all {count} processes have started: {str(error).splitlines()[0]}\n"
+            "See the others' logs, and check MASTER_ADDR and MASTER_PORT."
+        ) from None
+
+
+def _broadcast_port(store: Any, own: int, count: int, port: int) -> int:
+    """Through torch's store, for there is no process group yet."""
+    if own:
+        port = int(store.get(f"lifeline/{own}"))
+        store.delete_key(f"lifeline/{own}")  # torchrun's store outlives a run
+    else:
+        for other in range(1, count):
+            store.set(f"lifeline/{other}", str(port))
+    return port
+
+
+def _tell_launcher(failure: Failure, *, forced: bool) -> None:
+    first_is_silent = failure.rank == 0 and failure.was_killed if rank() else forced
+    write_missing_results(failure.as_error() if first_is_silent else None)
 
 
 def _strategy(given: Any, count: int, module: LightningModule) -> Any:
@@ -140,22 +211,14 @@ def _other_ranks(count: int, folder: Path, program: str) -> Iterator[None]:
             n: stack.enter_context(_started(program, n, threads, log)) for n, log in logs.items()
         }
         for number, other in others.items():  # or we would wait half an hour for a dead one
-            if _READY not in map(str.strip, other.stdout or []):
+            if READY not in map(str.strip, other.stdout or []):
                 raise _failure(logs[number])
-        try:
-            yield
-        except RuntimeError:  # which is all that torch says of a lost peer
-            for number, other in others.items():
-                with suppress(subprocess.TimeoutExpired):
-                    other.wait(10)  # its connections close before it has said why
-                if other.poll() and "distributed" not in logs[number].read_text("utf-8", "replace"):
-                    raise _failure(logs[number]) from None
-            raise
+        yield
 
 
 @contextmanager
 def _started(program: str, number: int, threads: int, log: Path) -> Iterator[subprocess.Popen]:
-    values = {"RANK": number, "LOCAL_RANK": number, "OMP_NUM_THREADS": threads, _STARTED_HERE: 1}
+    values = {"RANK": number, "LOCAL_RANK": number, "OMP_NUM_THREADS": threads}
     paths = {"PYTHONPATH": os.pathsep.join(sys.path)}  # for plugins
     with (
         log.open("w") as errors,

@@ -16,6 +16,7 @@ from topogan.runs.loggers import MetricsFile, StepCount, StepLogger
 from topogan.runs.resuming import ExactResume
 from topogan.runs.signals import Interruptions
 from topogan.training.hardware import automatic_precision
+from topogan.training.lifeline import EndTogether
 from topogan.training.progress import Progress
 from topogan.training.replicas import RandomStates, SharedBuffers
 
@@ -77,7 +78,7 @@ def trainer_arguments(
     minutes = config.get("checkpoint_minutes", 10) if checkpoints.kept else math.inf
     first = [Interruptions(folder, minutes), ExactResume(), RandomStates(config.get("seed", 0))]
     first += [SharedBuffers(), MetricsFile(folder), *([StepCount()] if loggers else [])]
-    callbacks = [*first, *callbacks, checkpoints]
+    callbacks = [EndTogether(), *first, *callbacks, checkpoints]
     loggers = [*(callback for callback in callbacks if isinstance(callback, StepLogger)), *loggers]
     return {**completed(options, distribution, callbacks), "logger": loggers}
 

@@ -27,7 +27,7 @@ from topogan.locks import holding
 from topogan.runs.loggers import logging_to
 from topogan.runs.ownership import require_own_folder
 from topogan.runs.preemption import wait_if_preempted, working_through_grace
-from topogan.runs.ranks import NotRankZero, rank
+from topogan.runs.ranks import NotRankZero, ending_together, rank
 from topogan.runs.restarts import finished_metrics, recorded, resumed
 
 Task = Callable[[Job, list[Callback]], dict[str, float]]
@@ -81,6 +81,11 @@ def run(job: Job) -> float:
 def train_job(job: Job) -> Run:
     """Train in the job's folder, carrying on from whatever of this run is there."""
     job = resumed(job) if job.config.get("resume") is not None else migrate_config(job)
+    with ending_together(job.config["trainer"]):
+        return _train_in_folder(job)
+
+
+def _train_in_folder(job: Job) -> Run:
     require_choice("task", job.config["task"], TASKS)
     require_choice("monitor_mode", job.config.get("monitor_mode", "min"), ("min", "max"))
     task: Task = import_module(TASKS[job.config["task"]]).train_task
