@@ -15,5 +15,6 @@ hydra:
     chdir: false # relative paths always start where the command was typed
   callbacks:
     own_folder: {_target_: topogan.cli.sweeping.OwnFolder}
+    cores_for_tasks: {_target_: topogan.cli.sweeping.CoresForTasks}
     stored_search: {_target_: topogan.cli.stored_search.StoredSearch}
   output_subdir: null # a run writes config.yaml and run.json, once it knows that none is lost

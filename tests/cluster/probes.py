@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import signal
+import socket
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import torch
 from lightning import Callback
 
 from topogan.inference.checkpoint_file import read_checkpoint
+from topogan.parallel import available_cores
 from topogan.runs.signals import Interruptions
 
 # Everything that has state beyond the weights: noise, dropout, batch norm, an averaged generator.
@@ -96,7 +98,8 @@ class Witness(Callback):
 
     def on_train_end(self, trainer, gan):
         path = Path(trainer.default_root_dir, f"witness{trainer.global_rank}.pt")
-        torch.save({**self.seen, "weights": gan.state_dict()}, path)
+        place = {"node": socket.gethostname(), "cores": available_cores()}
+        torch.save({**self.seen, **place, "weights": gan.state_dict()}, path)
 
 
 def witnessed(folder, rank=0):

@@ -14,10 +14,12 @@ import pytest
 import topogan as tg
 from topogan.data.generation import generate
 from topogan.data.recipe import Recipe
+from topogan.parallel import available_cores
 
 pytestmark = pytest.mark.slow
 SCRIPT = Path(__file__).parents[2] / "scripts" / "slurm"
 SMALL = ("hydra/launcher=slurm_cpu", "hydra.launcher.cpus_per_task=1", "hydra.launcher.mem_gb=2")
+TWO_NODES = ("trainer.num_nodes=2", "trainer.accelerator=cpu")
 
 
 @pytest.fixture(scope="module")
@@ -117,28 +119,38 @@ def test_a_preempted_job_is_requeued_and_finishes(slurm, started, until, tiny, p
     assert probes.steps_run(folder) == [1, 2, 3, 4]
 
 
-def test_two_tasks_train_together_through_a_time_limit(
-    slurm, started, until, tiny, probes, tmp_path
-):
+def test_two_nodes_train_together_through_a_requeue(slurm, started, until, tiny, probes, tmp_path):
     watched = (probes.probe("Wait", step=3), probes.probe("Witness"), *probes.STATEFUL)
-    sweep = (
-        "-m",
-        "trainer.devices=2",
-        "trainer.accelerator=cpu",
-        *timed("ddp"),
-        "hydra.sweep.dir=s",
-    )
+    site = ("hydra.launcher.cpus_per_task=2", "hydra.launcher.setup=['touch own']")
+    sweep = ("-m", *TWO_NODES, *timed("ddp"), *site, "loader.workers=1", "hydra.sweep.dir=s")
     launcher = started("train", *tiny, *watched, *sweep, through=slurm)
     folder = tmp_path / "s" / "0"
     until((folder / "Wait").exists, launcher)
     job = job_of(slurm, "ddp")
-    assert "NumTasks=2" in ask(slurm, "scontrol", "show", "job", job)
-    run_out_of_time(slurm, job)
+    ask(slurm, "scancel", "--signal=USR2", job)  # the time limit's warning, without the wait
+    until(lambda: "SIGUSR2 after step 3" in (folder / "run.json").read_text(), launcher)
     restart_at_once(slurm, job, until, launcher)
     assert launcher.wait(600) == 0, launcher.output()
+
     assert probes.steps_run(folder, 0) == probes.steps_run(folder, 1) == [1, 2, 3, 4]
-    probes.assert_identical(*(probes.witnessed(folder, rank)["weights"] for rank in (0, 1)))
+    first, second = (probes.witnessed(folder, rank) for rank in (0, 1))
+    probes.assert_identical(first["weights"], second["weights"])
+    assert first["rows"] != second["rows"]
+    assert (first["node"], second["node"]) == ("node1", "node2")
+    assert min(first["cores"], second["cores"]) >= min(2, available_cores())
     assert (folder / "result.json").exists()
+    assert (tmp_path / "own").exists()
+    for log in tmp_path.glob("s/.submitit/*/*.err"):
+        assert "Traceback" not in log.read_text(), log.read_text()
+
+
+def test_a_killed_task_ends_its_job_and_the_launcher_names_it(slurm, started, tiny, probes):
+    killed = probes.probe("Signal", step=1, rank=0, cause="SIGKILL")
+    two = ("trainer.devices=2", "trainer.accelerator=cpu")
+    launcher = started("train", "-m", *tiny, *two, killed, *SMALL, through=slurm)
+    assert launcher.wait(600) == 1
+    assert "Error: the process of rank0 failed: it was killed" in launcher.output()
+    assert "Traceback" not in launcher.output()
 
 
 def test_shards_make_what_one_process_makes(slurm, started, tmp_path):

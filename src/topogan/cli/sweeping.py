@@ -70,6 +70,21 @@ class SearchDirection(Callback):
                 sweeper.direction = "maximize"
 
 
+class CoresForTasks(Callback):
+    """From SLURM 22.05 srun does not inherit --cpus-per-task, and may bind a task to one core.
+
+    In the launcher's YAML, a user's own `setup` would replace this line.
+    """
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        launcher = config.hydra.launcher
+        if launcher["_target_"].endswith("SlurmLauncher") and launcher.cpus_per_task:
+            with flag_override(launcher, "readonly", False):
+                cores = f"export SRUN_CPUS_PER_TASK={launcher.cpus_per_task}"
+                own: Any = launcher.setup and OmegaConf.to_container(launcher.setup)
+                launcher.setup = [cores, *(own or [])]  # with `${...}` unresolved
+
+
 class ModelPaths(Callback):
     """Renames `model` among a sweep's parameters in YAML, as is done on the command line."""
 
@@ -111,6 +126,8 @@ def _launcher_failure(error: Exception) -> str | None:
         return (
             f"SLURM refused the jobs: {reasons}.\nCheck conf/local/default.yaml and hydra.launcher."
         )
+    if kind == "FailedJobError" and (first := re.search(r"(?m)^Error: (the process of .*)", text)):
+        return f"{first[1]}\nThe logs are under .submitit in the sweep's folder."
     if kind in ("FailedJobError", "UncompletedJobError"):
         cause = re.search(r"Job not requeued because: .*", text)
         return (
