@@ -59,6 +59,13 @@ def test_black_is_solid_in_every_kind_of_picture(tmp_path):
         np.testing.assert_allclose(read_density(tmp_path / "a.png"), DESIGN, atol=1e-9)
 
 
+@pytest.mark.parametrize(("white", "dtype"), [(1, "u1"), (255, "u2")])
+def test_a_picture_that_was_saved_without_scaling_is_not_read_as_solid(tmp_path, white, dtype):
+    Image.fromarray((white * (DESIGN < 0.5)).astype(dtype)).save(tmp_path / "a.png")
+    with pytest.raises(InputError, match="shades are all dark"):
+        read_density(tmp_path / "a.png")
+
+
 @pytest.mark.parametrize(
     ("array", "words"),
     [

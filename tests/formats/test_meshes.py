@@ -138,6 +138,7 @@ BODIES = {
     "a shared wall, flipped": ([inverted(BLOCK, np.s_[10:]), box((14, 20))], 960),
     "a shared wall, shuffled": ([shuffled(HOLLOW, box((14, 20)))], 864),
     "a shared edge": ([inverted(BLOCK), box((14, 16), (8, 10))], 696),
+    "flips on a shared edge": ([inverted(BLOCK, [0]), inverted(box((0, 4), (0, 10)), [0])], 720),
     "a flush body": ([BLOCK, box((0, 4))], 672),
     "a flush pocket": ([BLOCK, inverted(box((0, 4), (2, 6), (1, 5)))], 608),
     "an insert": ([HOLLOW, CAVITY], 672),

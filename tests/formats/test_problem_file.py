@@ -114,6 +114,18 @@ CHAIN = "a0: &a0 1\n" + "".join(
         (changed("x: 0,", "x: 0, X: 1,"), "line 5: x is given twice"),
         (changed("0.4", "40"), "volume_fraction is 40.*0.4 means 40%"),
         (changed("0.4", "0,4"), "volume_fraction is '0,4'.*0.4"),
+        (CLEAN + "physics: {poisson: 0,33}", "line 10: 0,33 has a comma.*point"),
+        (CLEAN + "physics:\n  poisson: 0,33", "physics: poisson is '0,33', which has a comma"),
+        (changed("x: 12, y: 7", "x: 12,5, y: 7,5"), "line 9: 12,5 has a comma"),
+        (changed("radius: 2", "radius: 2,5 mm"), "line 9: 2,5 mm has a comma"),
+        (changed("-1000", "-1,000"), "line 7: -1,000 has a comma.*thousands"),
+        (changed("-1000", "-10,5"), "force of three numbers.*decimals with a point"),
+        (changed("[2, 10]", "[2,5, 10]"), r"y is \[2, 5, 10\].*decimals with a point"),
+        (CLEAN + "origin: [0,5, 0]", "origin is .*decimals with a point"),
+        (CLEAN + "physics: {young: 70 GPa}", "young is '70 GPa', which has a unit"),
+        (CLEAN + "physics: {density: 2.7e-6kg/mm³}", "density is .*has a unit"),
+        (changed("-1000", "-1 kN"), "force is '-1 kN', which has a unit"),
+        (CLEAN + "physics: {young: 210 000}", "young is '210 000', whose digits are grouped"),
         (changed("0.4", ".nan"), "volume_fraction is"),
         (changed("x: 30", "x: 31"), "loads, entry 1: x is 31, off the grid.*0 to 30"),
         (changed("x: 30", "x: 29.5"), "loads, entry 1: x is 29.5.*whole"),
@@ -151,6 +163,10 @@ def test_a_mistake_gets_the_file_the_key_and_a_remedy(load, content, words):
     with pytest.raises(InputError, match=f"(?s)pièce.yaml: .*{words}") as caught:
         load(content)
     assert len(str(caught.value).splitlines()) == 2
+
+
+def test_a_list_needs_no_space_after_its_commas(load):
+    assert load(CLEAN.replace(", ", ",")) == load(CLEAN)
 
 
 def test_conduction_takes_its_own_words_or_the_usual_ones(load):

@@ -86,6 +86,44 @@ def test_a_polygon_and_a_picture_say_what_boxes_do(typed, tmp_path):
     np.testing.assert_allclose(*loaded)
 
 
+L_SHAPE = np.pad(np.ones((6, 12)), [(0, 4), (8, 0)])  # 1 is white
+
+
+@pytest.mark.parametrize(
+    ("pixels", "options"),
+    [
+        (L_SHAPE.astype("f4"), {}),
+        ((1.04 * L_SHAPE - 0.02).astype("f4"), {}),
+        ((255 * L_SHAPE).astype("f4"), {}),
+        ((65535 * L_SHAPE).astype("f4"), {}),
+        ((255 * L_SHAPE).astype("i4"), {}),
+        ((65535 * L_SHAPE).astype("u2"), {}),
+        ((1 - L_SHAPE).astype("f4"), {"tiffinfo": {262: 0}}),  # 0 is white
+        (np.rot90(L_SHAPE).astype("f4"), {"tiffinfo": {274: 6}}),  # turned
+        ((9 * L_SHAPE).astype("u2"), {"format": "PNG", "transparency": 9}),
+    ],
+)
+def test_a_picture_is_read_in_the_range_of_its_values(typed, tmp_path, pixels, options):
+    Image.fromarray(pixels).save(tmp_path / "l.tif", **options)
+    np.testing.assert_array_equal(typed(PLATE + "domain: {picture: l.tif}").empty, L_SHAPE)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "words"),
+    [
+        (L_SHAPE.astype("u1"), "shades are all dark"),
+        ((4095 * L_SHAPE).astype("u2"), "shades are all dark"),
+        ((100 * L_SHAPE).astype("f4"), "shades are all dark"),
+        ((2 * L_SHAPE - 1).astype("f4"), "values run from -1 to 1"),
+        (np.where(L_SHAPE, np.nan, 0).astype("f4"), "values run from nan"),
+    ],
+)
+def test_a_picture_with_no_white_in_its_range_is_refused(typed, tmp_path, pixels, words):
+    Image.fromarray(pixels).save(tmp_path / "l.tif")
+    with pytest.raises(InputError, match=f"l.tif: the picture's {words}"):
+        typed(PLATE + "domain: {picture: l.tif}")
+
+
 def test_an_edge_is_that_of_the_domain(typed):
     text = PLATE.replace("x: 40, y: 0", "edge: right").replace("left", "top")
     problem = typed(
@@ -180,6 +218,7 @@ def test_a_drawing_is_dropped_with_the_regions_it_stood_for(lug):
         (PLATE.replace("x: 40, y: 0", "circle: {x: 9, y: 9, radius: 1}"), "covers no node"),
         (PLATE + "empty: {polygon: [[0, 0], [9, 9], [9, 0], [0, 9]]}", "crosses itself"),
         (PLATE + "empty: {polygon: [0, 0, 9, 9]}", "three corners or more"),
+        (PLATE + "empty: {polygon: [[0, 0], [9,5, 0], [0, 9]]}", "decimals with a point"),
         (PLATE + "empty: {picture: absent.png}", "absent.png: no such file"),
         (PLATE + "empty: {picture: square.png}", "square.png: 8 × 8 pixels would be stretched"),
         (PLATE + "empty: {picture: open.stl}", "open.stl: .*no picture"),

@@ -24,6 +24,9 @@ _PLAIN = str.maketrans(
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _TOO_DEEP = f"the nesting is over the limit of {MAX_DEPTH} levels.\nFlatten it."
 _SURROGATES = re.compile(r"\\u[dD][89abAB][\da-fA-F]{2}\\u[dD][c-fC-F][\da-fA-F]{2}", re.ASCII)
+COMMA_IN_NUMBER = (
+    "has a comma in it.\nWrite decimals with a point, like 0.4, and thousands without a mark."
+)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -81,6 +84,7 @@ class _Builder:
     def __init__(self, events: Iterator[Any], names: Collection[str]) -> None:
         self._events, self._names, self._count = events, names, 0
         self._anchors: dict[str, tuple[Any, int]] = {}
+        self._previous: Any = None  # the event of the last value
 
     def documents(self) -> list[Any]:
         starts = (event for event in self._events if isinstance(event, yaml.NodeEvent))
@@ -88,6 +92,7 @@ class _Builder:
 
     def _value(self, event: Any, depth: int, is_name: bool = False) -> Any:
         _require_shallow(event, depth)
+        self._previous = event
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise _error(event, f"*{event.anchor} is not defined above.\nWrite the value out.")
@@ -105,7 +110,7 @@ class _Builder:
             if is_name and (value is not None or (event.style and word)):
                 value = word
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(item, depth + 1) for item in self._children()]
+            value = [self._value(item, depth + 1) for item in self._children(in_list=True)]
         else:
             value = self._mapping(depth + 1)
         if event.anchor:
@@ -128,14 +133,28 @@ class _Builder:
         inherited = found.pop("<<") if isinstance(found.get("<<"), dict) else {}
         return {**inherited, **found}
 
-    def _children(self) -> Iterator[Any]:
+    def _children(self, in_list: bool = False) -> Iterator[Any]:
+        """A list's items, or a mapping's keys."""
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+            # In brackets a comma splits 8,5 in two. In a list that may be meant, unlike 2,000.
+            split = _split_number(self._previous, event)
+            if split and (not in_list or re.search(r",0\d", split)):
+                raise _error(event, f"{split:.40} {COMMA_IN_NUMBER}")
             yield event
 
     def _count_values(self, event: Any, values: int) -> None:
         self._count += values
         if self._count > MAX_VALUES:
             raise _error(event, f"over the limit of {MAX_VALUES:,} values.\nUse ranges, not lists.")
+
+
+def _split_number(first: Any, second: Any) -> str | None:
+    """The text of two neighbouring values, if only a comma parts the digits of the two."""
+    if not (isinstance(first, yaml.ScalarEvent) and isinstance(second, yaml.ScalarEvent)):
+        return None
+    end, start, text = first.end_mark, second.start_mark, f"{first.value},{second.value}"
+    adjacent = end and start and (start.line, start.column) == (end.line, end.column + 1)
+    return text if adjacent and re.fullmatch(r"[-+]?[\d.]+,\d.*", text) else None
 
 
 def _depth_of(value: Any) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
+from PIL import ExifTags, Image
 
 from topogan.errors import InputError
 from topogan.files import failing_as
@@ -18,6 +18,11 @@ from topogan.mechanics.fem.grid import check_shape, check_size
 
 MAX_TABLE_BYTES = 32 * 2**20
 ROUNDING = 1e-4  # how far outside 0 to 1 another program's arithmetic may leave a density
+WHITES = [1, 255, 65535]  # the values that stand for white in pictures
+TOO_DARK = (
+    "the picture's shades are all dark, as when a mask of 0 and 1 is saved without scaling.\n"
+    "Save it in black and white, with 8 bits from 0 to 255."
+)
 _GAP = re.compile(r"[-+]?(nan|inf\w*|n/?a|null|none|#.*|-*|\?)", re.IGNORECASE)
 
 
@@ -81,13 +86,27 @@ def read_picture(path: Path) -> np.ndarray:
                 "the picture has colours, as a plot does.\nUse a grey one with a pixel for each "
                 "element and black for solid, or the .npy file."
             )
-        return darkness(image)
+        dark = darkness(image)
+        if 1 - 1.001 / 255 < dark.min() < dark.max():  # such as a mask of 0 and 1, saved as it is
+            raise InputError(TOO_DARK)
+        return dark
 
 
 def darkness(image: Image.Image) -> np.ndarray:
     """Each pixel's darkness, from 0 for white or transparent to 1 for black."""
-    if image.mode.startswith("I"):
-        return 1 - np.asarray(image) / 65535
+    if image.mode[0] in "IF":  # one channel, of more than 8 bits
+        values = np.asarray(image, float)
+        # Only unsigned 16 bits have a fixed white. Resampling may overshoot the others'.
+        whites = [65535] if image.mode.startswith("I;16") or image.format == "PNG" else WHITES
+        fitting = [white for white in whites if np.abs(values / white - 0.5).max() <= 0.75]
+        if not fitting or values.min() < -0.25 * max(values.max(), 1):
+            raise InputError(
+                f"the picture's values run from {values.min():g} to {values.max():g}.\n"
+                "Use 0 for black, and 1 or 255 for white."
+            )
+        level = (values / fitting[0]).clip(0, 1)
+        inverted = image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0
+        return (level if inverted else 1 - level) * (values != image.info.get("transparency"))
     pixels = np.asarray(image.convert("RGBA"))
     return (1 - pixels[..., :3].mean(axis=2) / 255) * (pixels[..., 3] / 255)
 

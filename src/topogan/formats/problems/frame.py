@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from topogan.errors import InputError, naming
-from topogan.formats.problems.typed_values import as_number, as_range, as_whole
+from topogan.formats.problems.typed_values import as_number, as_range, as_whole, comma_hint
 from topogan.mechanics.fem.grid import check_shape, in_picture_order, lattice
 from topogan.mechanics.geometry.shapes import Shape
 from topogan.mechanics.problem import checked_length
@@ -106,7 +106,8 @@ def _origin(typed: Any, axes: str) -> dict[str, float]:
     if typed is None:
         return dict.fromkeys(axes, 0.0)
     if not isinstance(typed, list) or len(typed) != len(axes):
-        raise InputError(f"origin is {typed!r:.60}.\nWrite it like origin: {[0] * len(axes)}.")
+        remedy = f"Write it like origin: {[0] * len(axes)}.{comma_hint(typed, len(axes))}"
+        raise InputError(f"origin is {typed!r:.60}.\n{remedy}")
     return {axis: as_number(value, "origin") for axis, value in zip(axes, typed, strict=True)}
 
 

@@ -21,6 +21,7 @@ from topogan.formats.problems.typed_values import (
     as_share,
     check_keys,
     read_entries,
+    refuse_mistyped,
 )
 from topogan.formats.typed_text import read_document
 from topogan.mechanics.fem.physics import Physics, physics_from_dict
@@ -176,5 +177,7 @@ def _physics(spec: Any, dimensions: int) -> Physics:
         raise InputError(
             "plane is for 2D problems, but depth makes this one 3D.\nRemove one of the two."
         )
+    for key in spec.keys() - {"kind", "plane"}:
+        refuse_mistyped(spec[key], key)
     options = {k: v.lower() if isinstance(v, str) else as_number(v, k) for k, v in spec.items()}
     return physics_from_dict(options).in_dimensions(dimensions)

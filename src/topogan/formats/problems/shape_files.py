@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from topogan.errors import InputError, warn
 from topogan.extras import require_extra
 from topogan.files import failing_as
-from topogan.formats.designs.density_files import darkness
+from topogan.formats.designs.density_files import TOO_DARK, darkness
 from topogan.formats.problems.stl_files import TRUNCATED, read_stl
 from topogan.mechanics.geometry.shapes import Mesh
 
@@ -93,5 +93,9 @@ def _dark_pixels(path: Path) -> np.ndarray:
     kinds = ["PNG", "JPEG", "BMP", "GIF", "TIFF"]
     with warnings.catch_warnings(action="ignore"), Image.open(path, formats=kinds) as image:
         if image.width * image.height <= MAX_PIXELS:
-            return darkness(ImageOps.exif_transpose(image)) >= 0.5
+            ImageOps.exif_transpose(image, in_place=True)
+            dark = darkness(image)
+            if 0.5 <= dark.min() < dark.max():
+                raise InputError(TOO_DARK)
+            return dark >= 0.5
     raise InputError(f"the picture is over the limit of {MAX_PIXELS:,} pixels.\nScale it down.")

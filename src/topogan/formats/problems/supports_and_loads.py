@@ -7,7 +7,13 @@ import numpy as np
 
 from topogan.errors import InputError, require_choice
 from topogan.formats.problems.places import Places
-from topogan.formats.problems.typed_values import as_letters, as_list, as_number, only_in_3d
+from topogan.formats.problems.typed_values import (
+    as_letters,
+    as_list,
+    as_number,
+    comma_hint,
+    only_in_3d,
+)
 from topogan.mechanics.fem.physics import KINDS, Physics
 from topogan.mechanics.problem import check_load_cases
 
@@ -105,11 +111,12 @@ class BoundaryConditions:
             check_load_cases(len(self.cases) + 1, self.places.frame.shape)
         key, values, count = self.key, as_list(entry[self.key]), len(self.physics.components)
         if len(values) != count:
-            cause = f"{key} is {entry[key]!r:.60}"
+            cause, hint = f"{key} is {entry[key]!r:.60}", comma_hint(values, count)
             if self.physics.vector_valued and (len(values), count) == (3, 2):
-                raise only_in_3d(f"a {key} of three numbers", f"write it like {key}: [0, -1]")
+                error = only_in_3d(f"a {key} of three numbers", f"write it like {key}: [0, -1]")
+                raise InputError(f"{error}{hint}")
             if self.physics.vector_valued and (len(values), count) == (2, 3):
                 cause += ", but depth makes this problem 3D"
-            raise InputError(f"{cause}.\n{self._remedy}")
+            raise InputError(f"{cause}.\n{self._remedy}{hint}")
         total = [as_number(value, key) for value in values]
         self.cases[name] = self.cases.get(name, 0) + np.multiply.outer(total, weights)

@@ -18,6 +18,7 @@ from topogan.formats.problems.typed_values import (
     as_number,
     as_range,
     check_keys,
+    comma_hint,
     only_in_3d,
 )
 from topogan.mechanics.geometry.shapes import Ball, Polygon, Shape
@@ -108,9 +109,10 @@ class ShapeReader:
             isinstance(corner, list) and len(corner) == 2 for corner in corners
         )
         if not pairs or len(corners) < 3:
+            hint = max((comma_hint(corner, 2) for corner in as_list(corners)), default="")
             raise InputError(
                 f"polygon is {corners!r:.60}.\n"
-                "List three corners or more, like polygon: [[0, 0], [40, 0], [0, 30]]."
+                f"List three corners or more, like polygon: [[0, 0], [40, 0], [0, 30]].{hint}"
             )
         figure = shapely.Polygon([[_coordinate(c, "polygon") for c in pair] for pair in corners])
         if not figure.is_valid:

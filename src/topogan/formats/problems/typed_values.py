@@ -3,14 +3,27 @@
 import math
 import re
 from collections.abc import Callable, Collection
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from topogan.errors import InputError, naming, require_choice
-from topogan.formats.typed_text import typed_number
+from topogan.formats.typed_text import COMMA_IN_NUMBER, typed_number
 from topogan.mechanics.fem.grid import MAX_SIDE
 
 MAX_ENTRIES = 1000  # in each section
 Result = TypeVar("Result")
+_DIGITS = r"[-+]?[\d.]*\d\.?(e[-+]?\d+)?"
+# Text that was meant as a number, and what is wrong with it.
+_MISTYPED = {
+    r"[-+]?[\d.' ]*\d,\d.*": "which " + COMMA_IN_NUMBER,
+    r"[-+]?\d{1,3}(([ '_]\d{3})+|(\.\d{3}){2,})\b.*": (
+        "whose digits are grouped.\nWrite them without a space or a mark, like 210000."
+    ),
+    _DIGITS + r"\s*(?!e[-+]?\d|x\s*\d|to\b)([^\W\d_]|[°\"]).*": (
+        "which has a unit in it.\n"
+        "Write the number alone, in units that agree with the others, such as mm, N and MPa."
+    ),
+}
 
 
 def read_entries(document: dict, section: str, read: Callable[[dict], Result]) -> dict[str, Result]:
@@ -62,11 +75,28 @@ def as_range(value: Any, key: str) -> list[float]:
     """A rising `[low, high]` from a pair of numbers, or from one."""
     ends = value if isinstance(value, list) else [value, value]
     if len(ends) != 2:
-        raise InputError(f"{key} is {value!r:.60}.\nUse one number, or a range like [0, 10].")
+        remedy = f"Use one number, or a range like [0, 10].{comma_hint(ends, 2)}"
+        raise InputError(f"{key} is {value!r:.60}.\n{remedy}")
     return sorted(as_number(end, key) for end in ends)
 
 
+def comma_hint(values: Any, count: int) -> str:
+    """A further remedy for a list of over `count` numbers, if a comma may have split one."""
+    if not isinstance(values, list) or len(values) <= count:
+        return ""
+    split = any(type(a) is type(b) is int and b > 0 for a, b in pairwise(values))
+    return " Write decimals with a point, since a comma starts another number." * split
+
+
+def refuse_mistyped(value: Any, key: str) -> None:
+    """Refuse a number that is text only for its comma, its grouped digits or its unit."""
+    for pattern, fault in _MISTYPED.items():
+        if isinstance(value, str) and re.fullmatch(pattern, value[:100], re.IGNORECASE):
+            raise InputError(f"{key} is {value!r:.60}, {fault}")
+
+
 def as_number(value: Any, key: str) -> float:
+    refuse_mistyped(value, key)
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
         raise InputError(f"{key} is {value!r:.60}.\nUse a plain finite number, like 12 or 0.4.")
     return float(value)

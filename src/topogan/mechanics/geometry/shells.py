@@ -32,7 +32,10 @@ def find_shells(corners: np.ndarray) -> Shells:
     if not len(mesh.faces) or not mesh.area:
         raise InputError("the mesh's triangles have no area.\nExport a solid body.")
     mesh.update_faces(~_surplus(mesh))
-    joints = _joints(mesh)
+    joints = _joints(mesh, np.zeros(len(mesh.faces), bool))
+    plain = np.bincount(mesh.edges_unique_inverse)[mesh.edges_unique_inverse[joints[:, 0]]] == 2
+    if not plain.all():  # stray flips would mislead the pairing where bodies meet
+        joints = _joints(mesh, _orient(mesh, joints[plain])[1])
     loose = np.setdiff1d(np.arange(len(mesh.edges)), joints)
     seams = loose[_seams(mesh.vertices[mesh.edges[loose]], loose // 3, CRACK * mesh.scale)]
     labels, flipped = _orient(mesh, np.concatenate([joints, seams]))
@@ -77,9 +80,10 @@ def _surplus(mesh: trimesh.Trimesh) -> np.ndarray:
     return repeats
 
 
-def _joints(mesh: trimesh.Trimesh) -> np.ndarray:
+def _joints(mesh: trimesh.Trimesh, flipped: np.ndarray) -> np.ndarray:
     """Pair the half-edges on each edge. Where bodies meet, the file's order tells them apart."""
-    edge, forward = mesh.edges_unique_inverse, mesh.edges[:, 0] < mesh.edges[:, 1]
+    edge = mesh.edges_unique_inverse
+    forward = (mesh.edges[:, 0] < mesh.edges[:, 1]) != flipped.repeat(3)
     # Unless a triangle is flipped, which tips the balance by two, opposite half-edges pair up.
     balanced = np.abs(np.bincount(edge, 2 * forward - 1))[edge] < 2
     order = np.lexsort([_ranks(2 * edge + forward) * balanced, edge])
