@@ -78,6 +78,16 @@ def test_boxes_that_share_a_face_export_as_one(tmp_path, region, seam):
     assert solid.volume == pytest.approx(9 * 3 * 4, rel=0.005)
 
 
+def test_a_narrow_gap_between_boxes_is_no_seam(tmp_path):
+    boxes = [{"x": x, "y": [0, 6], "z": [0, 4]} for x in ([0, 4], [4.6, 9])]
+    base = {"x": [0, 9], "y": [0, 2], "z": [0, 4]}
+    problem = problem_from_dict(BLOCK | {"element_size": 1, "domain": [*boxes, base]})
+    done = export(tg.Design(problem, 1.0 * ~problem.empty), tmp_path, formats="stl")
+    x, y, _ = done.surface.points.T
+    walls = x[(abs(x - 4.3) < 0.6) & (y > 3) & (y < 5.5) & (done.surface.points[:, 2] == 2)]
+    assert (walls.min(), walls.max()) == pytest.approx((4, 4.6), abs=0.1)
+
+
 def bolted(access, *others):
     hole = {"x": 6, "z": 6, "y": [4, 6], "diameter": 3, "boss": 7, "access": access}
     return problem_from_dict(

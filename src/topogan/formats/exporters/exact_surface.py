@@ -64,5 +64,6 @@ def _without_seams(depth: np.ndarray) -> np.ndarray:
     for axis in range(3):
         size = [3 if other == axis else 1 for other in range(3)]
         closed = ndimage.grey_closing(depth, size, mode="nearest")
-        depth = np.where(inside & (closed > depth + SEAM), closed, depth)
+        enclosed = ndimage.minimum_filter(inside, size, mode="nearest")  # or else a gap's wall
+        depth = np.where(enclosed & (closed > depth + SEAM), closed, depth)
     return depth

@@ -62,7 +62,7 @@ def lost_material(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
     elements, sides, _ = _blocks(~samples, ~room)
     lost = np.zeros(room.shape, bool)
     # A wall is lost if two empty elements on opposite sides of it share a face.
-    offsets = np.indices(np.minimum(room.shape, 2)).reshape(room.ndim, -1).T
+    offsets = np.indices(tuple(np.minimum(room.shape, 2))).reshape(room.ndim, -1).T
     for first, second in np.argwhere(np.abs(offsets[:, None] - offsets).sum(axis=2) == 1):
         apart = (sides[:, first] != sides[:, second]) & sides[:, [first, second]].all(axis=1)
         lost.flat[elements[apart, first]] = True
