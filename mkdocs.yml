@@ -32,7 +32,7 @@ markdown_extensions:
       permalink: true
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}} # as GitHub's
 nav:
-  - Tutorial: [index.md, tutorial.md]
+  - Tutorial: [index.md, installing.md, tutorial.md]
   - How-to:
       - Design a part: [problems.md, parts.md, solids.md, variety.md, exporting.md]
       - Make data: [data.md, importing.md]
