@@ -64,7 +64,8 @@ def orient_shells(shells: Shells, tolerance: float) -> Solid:
 def _contacts(shells: Shells, suspects: np.ndarray, tolerance: float) -> tuple[set, set]:
     """Find the suspect shells that only touch some other, and the pairs of shells that cross."""
     points, triangles, labels = shells
-    met, crossing = set(), set()
+    met: set[tuple] = set()
+    crossing: set[tuple] = set()
     for edged, faced in ((suspects, np.ones_like(suspects)), (~suspects, suspects)):
         edges = trimesh.geometry.faces_to_edges(triangles[edged])
         once = edges[:, 0] < edges[:, 1]
