@@ -39,6 +39,11 @@ class WaitsByStep(lightning.Callback):
 
 def waits():
     """The first three steps are on stored problems, and the rest on fresh ones."""
+
+    @tg.register("loss", "stress")
+    def stress(step):
+        return step.solutions(differentiable=True).fields["von_mises"].mean().float()
+
     data = tg.DesignData(DATA, batch_size=2, fresh_from=3, workers=0)
     loss = ["adversarial", "mse", "volume", "compliance", "simp_step"]
     model = tg.DesignGAN(
@@ -47,6 +52,7 @@ def waits():
     model.generator_terms = type(model.generator_terms)(
         {
             **model.hparams["loss"],
+            "stress": {"weight": 0.1},
             "crisp": {"name": "compliance", "weight": 0.1, "sharp": True, "double": True},
         }
     )

@@ -21,7 +21,12 @@ def test_training_waits_for_its_device_only_to_log_and_to_save(scenarios):
     assert all("a copy" in what for what in first)  # of tables, once for each grid
     assert between == [[], [], [], []]
     assert "loss_record.py" in logged[0]
-    terms = {"critic/gradient_penalty", "generator/adversarial", "generator/crisp"}
+    terms = {
+        "critic/gradient_penalty",
+        "generator/adversarial",
+        "generator/crisp",
+        "generator/stress",
+    }
     assert set(found["waits"]["terms"]) > terms | {"generator/compliance", "generator/simp_step"}
 
     assert len(found["nan"]["messages"]) == 2

@@ -53,6 +53,16 @@ def test_a_term_that_cannot_teach_is_named(fit, term, complaint):
         fit(term, 1)
 
 
+def test_a_term_on_a_differentiable_solve_trains_the_generator(fit):
+    def peak(step):
+        return step.solutions(differentiable=True, void=1e-3).fields["von_mises"].norm(8).log()
+
+    trained, untouched = (fit(peak, weight, {"mse": {"weight": 1e-9}}) for weight in (1, 0))
+    pairs = zip(trained.generator.parameters(), untouched.generator.parameters(), strict=True)
+    assert all(first.isfinite().all() for first in trained.generator.parameters())
+    assert any(not torch.allclose(first, second, atol=1e-5) for first, second in pairs)
+
+
 def test_a_constant_zero_skips_a_batch_but_does_not_excuse_a_later_one(fit):
     values = iter([0.0, 0.0, 1.0])
     with pytest.raises(InputError, match="mine has no gradient"):

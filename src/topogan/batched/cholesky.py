@@ -1,10 +1,16 @@
 """A multifrontal Cholesky solver, one level of the dissection at a time."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from topogan.batched.dissection import Level, levels_for
+
+# From the leaves up: a level, its pivots' Cholesky factors, and their rows towards the rim.
+Factors = list[tuple[Level, Tensor, Tensor]]
 
 
 def solve_systems(element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tensor) -> Tensor:
@@ -19,13 +25,20 @@ def solve_systems(element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tens
     Returns:
         The states, shaped like `loads`.
     """
+    return factorise(element, stiffness, fixed, loads)[0]
+
+
+def factorise(
+    element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tensor
+) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """Return `solve_systems`' states, and a function that solves for other loads by the factors."""
     batch, cases = loads.shape[:2]
     *levels, child = levels_for(tuple(stiffness.shape[1:]), fixed.shape[1], loads.device)
     free = F.pad((~fixed).flatten(1).to(loads.dtype), (0, 1))
     forces = F.pad(loads.flatten(2), (0, 1)).mT
     # What a front hands to its parent: a matrix on its rim, then a column for each load case.
     handed = stiffness.flatten(1)[..., None, None] * F.pad(element, (0, cases))[:, None]
-    factors, failures = [], []
+    factors, halves, failures = [], [], []
     for level in reversed(levels):
         count = level.pivots.shape[1]
         fronts = _assemble(level, child, handed)
@@ -36,15 +49,33 @@ def solve_systems(element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tens
         lower, failure = torch.linalg.cholesky_ex(block)
         rest = torch.linalg.solve_triangular(lower, rows[..., count:], upper=False)
         child, handed = level, fronts[:, :, count:, count:] - rest[..., :-cases].mT @ rest
-        factors.append((lower, rest))
+        factors.append((level, lower, rest[..., :-cases]))
+        halves.append(rest[..., -cases:])
         failures.append(failure)
 
-    state = torch.zeros_like(forces)
-    for level, (lower, rest) in zip(levels, reversed(factors), strict=True):
-        known = rest[..., -cases:] - rest[..., :-cases] @ state[:, level.rim]
-        state[:, level.pivots] = torch.linalg.solve_triangular(lower.mT, known, upper=True)
     failed = torch.cat(failures, dim=1).any(dim=1).view(batch, 1, 1)
-    return state[:, :-1].masked_fill(failed, torch.nan).mT.reshape(loads.shape)
+    state = _substitute_back(factors, halves, forces).masked_fill(failed, torch.nan)
+    return state.mT.reshape(loads.shape), partial(_substitute, factors, free)
+
+
+def _substitute(factors: Factors, free: Tensor, loads: Tensor) -> Tensor:
+    forces, halves = F.pad(loads.flatten(2), (0, 1)).mT, []
+    for level, lower, coupling in factors:
+        right = forces[:, level.pivots] * free[:, level.pivots, None]
+        halves.append(torch.linalg.solve_triangular(lower, right, upper=False))
+        forces.index_add_(
+            1, level.rim.flatten(), (coupling.mT @ halves[-1]).flatten(1, 2), alpha=-1
+        )
+    return _substitute_back(factors, halves, forces).mT.reshape(loads.shape)
+
+
+def _substitute_back(factors: Factors, halves: list[Tensor], forces: Tensor) -> Tensor:
+    """`(batch, DOFs, cases)`, from each level's result of the forward substitution."""
+    state = torch.zeros_like(forces)
+    for (level, lower, coupling), half in zip(factors[::-1], halves[::-1], strict=True):
+        known = half - coupling @ state[:, level.rim]
+        state[:, level.pivots] = torch.linalg.solve_triangular(lower.mT, known, upper=True)
+    return state[:, :-1]
 
 
 def _assemble(level: Level, child: Level, handed: Tensor) -> Tensor:

@@ -1,12 +1,13 @@
 """Finite-element analysis of a batch of density fields."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from topogan.batched.adjoint import nan_where_failed, solve_with_gradient
 from topogan.batched.cholesky import solve_systems
 from topogan.batched.devices import in_float64
 from topogan.batched.multigrid import solve_iteratively
@@ -49,6 +50,24 @@ class Solutions:
         return element_fields(self.problems, self.density, self.state, self.work)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class DifferentiableSolutions(Solutions):
+    """Solutions whose tensors have gradients to the density and to the problems' loads."""
+
+    stiffness: Tensor
+
+    @cached_property
+    def compliance(self) -> Tensor:
+        # The gradient of 2 f·u - uᵀ K u at a fixed state is the compliance's, and needs no solve.
+        external = (self.problems.loads * self.state.detach()).flatten(1).sum(dim=1)
+        stationary = 2 * external - (self.stiffness * self.work.detach()).flatten(1).sum(dim=1)
+        return external.detach() + (stationary - stationary.detach())
+
+    @cached_property
+    def fields(self) -> dict[str, Tensor]:
+        return element_fields(self.problems, self.density, self.state, self.work, self.stiffness)
+
+
 def solve(
     problems: Problems,
     density: Tensor,
@@ -56,8 +75,9 @@ def solve(
     check: bool = True,
     tolerance: float = RTOL_EXACT,
     start: Tensor | None = None,
+    differentiable: bool = False,
 ) -> Solutions:
-    """Solve every problem with its density. No gradient flows through the solve.
+    """Solve every problem with its density.
 
     Args:
         problems: The batch.
@@ -65,6 +85,8 @@ def solve(
         check: Wait for the device, and raise if a solve has failed. Without it that gives NaN.
         tolerance: The relative error at which a 3D solve stops iterating.
         start: The state from which a 3D solve starts.
+        differentiable: Give the state, the compliance and the fields gradients to `density` and
+            to `problems.loads`, by the adjoint. Otherwise they have none.
 
     Returns:
         The solutions, in float64. Their element fields have no channel axis.
@@ -76,10 +98,19 @@ def solve(
             f"density has shape {tuple(density.shape)}.\n"
             f"Use one grid for each problem: {tuple(problems.regions.shape)}."
         )
-    density = in_float64(density.detach()).to(problems.device)
-    one_by_one = problems.one_by_one and density.is_cpu
-    solver = partial(_solve_one_by_one, check=check) if one_by_one else _solve_together
-    solutions = Solutions(problems, density, *solver(problems, density, tolerance, start))
+    solutions: Solutions
+    density = in_float64(density).to(problems.device)
+    start = None if start is None else start.detach()
+    if differentiable:
+        state, stiffness = solve_with_gradient(problems, density, tolerance, start)
+        work = element_work(problems, state)
+        solutions = DifferentiableSolutions(problems, density, state, work, stiffness)
+    else:
+        if problems.loads.requires_grad:
+            problems = replace(problems, loads=problems.loads.detach())
+        density, one_by_one = density.detach(), problems.one_by_one and density.is_cpu
+        solver = partial(_solve_one_by_one, check=check) if one_by_one else _solve_together
+        solutions = Solutions(problems, density, *solver(problems, density, tolerance, start))
     if check:
         if not ((density >= 0) & (density <= 1)).all():
             raise InputError("density holds NaN, or lies outside 0 to 1.\nUse values within those.")
@@ -104,9 +135,7 @@ def _solve_together(
         state = solve_systems(*system)
     else:
         state, converged = solve_iteratively(*system, start, tolerance)
-    compliance = (problems.loads * state).flatten(1).sum(dim=1)
-    sound = (compliance > 0) & (compliance < torch.inf) & (tolerance > RTOL_EXACT or converged)
-    state = torch.where(problems.spread(sound)[:, None, None], state, torch.nan)
+    state = nan_where_failed(problems, state, tolerance > RTOL_EXACT or converged)
     return state, element_work(problems, state)
 
 

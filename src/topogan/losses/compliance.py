@@ -44,7 +44,7 @@ def compliance(problems: Problems | Sequence[Problem], density: Tensor) -> Tenso
     return _Compliance.apply(in_float64(density), solutions)
 
 
-def log_compliances(step: Step, ceiling: float | None = None, **constants: float) -> Tensor:
+def log_compliances(step: Step, ceiling: float | None = None, **constants: Any) -> Tensor:
     """Of each prediction, in float64, from the solve that the step's terms share."""
     return _logarithms(in_float64(step.prediction[:, 0]), step.solutions(**constants), ceiling)
 

@@ -13,7 +13,7 @@ from topogan import registry
 from topogan.batched.problems import Problems, as_tensors
 from topogan.batched.solver import Solutions, solve
 from topogan.errors import InputError, naming
-from topogan.mechanics.fem.solver import RTOL_LOSS
+from topogan.mechanics.fem.solver import RTOL_LOSS, RTOL_SIMP
 from topogan.mechanics.problem import Problem
 
 Term = TypeVar("Term", bound=Callable[..., Tensor | None])
@@ -72,14 +72,24 @@ class Step:
         stack = partial(as_tensors, self.problems, self.prediction.device, self.stacked)
         return self._once(self.problems, "tensors", stack)
 
-    def solutions(self, **constants: float) -> Solutions:
-        """Solve the prediction with that `void` (Emin) and `penalty`. The result has no gradient.
+    def solutions(self, *, differentiable: bool = False, **constants: float) -> Solutions:
+        """Solve the prediction with that `void` (Emin) and `penalty`.
 
-        Terms that use the same constants share one solve.
+        The result has a gradient only if `differentiable`. Terms that ask alike share one solve.
         """
         problems = self.tensors.with_physics(**constants)
-        solved = partial(solve, problems, self.prediction[:, 0], check=False, tolerance=RTOL_LOSS)
-        return self._once(self.prediction, (id(self.problems), problems.physics), solved)
+        # A field's error is about the tolerance, where the compliance's is about its square.
+        tolerance = RTOL_SIMP if differentiable else RTOL_LOSS
+        solved = partial(
+            solve,
+            problems,
+            self.prediction[:, 0],
+            check=False,
+            tolerance=tolerance,
+            differentiable=differentiable,
+        )
+        key = id(self.problems), problems.physics, differentiable
+        return self._once(self.prediction, key, solved)
 
     def changed(self, change: Callable[["Step"], Tensor]) -> "Step":
         """Return the step with the logits `change(step)`. Terms share it, and its solves."""

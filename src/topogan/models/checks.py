@@ -39,7 +39,8 @@ def require_gradient(name: str, term: Tensor, generator: nn.Module) -> bool:
         return False
     raise InputError(
         f"the loss term {name} has no gradient to the generator's weights, so it teaches nothing.\n"
-        "Compute it from step.prediction, without detach, NumPy or step.solutions(). "
+        "Compute it from step.prediction, without detach or NumPy, or from "
+        "step.solutions(differentiable=True). "
         f"To log it only, set loss.{name}.weight=0, or in a subclass call self.log."
     )
 

@@ -10,11 +10,15 @@ from topogan.mechanics.fem.grid import corners
 
 def element_work(problem: AnyProblem, state: Array) -> Array:
     """Compute uᵀ k u of each element as if it were solid, summed over the load cases."""
-    views = corners(state, problem.dimensions)
-    # Translation does no work, and would drown the strain of a loose piece.
-    dofs = _element_dofs(problem, [corner - views[0] for corner in views])
-    work = (dofs * _multiply(problem.element, dofs)).sum(axis=(-3, -2))
-    return work.clip(min=0).reshape(*work.shape[:-1], *problem.shape)
+    return mutual_work(problem, state, state).clip(min=0)
+
+
+def mutual_work(problem: AnyProblem, state: Array, other: Array) -> Array:
+    """Compute vᵀ k u of each element for two states, as `element_work` does for one."""
+    dofs = _relative_dofs(problem, state)
+    others = dofs if other is state else _relative_dofs(problem, other)
+    work = (others * _multiply(problem.element, dofs)).sum(axis=(-3, -2))
+    return work.reshape(*work.shape[:-1], *problem.shape)
 
 
 def compliance_sensitivity(problem: AnyProblem, density: Array, work: Array) -> Array:
@@ -23,19 +27,33 @@ def compliance_sensitivity(problem: AnyProblem, density: Array, work: Array) -> 
 
 
 def element_fields(
-    problem: AnyProblem, density: Array, state: Array, work: Array
+    problem: AnyProblem, density: Array, state: Array, work: Array, stiffness: Array = None
 ) -> dict[str, Array]:
     """Compute the flux (the stress), its intensity (von Mises) and the energy density, by name."""
-    stiffness = problem.by_law("stiffness", density)
+    if stiffness is None:
+        stiffness = problem.by_law("stiffness", density)
     flux = _multiply(problem.flux, _element_dofs(problem, corners(state, problem.dimensions)))
     flux = flux * problem.flatten(stiffness)[..., None, None, :]
     flux = flux.reshape(*flux.shape[:-1], *problem.shape)
-    intensity = problem.batch_inside(problem.by_law("intensity", flux))
+    intensity = problem.batch_inside(problem.by_law("intensity", _safe_at_zero(problem, flux)))
     return {
         problem.law.flux_name: flux,
         problem.law.intensity_name: namespace(state).amax(intensity, axis=0),
         "energy": stiffness * work / (2 * problem.element_volume),
     }
+
+
+def _safe_at_zero(problem: AnyProblem, flux: Array) -> Array:
+    """Stop the gradient where there is no flux, for there that of a square root is NaN."""
+    if not getattr(flux, "requires_grad", False):
+        return flux
+    return flux.where(flux.any(dim=-1 - problem.dimensions, keepdim=True), flux.detach())
+
+
+def _relative_dofs(problem: AnyProblem, state: Array) -> Array:
+    # Translation does no work, and would drown the strain of a loose piece.
+    views = corners(state, problem.dimensions)
+    return _element_dofs(problem, [corner - views[0] for corner in views])
 
 
 def _element_dofs(problem: AnyProblem, by_corner: list[Array]) -> Array:

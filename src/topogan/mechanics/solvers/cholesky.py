@@ -6,6 +6,7 @@ One buffer holds a working front for each depth of the tree, followed by the fin
 """
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,32 @@ SLICE = 2**21  # entries of the factor to make between two looks for Ctrl-C
 _thread = threading.local()
 
 
+class Factor(NamedTuple):
+    """The Cholesky factor of K. Front `n` has its finished rows in `buffer` from `starts[n]`."""
+
+    plan: Plan
+    strides: np.ndarray
+    starts: np.ndarray
+    buffer: np.ndarray
+    fixed: np.ndarray
+
+    def solve(self, loads: np.ndarray) -> np.ndarray:
+        """Solve for other loads, of the same shape as those that it was made with."""
+        state, left = loads.reshape(len(loads), -1).copy(), len(self.plan.pivots)
+        while left:
+            left = _substitute_forward(left, SLICE, self.plan, self.starts, self.buffer, state)
+        return self.substitute_back(state).reshape(loads.shape)
+
+    def substitute_back(self, state: np.ndarray) -> np.ndarray:
+        np.copyto(state, 0, where=self.fixed)
+        plan, done = self.plan, 0
+        while done < len(plan.pivots):
+            done = _substitute_back(
+                done, SLICE, plan, self.strides, self.starts, self.buffer, state
+            )
+        return state
+
+
 def solve_system(
     element: np.ndarray, stiffness: np.ndarray, fixed: np.ndarray, loads: np.ndarray
 ) -> np.ndarray:
@@ -28,31 +55,40 @@ def solve_system(
 
     `fixed` is `(components, *nodes)`. `loads` and the result are `(cases, components, *nodes)`.
     """
+    return factorise(element, stiffness, fixed, loads, keep=False)[0]
+
+
+def factorise(
+    element: np.ndarray, stiffness: np.ndarray, fixed: np.ndarray, loads: np.ndarray, *, keep: bool
+) -> tuple[np.ndarray, Factor]:
+    """Return `solve_system`'s state and the factor, which the next solve spoils unless `keep`."""
     plan, fixed = plan_for(*stiffness.shape, len(fixed)), fixed.flatten()
     if np.count_nonzero(fixed) > WORTH_PRUNING * len(fixed):
         plan = prune(plan, fixed, len(loads))
     strides, fronts, factors = _lay_out(plan.pivots, plan.starts, plan.depths, len(loads))
-    buffer = _buffer(factors[-1])
+    buffer = _new_buffer(factors[-1]) if keep else _shared_buffer(factors[-1])
     # Writable copies give the kernels a single signature, and so a single cache entry.
     state = loads.reshape(len(loads), -1).copy()
     system = (element.copy(), stiffness, fixed, state)
-    left, done = len(plan.pivots), 0
+    left = len(plan.pivots)
     while left:
         left = _factorise(left, SLICE, plan, strides, fronts, factors, buffer, *system)
-    np.copyto(state, 0, where=fixed)
-    while done < len(plan.pivots):
-        done = _substitute_back(done, SLICE, plan, strides, factors, buffer, state)
-    return state.reshape(loads.shape)
+    factor = Factor(plan, strides, factors, buffer, fixed)
+    return factor.substitute_back(state).reshape(loads.shape), factor
 
 
-def _buffer(size: int) -> np.ndarray:
+def _shared_buffer(size: int) -> np.ndarray:
     buffer = getattr(_thread, "buffer", np.empty(0))
     if len(buffer) < size:
-        buffer = np.zeros(size + 2 * TILE)
-        buffer = buffer[-buffer.ctypes.data // 8 % TILE :]  # start on a cache line
+        buffer = _new_buffer(size)
         if size <= KEPT_BUFFER:
             _thread.buffer = buffer
     return buffer
+
+
+def _new_buffer(size: int) -> np.ndarray:
+    buffer = np.zeros(size + 2 * TILE)
+    return buffer[-buffer.ctypes.data // 8 % TILE :]  # start on a cache line
 
 
 @compiled
@@ -208,6 +244,30 @@ def _pass_up(
             destination = parent[0] + targets[row] * parent[1] + target
             tiles.add_vector(buffer, (destination, rim[0] + row * rim[1] + column, count))
         column += count
+
+
+@compiled
+def _substitute_forward(
+    left: int, entries: int, plan: Plan, factors: np.ndarray, buffer: np.ndarray, loads: np.ndarray
+) -> int:
+    """Refill the factor's load columns, using up `loads`. It goes in slices, as `_factorise`."""
+    cases = len(loads)
+    for front in range(left - 1, -1, -1):
+        if factors[left] - factors[front + 1] > entries:
+            return front + 1
+        unknowns = plan.unknowns[plan.starts[front] : plan.starts[front + 1]]
+        size = len(unknowns)
+        for case in range(cases):
+            local, diagonal = loads[case][unknowns], factors[front]
+            for row in range(plan.pivots[front]):
+                value = local[row] * buffer[diagonal]  # which holds the diagonal's reciprocal
+                buffer[diagonal + size - row + case] = value
+                for offset in range(1, size - row):
+                    local[np.uint64(row + offset)] -= buffer[np.uint64(diagonal + offset)] * value
+                diagonal += size + cases - row
+            for row in range(plan.pivots[front], size):
+                loads[case, unknowns[row]] = local[row]
+    return 0
 
 
 @compiled
