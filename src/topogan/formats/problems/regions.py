@@ -11,9 +11,10 @@ from topogan.formats.problems.frame import SIDE_KEYS, Frame
 from topogan.formats.problems.typed_shapes import ShapeReader, read_access
 from topogan.formats.problems.typed_values import read_entries
 from topogan.mechanics.geometry.drawing import Drawing
+from topogan.mechanics.geometry.lost_walls import lost_material
 from topogan.mechanics.geometry.mirroring import with_images
 from topogan.mechanics.geometry.shapes import Ball, Mesh, Shape
-from topogan.mechanics.geometry.thin_features import bridging, lost_material, sample_room
+from topogan.mechanics.geometry.thin_features import bridging, sample_room
 
 Axes = tuple[str, ...]
 Labelled = dict[str, Shape]  # by the entry that each came from

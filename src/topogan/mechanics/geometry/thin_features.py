@@ -46,7 +46,7 @@ def bridging(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
 
     Around each such node, the side with more material stays. On a tie, neither does.
     """
-    elements, sides, shares = _blocks(samples, room)
+    elements, sides, shares = label_blocks(samples, room)
     together = (sides[:, :, None] == sides[:, None]) & (sides > 0)[:, None]
     weights = (together * shares[:, None]).sum(axis=2)
     heaviest = weights == weights.max(axis=1, keepdims=True, initial=0)
@@ -55,21 +55,6 @@ def bridging(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
     marked = room & ~samples[(np.s_[count // 2 :: count],) * room.ndim]  # centres on a hairline
     marked.flat[elements[(sides > 0) & ~stays]] = True
     return marked
-
-
-def lost_material(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """Mark the elements outside `room` that hold a wall or a rod which the grid leaves out."""
-    elements, sides, _ = _blocks(~samples, ~room)
-    lost = np.zeros(room.shape, bool)
-    # A wall is lost if two empty elements on opposite sides of it share a face.
-    offsets = np.indices(tuple(np.minimum(room.shape, 2))).reshape(room.ndim, -1).T
-    for first, second in np.argwhere(np.abs(offsets[:, None] - offsets).sum(axis=2) == 1):
-        apart = (sides[:, first] != sides[:, second]) & sides[:, [first, second]].all(axis=1)
-        lost.flat[elements[apart, first]] = True
-    count = len(samples) // len(room)
-    by_element = samples.reshape([n for side in room.shape for n in (side, count)])
-    holding = by_element.any(axis=tuple(range(1, by_element.ndim, 2)))
-    return lost | holding & ~ndimage.binary_dilation(room, np.ones([3] * room.ndim))
 
 
 def thin_gaps(figure: Any, margin: float) -> Any:
@@ -92,7 +77,7 @@ def _without_hairlines(shape: Shape, margin: float, *, empty: bool) -> Shape:
     return shape if figure.is_empty else Polygon.of(figure, shape.axes, shape.spans)
 
 
-def _blocks(samples: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, ...]:
+def label_blocks(samples: np.ndarray, marked: np.ndarray) -> tuple[np.ndarray, ...]:
     """Look into each block of elements around a node where `marked` ones may be cut apart.
 
     Returns three arrays of `(blocks, elements)`: the flat indices; labels, which are equal where

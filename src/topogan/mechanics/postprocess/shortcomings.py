@@ -3,11 +3,13 @@
 import numpy as np
 
 from topogan.mechanics.design import Design
+from topogan.mechanics.fem.figures import unit_text
 from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
 from topogan.mechanics.postprocess.pieces import loose_pieces
 from topogan.mechanics.problem import Problem
 
 BUDGET_TOLERANCE = 0.01
+MAX_PLACES = 4
 SOFTENED_RATIO = 1.2  # by thresholding, which stiffens a sound design
 
 
@@ -20,7 +22,21 @@ def find_shortcomings(design: Design, *, crisp: bool) -> list[str]:
 
 def problem_warnings(problem: Problem) -> list[str]:
     """List the warnings about the problem itself, which every designer gives."""
-    return walled_off(problem)
+    return [*walled_off(problem), *_lost_walls(problem)]
+
+
+def _lost_walls(problem: Problem) -> list[str]:
+    """One warning, with their places, if the grid leaves out walls that the problem file draws."""
+    if not (lost := problem.drawing.lost if problem.drawing else ()):
+        return []
+    places = " and at ".join(map(problem.place_text, lost[:MAX_PLACES]))
+    if unnamed := len(lost[MAX_PLACES:]):
+        places += f" and in {unnamed} more place{'s' * (unnamed > 1)}"
+    return [
+        f"The drawing has a thin wall or rod at {places}, which falls between the elements' "
+        f"centres, so the design cannot use it. Lower element_size from "
+        f"{problem.scale.side:g}{unit_text(problem)} to less than its thickness."
+    ]
 
 
 def _unfinished(design: Design, crisp: bool) -> list[str]:
