@@ -86,11 +86,11 @@ def _warning(design: Design, crisp: Design, size: float, ratio: float, volume: f
     )
 
 
-def _dropped_supports(design: Design, crisp: Design) -> list[np.ndarray]:
+def _dropped_supports(design: Design, crisp: Design) -> list[list[int]]:
     """A supported node of each foot of the crisp design that `design` does not touch."""
     supported = design.problem.supported_nodes
     footing = (crisp.density >= 0.5) & elements_touching(supported, supported.ndim)
     feet, count = ndimage.label(nodes_touching(footing) & supported)
     kept = feet[nodes_touching(design.density >= 0.5)]
     nodes = (np.argwhere(feet == foot) for foot in np.setdiff1d(range(1, count + 1), kept))
-    return [foot[len(foot) // 2] for foot in nodes]
+    return [foot[len(foot) // 2].tolist() for foot in nodes]

@@ -141,9 +141,12 @@ def run_many(
 
 def _quick_crisp(problems: Sequence[Problem], engine: Engine) -> list[Design]:
     """Crisp designs for the price of about ten solves, or of 30 on a small grid."""
-    small = all(problem.solid.size <= SMALL_GRID for problem in problems)
-    steps = {"steps": 30} if small else {"coarse_steps": 16, "steps": 6}
-    return run_many(problems, engine, crisp=True, skip_void=True, **REFERENCE | steps)
+    designs: dict[Problem, Design] = {}
+    for small, coarse_steps, steps in ((True, 0, 30), (False, 16, 6)):
+        group = [problem for problem in problems if (problem.solid.size <= SMALL_GRID) == small]
+        options = {**REFERENCE, "coarse_steps": coarse_steps, "steps": steps, "skip_void": True}
+        designs.update(zip(group, run_many(group, engine, crisp=True, **options), strict=True))
+    return [designs[problem] for problem in problems]
 
 
 def refine(rough: np.ndarray, problem: Problem) -> np.ndarray:

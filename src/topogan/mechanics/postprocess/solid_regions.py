@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from topogan.mechanics.fem.grid import in_picture_order, lattice
 from topogan.mechanics.geometry.mirroring import with_images
-from topogan.mechanics.geometry.shapes import Ball
+from topogan.mechanics.geometry.shapes import Ball, Shape
 from topogan.mechanics.postprocess.connectivity import label_pieces
 from topogan.mechanics.postprocess.member_widths import WIDTH_TOLERANCE, thinner_than
 from topogan.mechanics.problem import Problem
@@ -38,6 +38,7 @@ def _thin_regions(problem: Problem, thin: np.ndarray) -> Iterator[tuple[np.ndarr
     if not thin.any():
         return
     centres = lattice(problem.shape, nodes=False)
+    regions: Iterator[tuple[np.ndarray, Shape | None]]
     if problem.drawing:
         regions = ((in_picture_order(s.covers(centres)), s) for s in problem.drawing.solid)
     else:
