@@ -19,6 +19,7 @@ from topogan.registry import import_plugins
 from topogan.runs.checkpoints import has_model, remove_drafts, stopping_rules
 from topogan.runs.job import PlainJob
 from topogan.runs.records import write_record
+from topogan.training.lifeline import PeerFailed
 
 AnyJob = TypeVar("AnyJob", bound=PlainJob)
 
@@ -104,7 +105,8 @@ def recorded(job: PlainJob) -> Iterator[dict[str, Any]]:
         record = write_record(job, **identity)
     try:
         yield record
-    except BaseException as error:
+    except BaseException as raised:
+        error = raised.error if isinstance(raised, PeerFailed) else raised
         with suppress(TopoganError), together():  # the disk may be full
             if isinstance(error, InputError) and before:  # a mistyped key must not spoil the run
                 for path, text in before.items():

@@ -32,6 +32,14 @@ _KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 9}  # a de
 _LOST = "it was killed, or its node is down.\nCheck its log, and that it has enough memory."
 
 
+class PeerFailed(BaseException):
+    """Interrupts a process with another's error. No `except Exception` may take it for its own."""
+
+    def __init__(self, error: TopoganError) -> None:
+        super().__init__(error)
+        self.error = error
+
+
 class Failure(NamedTuple):
     rank: int
     cause: str
@@ -101,6 +109,8 @@ class Lifeline:
         """Tell the others of an error. If it only follows from another's, return that one."""
         if isinstance(error, Stopped):  # all processes stop together
             return None
+        if isinstance(error, PeerFailed):
+            return error.error
         own = Failure.of(self.rank, error)
         may_follow = isinstance(error, RuntimeError)  # which is all that gloo says of a lost peer
         if may_follow:
@@ -175,7 +185,7 @@ class Lifeline:
 
     def _interrupt(self, *_: Any) -> None:
         if self.first and not self._closed.is_set() and sys.exception() is self._handled:
-            raise self.first.as_error()
+            raise PeerFailed(self.first.as_error())
 
 
 class EndTogether(Callback):
@@ -193,7 +203,7 @@ class EndTogether(Callback):
 
     def on_exception(self, trainer: Trainer, module: LightningModule, error: BaseException) -> None:
         first = Lifeline.current and Lifeline.current.fail(error)
-        if first and self._opened:
+        if first and self._opened and isinstance(error, RuntimeError):
             error.add_note(f"Before this, {first}")
         if self._opened and module.device.type == "cuda" and not isinstance(error, Diverged):
             torch.cuda.synchronize(module.device)  # if stuck, then here, where the countdown runs
