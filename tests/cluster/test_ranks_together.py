@@ -6,13 +6,16 @@ import signal
 import socket
 import sys
 import time
+from contextlib import suppress
 
 import lightning as L
 import pytest
+import submitit
 import torch
 from lightning.pytorch.plugins.environments import TorchElasticEnvironment
 
 import topogan as tg
+from topogan.cli.sweeping import explaining_launchers
 from topogan.errors import Diverged, InputError, TopoganError
 from topogan.runs.ranks import ending_together
 from topogan.training import lifeline
@@ -84,13 +87,34 @@ def test_busy_and_waiting_processes_raise_the_first_error(ranks, failing, error,
         with ending_together({}) as line:
             if rank == failing:
                 fail(error)
-            time.sleep(600) if rank == 1 else line.meet()
+            if rank != 1:
+                line.meet()
+            with suppress(Exception):  # as a reader does that takes any error for a damaged file
+                time.sleep(600)
 
     ends = ranks(program, 3)
     assert repr(ends.pop(failing)[1]) == repr(error)
     for _, raised in ends:
         assert type(raised) is kind
         assert str(raised).startswith(f"the process of rank{failing} failed: {cause}")
+
+
+@pytest.mark.parametrize("killed", [0, 1])
+def test_submitit_hears_of_a_killed_task_from_a_stuck_one(ranks, monkeypatch, tmp_path, killed):
+    monkeypatch.setattr("topogan.runs.submitit_results.KILL_SKEW", 0)
+    monkeypatch.setattr(lifeline, "GRACE", 0.1)
+
+    def program(rank):
+        os.environ.update(SUBMITIT_EXECUTOR="slurm", SUBMITIT_FOLDER=str(tmp_path))
+        os.environ.update(SLURM_JOB_ID="7", SLURM_NTASKS="2", SLURM_PROCID=str(rank))
+        with ending_together({}):
+            fail(None) if rank == killed else wait_as_nccl_does()
+
+    assert ranks(program)[1 - killed] == BY_FORCE
+    assert len(list(tmp_path.glob("7_*_result.pkl"))) == 2  # or the next lines would wait
+    complaint = f"^the process of rank{killed} failed: it was killed"
+    with pytest.raises(TopoganError, match=complaint), explaining_launchers():
+        submitit.SlurmJob(tmp_path, "7", tasks=[0, 1]).results()
 
 
 def test_a_process_that_is_done_leaves_the_others_to_work(ranks):

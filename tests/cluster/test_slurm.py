@@ -144,15 +144,6 @@ def test_two_nodes_train_together_through_a_requeue(slurm, started, until, tiny,
         assert "Traceback" not in log.read_text(), log.read_text()
 
 
-def test_a_killed_task_ends_its_job_and_the_launcher_names_it(slurm, started, tiny, probes):
-    killed = probes.probe("Signal", step=1, rank=0, cause="SIGKILL")
-    two = ("trainer.devices=2", "trainer.accelerator=cpu")
-    launcher = started("train", "-m", *tiny, *two, killed, *SMALL, through=slurm)
-    assert launcher.wait(600) == 1
-    assert "Error: the process of rank0 failed: it was killed" in launcher.output()
-    assert "Traceback" not in launcher.output()
-
-
 def test_shards_make_what_one_process_makes(slurm, started, tmp_path):
     sizes = {"width": 12, "height": 8, "train": 90, "validation": 5, "test": 5}
     data = [f"data.{key}={value}" for key, value in sizes.items()]
