@@ -77,8 +77,10 @@ class _Compilations(event.Listener):
         if self._outermost or started.data["dispatcher"] not in self.dispatchers:
             return
         if not self.announced:
+            from tqdm import tqdm  # a solve from the cache need not wait for this
+
             self.announced = True
-            print(NOTICE, file=sys.stderr, flush=True)
+            tqdm.write(NOTICE, file=sys.stderr)  # on a line of its own, above any progress bar
         self._outermost = started.data
         self._exits.enter_context(_stopping_between_passes())
 
