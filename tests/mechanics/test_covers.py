@@ -37,7 +37,8 @@ def in_box(low, high):
 def test_a_mesh_covers_shared_faces_and_overlaps_but_not_a_cavity():
     boxes = [[1, 0, 3], [8, 9, 12]], [[8, 2, 3], [15, 9, 10]], [[12, 5, 5], [18, 12, 14]]
     bodies = [trimesh.creation.box(bounds=bounds) for bounds in boxes]
-    cavity = trimesh.creation.box(bounds=[[2, 2, 5], [6, 7, 9]]).invert()
+    cavity = trimesh.creation.box(bounds=[[2, 2, 5], [6, 7, 9]])
+    cavity.invert()
     wanted = np.any([in_box(*bounds) for bounds in boxes], axis=0)
     wanted &= ~in_box([2.1, 2.1, 5.1], [5.9, 6.9, 8.9])
     np.testing.assert_array_equal(as_mesh(*bodies, cavity).covers(LATTICE), wanted)
