@@ -20,7 +20,8 @@ def test_a_design_folder_needs_nothing_else(cli, problem, state):
     assert out.splitlines()[1:] == ["Wrote design.svg, design.dxf, design.stl, design.vtk to pièce"]
     made, designed = re.search(r"; compliance (\S+), the design's (\S+)\n", out).groups()
     summary = json.loads(Path("pièce/summary.json").read_text())
-    assert float(designed) == pytest.approx(summary["delivered_compliance"], rel=1e-3)
+    lower = min(summary["compliance"], summary["delivered_compliance"])
+    assert float(designed) == pytest.approx(lower, rel=1e-3)
     assert ("Warning" in err) == (abs(float(made) / float(designed) - 1) > 0.25)
     mesh = meshio.read("pièce/design.vtk")
     assert np.abs(mesh.point_data[state]).max() > 0

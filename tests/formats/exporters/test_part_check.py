@@ -177,3 +177,27 @@ def test_a_pulled_bar_matches_the_textbook(typed, tmp_path, monkeypatch, most, k
     check = export(filled(problem), tmp_path, formats="stl").check
     assert (check.zoom == 1) == (most == 1)
     assert check.compliance == pytest.approx(2**2 * 9 / (6 * 2 * 3), rel=0.03)  # F² L / (E A)
+
+
+def test_a_grey_member_that_the_part_lacks_is_named(tmp_path):
+    """The part is the design in black and white, but that is far softer than what was solved."""
+    density = np.ones((HEIGHT, WIDTH))
+    density[:13, 10:13] = 0.45
+    design = tg.Design(cantilever(), density)
+    check = export(design, tmp_path, formats="svg", level=0.7).check
+    assert check.compliance == pytest.approx(design.delivered_compliance, rel=0.25)
+    assert check.design_compliance == design.compliance
+    assert 10 <= place_in(check.warning)[0] <= 13
+    assert "Leave level out" in check.warning
+
+
+def test_a_holes_exact_volume_raises_no_alarm(tmp_path):
+    """The bore covers 16 centres, and its area is 14.2."""
+    hole = {"x": 5, "y": 4, "diameter": 4.25}
+    keys = {"width": 10, "height": 8, "depth": 2, "holes": hole}
+    keys |= {"supports": {"face": "left", "fix": "xyz"}}
+    keys |= {"loads": {"face": "right", "force": [1, 0, 0]}}
+    design = filled(cantilever(**keys))
+    done = export(design, tmp_path, formats="stl")
+    assert done.surface.volume / design.density.sum() > 1.02
+    assert not done.warnings

@@ -28,6 +28,7 @@ LIBRARIES = {
     "vtk": ["meshio"],
 }
 LIBRARIES_3D = {"stl": ["skimage", "trimesh"], "vtk": ["meshio"]}
+DRAWN_VOLUME_TOLERANCE = 0.05  # exact shapes hold a little more or less than their elements
 
 
 @dataclass
@@ -95,7 +96,8 @@ def export(
 
         done.surface = wrap_part(problem, density, level) if problem else wrap(density, level)
         pieces, share = done.surface.pieces, done.surface.volume / density.sum()
-        if level is None and abs(share - 1) > VOLUME_TOLERANCE:
+        tolerance = DRAWN_VOLUME_TOLERANCE if problem and problem.drawing else VOLUME_TOLERANCE
+        if level is None and abs(share - 1) > tolerance:
             done.warnings.append(
                 f"the part has {share:.0%} of the design's volume: its details are too fine."
             )
@@ -109,7 +111,7 @@ def export(
     if pieces > 1:
         done.warnings.append(f"the part is in {pieces} separate pieces.")
     if check and isinstance(design, Design) and (boundary := done.surface or done.outline):
-        done.check = check_part(design, boundary)
+        done.check = check_part(design, boundary, level)
         done.warnings += filter(None, [done.check.warning])
     done.files = [Path(folder).expanduser() / f"design.{name}" for name in formats]
     with together():

@@ -27,7 +27,8 @@ MAX_FINE_ELEMENTS = {2: 250_000, 3: 600_000}  # a few seconds for each load case
 class PartCheck(NamedTuple):
     """The written part's compliance, on a grid `zoom` times as fine, and the design's.
 
-    Both are at the problem's own size. The part's is infinite if a load reaches no support.
+    Both are at the problem's own size. The part's is infinite if a load reaches no support. A grey
+    design's is the lower of two: as it was solved, and in black and white.
     """
 
     compliance: float
@@ -36,8 +37,8 @@ class PartCheck(NamedTuple):
     warning: str | None
 
 
-def check_part(design: Design, boundary: "Outline | Surface") -> PartCheck:
-    """Solve a design's exported outline or surface under the design's supports and loads."""
+def check_part(design: Design, boundary: "Outline | Surface", level: float | None) -> PartCheck:
+    """Solve a design's exported outline or surface. `level` is the user's choice, if any."""
     problem, material = without_void(design.problem), design.density >= 0.5
     affordable = (MAX_FINE_ELEMENTS[material.ndim] / material.size) ** (1 / material.ndim)
     zoom = int(np.clip(affordable, 1, MAX_ZOOM[material.ndim]))
@@ -46,13 +47,15 @@ def check_part(design: Design, boundary: "Outline | Surface") -> PartCheck:
     solved = solve_to(RTOL_SIMP, _with_firm_void(problem), material)
     fine = with_physics(refine_onto(solved, part), void=problem.physics.void)
     solution = _solve_if_joined(fine, part)
-    compliance, expected = (
-        solution.compliance if solution else math.inf,
-        design.delivered_compliance,
-    )
+    compliance = solution.compliance if solution else math.inf
+    expected = design.delivered_compliance
+    if needs_grey := (design.density != material).any() and design.compliance < expected:
+        expected = design.compliance  # thresholding cuts members, and may cut them in the part too
     if abs(compliance / expected - 1) <= TOLERANCE:
         return PartCheck(compliance, expected, zoom, None)
 
+    if needs_grey:
+        solved = solve_to(RTOL_SIMP, solved.problem, design.density)
     solution = solution or solve_to(RTOL_SIMP, _with_firm_void(fine), part)
     place = _where_they_differ(solved, solution, softer=compliance > expected)
     if compliance == math.inf:
@@ -62,9 +65,13 @@ def check_part(design: Design, boundary: "Outline | Surface") -> PartCheck:
             f"the part's compliance is {compliance / expected:.3g} times the design's, "
             f"and they differ most near {place}"
         )
+    return PartCheck(compliance, expected, zoom, f"{finding}. {_remedy(design, level)}.")
+
+
+def _remedy(design: Design, level: float | None) -> str:
     grey = ((design.density > 0.1) & (design.density < 0.9)).mean() > 0.05
-    remedy = "crisp=true" if grey else "smaller elements or a larger member_size"
-    return PartCheck(compliance, expected, zoom, f"{finding}. Design it again with {remedy}.")
+    option = "crisp=true" if grey else "smaller elements or a larger member_size"
+    return f"{'Design' if level is None else 'Leave level out, or design'} it again with {option}"
 
 
 def _solve_if_joined(problem: Problem, part: np.ndarray) -> Solution | None:
