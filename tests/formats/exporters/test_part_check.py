@@ -201,3 +201,11 @@ def test_a_holes_exact_volume_raises_no_alarm(tmp_path):
     done = export(design, tmp_path, formats="stl")
     assert done.surface.volume / design.density.sum() > 1.02
     assert not done.warnings
+
+
+@pytest.mark.parametrize("gap", [(14, 17), (37, 40)], ids=["cut", "short of its load"])
+def test_a_design_that_is_itself_broken_is_named_at_its_gap(tmp_path, gap):
+    density = np.ones((HEIGHT, WIDTH))
+    density[:, slice(*gap)] = 0
+    check = export(tg.Design(cantilever(), density), tmp_path, formats="svg").check
+    assert gap[0] <= place_in(check.warning)[0] <= gap[1]

@@ -54,13 +54,14 @@ def check_part(design: Design, boundary: "Outline | Surface", level: float | Non
     if abs(compliance / expected - 1) <= TOLERANCE:
         return PartCheck(compliance, expected, zoom, None)
 
-    if needs_grey:
-        solved = solve_to(RTOL_SIMP, solved.problem, design.density)
-    solution = solution or solve_to(RTOL_SIMP, _with_firm_void(fine), part)
-    place = _where_they_differ(solved, solution, softer=compliance > expected)
-    if compliance == math.inf:
+    if solution is None:
+        strained = solve_to(RTOL_SIMP, _with_firm_void(fine), part).work_if_solid
+        place = _peak_text(problem, strained * ~part, zoom)  # where the void bears the load
         finding = f"the part is broken near {place}, so a load reaches no support"
     else:
+        if needs_grey:
+            solved = solve_to(RTOL_SIMP, solved.problem, design.density)
+        place = _where_they_differ(solved, solution, softer=compliance > expected)
         finding = (
             f"the part's compliance is {compliance / expected:.3g} times the design's, "
             f"and they differ most near {place}"
@@ -98,6 +99,10 @@ def _where_they_differ(solved: Solution, made: Solution, *, softer: bool) -> str
     strain = np.sqrt(subdivide(solved.work_if_solid, zoom) * made.work_if_solid.clip(min=0))
     lost = (subdivide(solved.density, zoom) - made.density) * (1 if softer else -1)
     # Where the shapes agree, the difference is the coarse grid's error at the most strained place.
-    share = ndimage.gaussian_filter((lost + 0.05 * made.density) * strain, zoom / 2)
-    peak = np.unravel_index(share.argmax(), share.shape)
-    return solved.problem.place_text(np.round((np.array(peak) + 0.5) / zoom))
+    return _peak_text(solved.problem, (lost + 0.05 * made.density) * strain, zoom)
+
+
+def _peak_text(problem: Problem, fine_field: np.ndarray, zoom: int) -> str:
+    smooth = ndimage.gaussian_filter(fine_field, zoom / 2)
+    peak = np.unravel_index(smooth.argmax(), smooth.shape)
+    return problem.place_text(np.round((np.array(peak) + 0.5) / zoom))
