@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from topogan.errors import InputError
 from topogan.formats.problems.shape_files import read_mesh
@@ -174,6 +175,21 @@ def test_a_pin_whose_ends_are_buried_is_no_cavity(read, turn):
     assert read(binary(ring, turn(pin))).covers(CENTRES).sum() == (
         read(binary(ring)).covers(CENTRES).sum()
     )
+
+
+STEP = trimesh.creation.extrude_triangulation(
+    [[0, 0], [8, 0], [8, 5], [5, 5], [5, 8], [0, 8]], [[0, n, n + 1] for n in range(1, 5)], 8
+).triangles  # 440 elements
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_flush_pocket_is_empty_at_any_angle_unless_it_stands_out(read, seed):
+    turn = Rotation.random(None, seed).as_matrix()
+    for end, volume in ((5, 440 - 60), (5.1, 440 + 62)):  # it ends on the step's inner edge
+        pocket = inverted(box((1, 6), (2, end), (1, 5)))
+        sliver = np.array([[1, 0, 0], [0, 1, 0], [0.3, 0.7, 0]]) @ pocket[:1]  # at the T-junction
+        mesh = read(binary(STEP @ turn, split(pocket) @ turn, sliver @ turn))
+        assert np.linalg.det(mesh.points[mesh.triangles]).sum() / 6 == pytest.approx(volume, 1e-4)
 
 
 def test_small_gaps_and_faces_that_were_meshed_apart_change_nothing(read):

@@ -23,7 +23,7 @@ SMOOTH_FROM = 512  # pixels a side, from which an outline's steps are taken to b
 
 def read_mesh(path: Path, spans: Mapping[str, tuple[float, float]]) -> Mesh:
     """Read an STL file's bodies and cavities, with every triangle facing away from the material."""
-    require_extra("cad", "a mesh", "trimesh", "shapely")
+    require_extra("cad", "a mesh", "trimesh", "shapely", "igl")
     from topogan.mechanics.geometry.cavities import orient_shells
     from topogan.mechanics.geometry.shells import find_shells
 

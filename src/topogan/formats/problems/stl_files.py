@@ -1,6 +1,7 @@
 """The triangles of an STL file, in the dialects that programs write.
 
-Mesh libraries either refuse these dialects, or read part of a cut file without a word.
+trimesh's `load_stl` reads binary files, once their length is put right. From text it drops a solid
+that is cut short without a word, and it fails on `end solid`, decimal commas and other dialects.
 """
 
 import io
@@ -17,8 +18,10 @@ TRUNCATED = "the file is truncated, or is not STL.\nExport the body as STL again
 HEADER, RECORD = 84, 50  # bytes of a binary file, before its triangles and for each
 _NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _VERTEX = rf"\s+vertex\s+({_NUMBER})\s+({_NUMBER})\s+({_NUMBER})"
+# A facet's corners. The loop's opening matches alone too, so that a faulty facet is not skipped.
 _LOOP = re.compile(rf"outer\s*loop\b(?:{_VERTEX * 3}\s+end\s*loop)?", re.ASCII)
-_ENDING = re.compile(r"end\s*solid[^\r\n]*+\s*+(?!so?l?i?d?\b|facet)")  # and nothing begins
+# The end of a solid, unless another begins after it, if only with a letter.
+_ENDING = re.compile(r"end\s*solid[^\r\n]*+\s*+(?!so?l?i?d?\b|facet)")
 
 
 class Triangles(NamedTuple):
@@ -45,14 +48,14 @@ def _read_binary(content: bytes) -> Triangles:
 
     count = int.from_bytes(content[HEADER - 4 : HEADER], "little")
     room, spare = divmod(len(content) - HEADER, RECORD)
-    trailer = content[HEADER + RECORD * count :].strip(b"\0")  # padding or a comment is no fault
-    if count < room and b"\0" in trailer and not spare:
+    trailer = content[HEADER + RECORD * count :].strip(b"\0")
+    if count < room and b"\0" in trailer:  # it is neither padding nor a comment
+        if spare:
+            raise InputError(
+                f"other data follow its {count} triangles, or it is not STL.\n"
+                "Export all bodies as one STL file."
+            )
         count = room  # a program that streams its triangles may never go back to count them
-    elif count < room and b"\0" in trailer:
-        raise InputError(
-            f"other data follow its {count} triangles, or it is not STL.\n"
-            "Export all bodies as one STL file."
-        )
     if not 0 < count <= room:
         raise InputError(TRUNCATED)
     whole = bytes(HEADER - 4) + count.to_bytes(4, "little") + content[HEADER:][: RECORD * count]

@@ -1,18 +1,21 @@
-"""Which shells of a mesh are bodies, and which are cavities in them."""
+"""Which shells of a mesh are bodies and which are cavities, by libigl's geometric tests."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import igl
 import numpy as np
 import shapely
 import trimesh
+from igl.predicates import find_intersections
 
 from topogan.errors import InputError
 from topogan.mechanics.geometry.shells import Shells
 
 PROBES = 32  # points just inside a shell, whose winding numbers tell what surrounds it
-_BATCH = 2**9  # segments that are tested at a time
+# Whichever way a gap faces, one of these shifts closes it by a unit or more.
+_NUDGES = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
 
 
 class Solid(NamedTuple):
@@ -29,118 +32,80 @@ def orient_shells(shells: Shells, tolerance: float) -> Solid:
     """
     points, triangles, labels = shells
     corners = points[triangles]
-    low, high = np.full((labels.max() + 1, 3), np.inf), np.full((labels.max() + 1, 3), -np.inf)
-    np.minimum.at(low, labels, corners.min(axis=1))
-    np.maximum.at(high, labels, corners.max(axis=1))
+    parts = [corners[faces] for faces in trimesh.grouping.group(labels)]
+    low = np.array([part.min(axis=(0, 1)) for part in parts])
+    high = np.array([part.max(axis=(0, 1)) for part in parts])
     middles = (low + high) / 2
     volumes = np.bincount(labels, np.linalg.det(corners - middles[labels, None])) / 6
     sizes, inward = np.abs(volumes), volumes < 0
     if sizes.max() <= 1e-12 * np.ptp(points, axis=0).max() ** 3:
         raise InputError("the mesh is flat, and encloses nothing.\nExport a solid body.")
 
-    tree = shapely.STRtree(_shadows(low - tolerance, high + tolerance))
-    inner, outer = tree.query(_shadows(low, high), "covered_by")
-    fits = (low[inner, 2] >= low[outer, 2] - tolerance) & (sizes[inner] < 0.9999 * sizes[outer])
-    fits &= high[inner, 2] <= high[outer, 2] + tolerance
-    cavity, overruled = np.zeros(len(sizes), bool), np.zeros(len(sizes), bool)
-    if fits.any():
-        suspects = np.isin(labels, inner[fits])
-        touching, crossing = _contacts(shells, suspects, tolerance)
-        windings = _windings(corners, labels, suspects, inward, tolerance)
-        around = defaultdict(list)
-        for pair in zip(inner[fits], outer[fits], strict=True):
-            if windings[pair] >= PROBES - 2 and pair not in crossing:  # a probe may find a crack
-                around[pair[0]].append(pair[1])
-        for shell in sorted(around, key=lambda shell: -sizes[shell]):
-            in_cavity = cavity[min(around[shell], key=lambda other: sizes[other])]
-            hosts = [other for other in around[shell] if cavity[other] == in_cavity]
-            opposed = (inward[hosts] != inward[shell]).any()
-            cavity[shell] = in_cavity != (opposed or shell not in touching)
+    around = defaultdict(list)
+    for host, guests in _boxes_within(low, high, tolerance):
+        if len(guests := guests[sizes[guests] < 0.9999 * sizes[host]]):
+            probes = [_probes(parts[guest], inward[guest], 8 * tolerance) for guest in guests]
+            for guest in guests[_surrounds(parts[host], np.array(probes))]:
+                around[guest].append(host)
+
+    cavity, overruled = np.zeros((2, len(parts)), bool)
+    if around:
+        index = shapely.STRtree(_shadows(corners.min(axis=1), corners.max(axis=1)))
+    for shell in sorted(around, key=lambda shell: -sizes[shell]):
+        near = index.query(_shadows(low[shell] - tolerance, high[shell] + tolerance))
+        near = near[labels[near] != shell]
+        met, crossed = _contacts(parts[shell], corners[near], labels[near], tolerance)
+        if hosts := [host for host in around[shell] if host not in crossed]:
+            in_cavity = cavity[min(hosts, key=lambda host: sizes[host])]
+            opposed = any(inward[h] != inward[shell] for h in hosts if cavity[h] == in_cavity)
+            touching = bool(met - crossed)
+            cavity[shell] = in_cavity != (opposed or not touching)
             overruled[shell] = cavity[shell] and not in_cavity and not opposed
     turned = np.where((inward != cavity)[labels, None], triangles[:, ::-1], triangles)
     return Solid(turned, bool(cavity.any()), middles[overruled])
 
 
-def _contacts(shells: Shells, suspects: np.ndarray, tolerance: float) -> tuple[set, set]:
-    """Find the suspect shells that only touch some other, and the pairs of shells that cross."""
-    points, triangles, labels = shells
-    met: set[tuple] = set()
-    crossing: set[tuple] = set()
-    for edged, faced in ((suspects, np.ones_like(suspects)), (~suspects, suspects)):
-        edges = trimesh.geometry.faces_to_edges(triangles[edged])
-        once = edges[:, 0] < edges[:, 1]
-        owners = labels[edged].repeat(3)[once], labels[faced]
-        for edge, face, margin, _ in _piercings(
-            points[edges[once]], points[triangles[faced]], *owners, tolerance
-        ):
-            pairs = np.stack([owners[0][edge], owners[1][face]], axis=1)
-            for found, chosen in ((met, pairs), (crossing, pairs[margin > tolerance])):
-                found.update(map(tuple, np.unique([*chosen, *chosen[:, ::-1]], axis=0)))
-    return {shell for shell, _ in met - crossing}, crossing
+def _boxes_within(low: np.ndarray, high: np.ndarray, margin: float) -> Iterator[tuple]:
+    """Each box, with those that fit in it."""
+    index = shapely.STRtree(_shadows(low, high))
+    for box, (bottom, top) in enumerate(zip(low - margin, high + margin, strict=True)):
+        near = index.query(_shadows(bottom, top))
+        yield box, near[((bottom <= low[near]) & (high[near] <= top)).all(axis=1)]
 
 
-def _windings(
-    corners: np.ndarray,
-    labels: np.ndarray,
-    suspects: np.ndarray,
-    inward: np.ndarray,
-    tolerance: float,
-) -> Counter:
-    """For each pair of a suspect shell and another, count the first's probes in the second."""
-    faces = np.flatnonzero(suspects)[np.argsort(labels[suspects], kind="stable")]
-    normals = trimesh.triangles.cross(corners[faces])
-    areas = np.linalg.norm(normals, axis=1)
-    shells, starts = np.unique(labels[faces], return_index=True)
-    totals, rng = np.add.reduceat(areas, starts), np.random.default_rng(0)
-    shares = (np.arange(PROBES) + 0.5) / PROBES
-    picks = areas.cumsum().searchsorted(totals.cumsum()[:, None] - totals[:, None] * shares).ravel()
-    owners = shells.repeat(PROBES)
-    feet = (rng.dirichlet([3] * 3, len(picks))[..., None] * corners[faces[picks]]).sum(axis=1)
-    feet -= normals[picks] * (np.where(inward[owners], -2, 2) * tolerance / areas[picks])[:, None]
-    rays = np.stack([feet, feet], axis=1)
-    rays[:, 1, 2] = corners[..., 2].max() + np.ptp(corners[..., 2])
-    turns: Counter = Counter()
-    for ray, face, _, signs in _piercings(rays, corners, owners, labels, 0):
-        for key, sign in zip(zip(ray, labels[face], strict=True), signs, strict=True):
-            turns[key] += sign
-    return Counter((owners[ray], other) for (ray, other), winding in turns.items() if winding)
+def _probes(shell: np.ndarray, inward: bool, depth: float) -> np.ndarray:
+    """Points that lie `depth` under a shell's surface."""
+    _, faces, feet = igl.random_points_on_mesh(PROBES, *_indexed(shell), seed=0)
+    normals = trimesh.unitize(trimesh.triangles.cross(shell[faces]))
+    return feet + normals * (depth if inward else -depth)
 
 
-def _piercings(
-    segments: np.ndarray,
-    corners: np.ndarray,
-    segment_shells: np.ndarray,
-    face_shells: np.ndarray,
-    tolerance: float,
-) -> Iterator[tuple[np.ndarray, ...]]:
-    """Find, batch by batch, the segments that reach triangles of other shells.
+def _surrounds(shell: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """Whether a shell winds around each row of probes. One or two may have found a crack."""
+    origin, tree = shell[0, 0], igl.FastWindingNumberBVH()  # it works in single precision
+    tree.init(*_indexed(shell - origin))
+    windings = tree.winding_number(probes.reshape(-1, 3) - origin).reshape(-1, PROBES)
+    return (np.abs(windings) > 0.5).sum(axis=1) >= PROBES - 2
 
-    Yields the two indices, the distance by which the segment's ends and the triangle's edges
-    clear the meeting point, and 1 or -1 for the side from which the segment comes.
+
+def _contacts(
+    shell: np.ndarray, others: np.ndarray, labels: np.ndarray, tolerance: float
+) -> tuple[set[int], set[int]]:
+    """The labels of the triangles that a shell meets when nudged, and of those that it crosses.
+
+    Two triangles cross if no nudge parts them.
     """
-    low, high = corners.min(axis=1) - tolerance, corners.max(axis=1) + tolerance
-    tree = shapely.STRtree(_shadows(low, high))
-    for batch in np.array_split(np.arange(len(segments)), len(segments) // _BATCH + 1):
-        first, last = segments[batch].min(axis=1), segments[batch].max(axis=1)
-        near, face = tree.query(_shadows(first, last))
-        close = (first[near, 2] <= high[face, 2]) & (last[near, 2] >= low[face, 2])
-        close &= segment_shells[batch[near]] != face_shells[face]
-        segment, face = batch[near[close]], face[close]
-        ends, triangles = segments[segment], corners[face]
-        sides = np.roll(triangles, -1, axis=1) - triangles
-        with np.errstate(all="ignore"):  # a segment along a triangle's plane gives NaN
-            normals = _unit(np.cross(sides[:, 0], sides[:, 1]))[:, None]
-            start, end = np.vecdot(ends - triangles[:, :1], normals).T
-            meeting = ends[:, 0] + (ends[:, 1] - ends[:, 0]) * (start / (start - end))[:, None]
-            within = np.vecdot(meeting[:, None] - triangles, _unit(np.cross(normals, sides)))
-            through = np.minimum(np.maximum(start, end), -np.minimum(start, end))
-            margin = np.minimum(within.min(axis=1), through)
-        hit = margin >= -tolerance
-        yield segment[hit], face[hit], margin[hit], np.sign(end - start)[hit]
+    if not len(others):
+        return set(), set()
+    nudged = shell + tolerance * _NUDGES[:, None, None]
+    own, other = find_intersections(*_indexed(nudged), *_indexed(others))[1].reshape(-1, 2).T
+    (_, other), counts = np.unique([own % len(shell), other], axis=1, return_counts=True)
+    return set(labels[other]), set(labels[other[counts == len(_NUDGES)]])
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+def _indexed(corners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Triangles as libigl takes them: points, and three indices each."""
+    return corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3)
 
 
 def _shadows(low: np.ndarray, high: np.ndarray) -> np.ndarray:
