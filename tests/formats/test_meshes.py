@@ -31,6 +31,11 @@ def split(triangles, first=1):
     return np.concatenate([np.stack([a, cut, c], 1), np.stack([cut, b, c], 1), triangles[first:]])
 
 
+def refined(triangles):
+    mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles))
+    return np.array(mesh.subdivide().subdivide().triangles)
+
+
 def shuffled(*bodies):
     return np.random.default_rng(0).permutation(np.concatenate(bodies))
 
@@ -138,6 +143,7 @@ BODIES = {
     "mirrored about a cavity": ([HOLLOW - [5, 0, 0], (HOLLOW - [5, 0, 0]) * MIRROR], 768),
     "a shared wall, flipped": ([inverted(BLOCK, np.s_[10:]), box((14, 20))], 960),
     "a shared wall, shuffled": ([shuffled(HOLLOW, box((14, 20)))], 864),
+    "a finely meshed shared wall": ([refined(BLOCK), refined(box((14, 20)))], 960),
     "a shared edge": ([inverted(BLOCK), box((14, 16), (8, 10))], 696),
     "flips on a shared edge": ([inverted(BLOCK, [0]), inverted(box((0, 4), (0, 10)), [0])], 720),
     "a flush body": ([BLOCK, box((0, 4))], 672),
@@ -185,8 +191,12 @@ STEP = trimesh.creation.extrude_triangulation(
 @pytest.mark.parametrize("seed", range(10))
 def test_a_flush_pocket_is_empty_at_any_angle_unless_it_stands_out(read, seed):
     turn = Rotation.random(None, seed).as_matrix()
-    for end, volume in ((5, 440 - 60), (5.1, 440 + 62)):  # it ends on the step's inner edge
-        pocket = inverted(box((1, 6), (2, end), (1, 5)))
+    for pocket, volume in (
+        (box((1, 6), (2, 5), (1, 5)), 440 - 60),  # it ends on the step's inner edge
+        (box((1, 6), (2, 5.1), (1, 5)), 440 + 62),
+        (box((2, 3), (0, 8), (2, 8)), 440 - 48),  # a slot, open on three sides
+    ):
+        pocket = inverted(pocket)
         sliver = np.array([[1, 0, 0], [0, 1, 0], [0.3, 0.7, 0]]) @ pocket[:1]  # at the T-junction
         mesh = read(binary(STEP @ turn, split(pocket) @ turn, sliver @ turn))
         assert np.linalg.det(mesh.points[mesh.triangles]).sum() / 6 == pytest.approx(volume, 1e-4)

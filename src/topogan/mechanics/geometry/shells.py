@@ -1,7 +1,8 @@
 """A mesh's triangles, sorted into closed shells whose triangles all face one way.
 
 trimesh's `fix_winding` and libigl's `bfs_orient` stop at T-junctions, at cracks and where bodies
-share an edge, and so turn the pieces of one shell against each other. manifold3d refuses those.
+share an edge, so a shell falls into pieces that may face against each other. libigl's
+`split_nonmanifold` makes a false cavity of a wall that two bodies share.
 
 Triangle `t` has the half-edges `3t` to `3t + 2`, as in trimesh's `edges`.
 """
