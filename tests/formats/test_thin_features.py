@@ -126,3 +126,9 @@ def test_access_that_cannot_be_given_is_refused():
     hole = {"x": 4, "y": 4, "diameter": 3, "access": "+y"}
     with pytest.raises(InputError, match="remove access"):
         problem_from_dict(PLATE | {"width": 9, "height": 8, "holes": hole})
+
+
+def test_access_leaves_a_boss_whose_faces_lie_on_the_centres():
+    hole = {"x": 6, "z": 6, "y": [4.5, 5.5], "diameter": 3, "boss": 7, "access": ["+y", "-y"]}
+    problem = problem_from_dict(BLOCK | {"width": 14, "height": 10, "depth": 12, "holes": hole})
+    np.testing.assert_array_equal(problem.solid, bolted(None).solid)

@@ -160,7 +160,8 @@ def read_access(entry: dict, cylinder: Ball) -> tuple[Ball, ...]:
         return ()
     along = next(axis for axis in "xyz" if axis not in cylinder.axes)
     low, high = cylinder.spans.get(along, (-FARTHEST, FARTHEST))
-    spans = {f"+{along}": (high, FARTHEST), f"-{along}": (-FARTHEST, low)}
+    hair = 1e-6 * cylinder.radius  # an element whose centre is on the boss's face stays in it
+    spans = {f"+{along}": (high + hair, FARTHEST), f"-{along}": (-FARTHEST, low - hair)}
     typed = [
         str(way).replace("−", "-").replace(" ", "").lower() for way in as_list(entry["access"])
     ]
