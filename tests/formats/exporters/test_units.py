@@ -72,6 +72,14 @@ def test_with_units_a_width_makes_another_part_of_the_same_material(tmp_path):
     assert_pulled_bar(tmp_path, length=80, area=100)
 
 
+def test_another_thickness_than_was_solved_warns(tmp_path):
+    design = bar(10, units="cm")
+    assert not export(design, tmp_path, formats="vtk", thickness=5).warnings
+    (warning,) = export(design, tmp_path, formats="vtk", thickness=2).warnings
+    assert "0.4 times as thick" in warning
+    assert_pulled_bar(tmp_path, area=20)
+
+
 def test_an_unknown_unit_is_refused():
     with pytest.raises(InputError, match=r"(?s)units.*'feet'.*mm"):
         bar(units="feet")

@@ -131,11 +131,14 @@ def export(
 
 def _rescaling(problem: Problem, plate: Plate) -> list[str]:
     """List a warning if a part that has a size of its own is exported at another."""
-    zoom = plate.scale / (problem.scale.side * MILLIMETRES[problem.units or "mm"])
-    if np.isclose(zoom, 1) or not (problem.element_size or problem.units):
-        return []
-    remedy = "" if problem.units else " To convert units, state `units:` in the problem instead."
-    return [f"width makes the part, holes and all, {zoom:.4g} times its size.{remedy}"]
+    side, sheet = np.multiply(problem.scale, MILLIMETRES[problem.units or "mm"])
+    zoom, thicker = plate.scale / side, plate.thickness / sheet
+    if (problem.element_size or problem.units) and not np.isclose(zoom, 1):
+        hint = "" if problem.units else " To convert units, state `units:` in the problem instead."
+        return [f"width makes the part, holes and all, {zoom:.4g} times its size.{hint}"]
+    if problem.thickness and not np.isclose(thicker, 1):
+        return [f"thickness makes the part {thicker:.4g} times as thick as it was solved."]
+    return []
 
 
 def _resolve_formats(
