@@ -32,16 +32,19 @@ def solve_with_gradient(
     solver = _compiled if problems.one_by_one and density.is_cpu else _on_device
     with torch.no_grad():
         state, converged, inverse = solver(problems, stiffness, tolerance, start)
-        state = nan_where_failed(problems, state, tolerance > RTOL_EXACT or converged)
+        state = nan_where_failed(problems, state, converged, tolerance)
     # The law's own slope is finite at a density of 0, where autograd's may not be.
     slope = problems.by_law("stiffness_slope", fixed_density)
     stiffness = stiffness + slope * (density - fixed_density)
     return _Adjoint.apply(stiffness, problems.loads, state, problems, inverse), stiffness
 
 
-def nan_where_failed(problems: Problems, state: Tensor, converged: Tensor | bool) -> Tensor:
+def nan_where_failed(
+    problems: Problems, state: Tensor, converged: Tensor | bool, tolerance: float
+) -> Tensor:
+    """Fill the states of failed solves with NaN. Only an exact solve has to converge."""
     compliance = (problems.loads * state).flatten(1).sum(dim=1)
-    sound = (compliance > 0) & (compliance < torch.inf) & converged
+    sound = (compliance > 0) & (compliance < torch.inf) & (tolerance > RTOL_EXACT or converged)
     return torch.where(problems.spread(sound)[:, None, None], state, torch.nan)
 
 

@@ -135,7 +135,7 @@ def _solve_together(
         state = solve_systems(*system)
     else:
         state, converged = solve_iteratively(*system, start, tolerance)
-    state = nan_where_failed(problems, state, tolerance > RTOL_EXACT or converged)
+    state = nan_where_failed(problems, state, converged, tolerance)
     return state, element_work(problems, state)
 
 

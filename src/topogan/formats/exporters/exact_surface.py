@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from topogan.formats.exporters.margins import extend_into_regions
 from topogan.formats.exporters.surface import Limits, Surface, upsample, wrap
+from topogan.mechanics.fem.grid import half_lattice
 from topogan.mechanics.geometry.shapes import Lattice, Shape
 from topogan.mechanics.problem import Problem
 from topogan.plots.meshes import as_xyz
@@ -28,10 +29,7 @@ def _limits(problem: Problem) -> Limits:
         masks = problem.solid, problem.empty
         return Limits(*(_depth_in_elements(as_xyz(mask)) + HAIR for mask in masks))
     # Samples on the rim lie just within, so that a domain which reaches it ends there.
-    lattice = {
-        axis: (np.arange(2 * side + 1) / 2).clip(2 * HAIR, side - 2 * HAIR)
-        for axis, side in zip("xyz", problem.shape[::-1], strict=True)
-    }
+    lattice = half_lattice(problem.shape, 2 * HAIR)
     solid, empty = _depth(drawing.solid, lattice), _depth(drawing.empty, lattice)
     if drawing.domain:
         empty = np.maximum(empty, -_without_seams(_depth(drawing.domain, lattice)))

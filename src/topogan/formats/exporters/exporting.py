@@ -92,7 +92,7 @@ def export(
     pieces = 1
     if density.ndim == 3 and "stl" in formats:
         from topogan.formats.exporters.exact_surface import wrap_part
-        from topogan.formats.exporters.surface import VOLUME_TOLERANCE, wrap, write_surface
+        from topogan.formats.exporters.surface import VOLUME_TOLERANCE, wrap
 
         done.surface = wrap_part(problem, density, level) if problem else wrap(density, level)
         pieces, share = done.surface.pieces, done.surface.volume / density.sum()
@@ -102,7 +102,6 @@ def export(
                 f"the part has {share:.0%} of the design's volume: its details are too fine."
             )
     elif formats != ["vtk"]:
-        from topogan.formats.exporters import geometry
         from topogan.formats.exporters.exact_outline import trace_part
         from topogan.formats.exporters.outline import trace
 
@@ -117,16 +116,26 @@ def export(
     with together():
         for name, path in zip(formats, done.files, strict=True):
             with replacing(path) as draft:
-                if name == "vtk":
-                    from topogan.formats.exporters.fields import write_vtk
-
-                    solution = solve(problem, density) if problem else None
-                    write_vtk(draft, density, solution, done.plate)
-                elif done.surface is not None:
-                    write_surface(draft, done.surface, done.plate)
-                else:
-                    getattr(geometry, f"write_{name}")(draft, done.outline, done.plate)
+                _write(draft, name, done, density, problem)
     return done
+
+
+def _write(
+    path: Path, name: str, done: Export, density: np.ndarray, problem: Problem | None
+) -> None:
+    """Write one format. Each imports only its own libraries."""
+    if name == "vtk":
+        from topogan.formats.exporters.fields import write_vtk
+
+        write_vtk(path, density, solve(problem, density) if problem else None, done.plate)
+    elif done.surface is not None:
+        from topogan.formats.exporters.surface import write_surface
+
+        write_surface(path, done.surface, done.plate)
+    else:
+        from topogan.formats.exporters import geometry
+
+        getattr(geometry, f"write_{name}")(path, done.outline, done.plate)
 
 
 def _rescaling(problem: Problem, plate: Plate) -> list[str]:

@@ -9,8 +9,9 @@ from scipy import ndimage
 from topogan.errors import InputError
 from topogan.formats.exporters.voxels import fill_outline, fill_surface
 from topogan.mechanics.design import Design
+from topogan.mechanics.fem.grid import subdivide
 from topogan.mechanics.fem.solver import RTOL_SIMP, Solution, solve_to
-from topogan.mechanics.geometry.refinement import refine_onto, subdivide
+from topogan.mechanics.geometry.refinement import refine_onto
 from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
 from topogan.mechanics.postprocess.delivery import without_void
 from topogan.mechanics.problem import Problem, with_physics

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from topogan.mechanics.fem.grid import elements_touching, in_picture_order
+from topogan.mechanics.fem.grid import elements_touching, half_lattice, in_picture_order
 from topogan.mechanics.geometry.shapes import Mesh
 from topogan.mechanics.geometry.thin_features import HALF_DIAGONAL, fine_centres, thin_gaps
 
@@ -33,11 +33,7 @@ def fill_surface(surface: "Surface", shape: tuple[int, ...], zoom: int) -> np.nd
     """Mark the fine elements inside a surface, where `zoom` is 1 or 2."""
     mesh = Mesh(axes="xyz", points=surface.points, triangles=surface.triangles)
     # The surface was traced through points half an element apart, so every gap holds some of them.
-    samples = {
-        axis: (np.arange(2 * side + 1) / 2).clip(0.01, side - 0.01)
-        for axis, side in zip("xyz", shape[::-1], strict=True)
-    }
-    cut = elements_touching(_in_gaps(mesh.covers(samples)), 3)
+    cut = elements_touching(_in_gaps(mesh.covers(half_lattice(shape, 0.01))), 3)
     if zoom == 1:
         cut = elements_touching(cut, 3)[::2, ::2, ::2]
     return in_picture_order(mesh.covers(fine_centres(shape, zoom)) & ~cut)

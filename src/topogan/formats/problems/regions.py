@@ -11,7 +11,7 @@ from topogan.formats.problems.frame import SIDE_KEYS, Frame
 from topogan.formats.problems.typed_shapes import ShapeReader, read_access
 from topogan.formats.problems.typed_values import read_entries
 from topogan.mechanics.geometry.drawing import Drawing
-from topogan.mechanics.geometry.lost_walls import lost_material
+from topogan.mechanics.geometry.lost_walls import find_lost_walls
 from topogan.mechanics.geometry.mirroring import with_images
 from topogan.mechanics.geometry.shapes import Ball, Mesh, Shape
 from topogan.mechanics.geometry.thin_features import bridging, sample_room
@@ -44,7 +44,7 @@ def read_regions(
     """
     solid, empty = (read_entries(document, key, reader.read) for key in ("solid", "empty"))
     empty |= {label: hole for label, (hole, _) in holes.items()}
-    solid |= {label: boss for label, (_, boss) in holes.items() if boss}
+    solid |= _bosses(holes)
     if not (domain or solid or empty):
         return np.zeros(frame.shape, bool), np.zeros(frame.shape, bool), None
     void = _elements(empty, frame)
@@ -66,12 +66,11 @@ def read_regions(
         raise InputError(f"empty: {cause} leaves no element for the design.\nShrink it.")
     # With a mirror, two sides that were drawn alike may still differ by an element.
     filled &= ~(mirrored & ndimage.binary_dilation(void, np.ones([3] * void.ndim)))
-    for label, shape in solid.items() if (filled & mirrored).any() else ():
-        if (frame.covered(shape) & filled & mirrored).any():
-            raise InputError(
-                f"{label}: mirror puts an empty region on this solid one.\n"
-                "Make the two sides agree, or leave mirror out."
-            )
+    if facing := _first_covering(solid, filled & mirrored, frame):
+        raise InputError(
+            f"{facing}: mirror puts an empty region on this solid one.\n"
+            "Make the two sides agree, or leave mirror out."
+        )
 
     def exact(shapes: Iterable[Shape]) -> tuple[Shape, ...]:
         return tuple(map(frame.in_elements, shapes))
@@ -82,7 +81,7 @@ def read_regions(
         empty=exact([*empty.values(), *ways_out]),
     )
     samples = sample_room(drawing, frame.shape, mirror)
-    drawing = replace(drawing, lost=_middles(lost_material(samples, ~mirrored)))
+    drawing = replace(drawing, lost=find_lost_walls(samples, ~mirrored))
     mirrored = mirrored | with_images(bridging(samples, ~mirrored), mirror)
     filled &= ~mirrored
     return filled, mirrored, drawing.standing_for(with_images(filled, mirror), mirrored)
@@ -97,23 +96,22 @@ def _ways_out(document: dict, holes: Holes, frame: Frame, filled: np.ndarray) ->
             for way in read_access(entry, boss or bore):
                 ways.append(way)
                 cut = frame.covered(way) & filled & ~frame.covered(boss or bore)
-                for other, (_, ring) in holes.items() if cut.any() else ():
-                    if ring and (cut & frame.covered(ring)).any():
-                        raise InputError(
-                            f"access would cut away the boss of {other}.\n"
-                            "Use the other direction, or move one of the holes."
-                        )
+                if other := _first_covering(_bosses(holes), cut, frame):
+                    raise InputError(
+                        f"access would cut away the boss of {other}.\n"
+                        "Use the other direction, or move one of the holes."
+                    )
     return ways
 
 
-def _middles(mask: np.ndarray) -> tuple[tuple[float, ...], ...]:
-    """For each connected patch, the largest first, the centre of an element near its middle."""
-    labels, _ = ndimage.label(mask, np.ones([3] * mask.ndim))
-    patches = map(np.transpose, ndimage.value_indices(labels, ignore_value=0).values())
-    return tuple(
-        tuple((patch[np.square(patch - patch.mean(axis=0)).sum(axis=1).argmin()] + 0.5).tolist())
-        for patch in sorted(patches, key=len, reverse=True)
-    )
+def _bosses(holes: Holes) -> Labelled:
+    return {label: boss for label, (_, boss) in holes.items() if boss}
+
+
+def _first_covering(shapes: Labelled, marked: np.ndarray, frame: Frame) -> str | None:
+    """The label of the first shape that covers a marked element."""
+    covering = (label for label, shape in shapes.items() if (frame.covered(shape) & marked).any())
+    return next(covering, None) if marked.any() else None
 
 
 def _elements(shapes: Labelled, frame: Frame) -> np.ndarray:

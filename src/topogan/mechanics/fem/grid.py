@@ -55,6 +55,17 @@ def lattice(shape: Sequence[int], *, nodes: bool) -> dict[str, np.ndarray]:
     return dict(zip("xyz", lines, strict=False))
 
 
+def half_lattice(shape: Sequence[int], inset: float) -> dict[str, np.ndarray]:
+    """Return rising coordinates half an element apart. Those on the rim lie `inset` within it."""
+    lines = ((np.arange(2 * side + 1) / 2).clip(inset, side - inset) for side in shape[::-1])
+    return dict(zip("xyz", lines, strict=False))
+
+
+def subdivide(field: np.ndarray, zoom: int) -> np.ndarray:
+    """Split each element into `zoom` along each side."""
+    return np.kron(field, np.ones([zoom] * field.ndim, field.dtype))
+
+
 def in_picture_order(values: np.ndarray) -> np.ndarray:
     """View an array that is indexed `[x, y, z]` as one that is indexed `[layer, row, column]`."""
     return np.flip(values.T, tuple(range(values.ndim - 1)))

@@ -3,10 +3,22 @@
 import numpy as np
 from scipy import ndimage
 
+from topogan.mechanics.fem.grid import subdivide
 from topogan.mechanics.geometry.thin_features import label_blocks
+from topogan.mechanics.postprocess.connectivity import label_pieces
 
 TIP_REACH = 3  # in elements: a sharp corner loses as much, and joins nothing
 SPECK = 3  # fewer elements than this are no part of their own
+
+
+def find_lost_walls(samples: np.ndarray, room: np.ndarray) -> tuple[tuple[float, ...], ...]:
+    """For each lost wall or rod, the largest first, the centre of an element near its middle."""
+    labels, _ = label_pieces(lost_material(samples, room))
+    patches = map(np.transpose, ndimage.value_indices(labels, ignore_value=0).values())
+    return tuple(
+        tuple((patch[np.square(patch - patch.mean(axis=0)).sum(axis=1).argmin()] + 0.5).tolist())
+        for patch in sorted(patches, key=len, reverse=True)
+    )
 
 
 def lost_material(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
@@ -18,7 +30,7 @@ def lost_material(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
     samples, room = np.pad(samples, count), np.pad(room, 1)  # a wall may lie along the rim
     lost = _thin(samples, room)
     near_room = ndimage.binary_dilation(room, around, TIP_REACH) if lost.any() else room
-    patches, _ = ndimage.label(ndimage.binary_dilation(lost, around), around)
+    patches, _ = label_pieces(ndimage.binary_dilation(lost, around))
     for label, bounds in enumerate(ndimage.find_objects(patches), start=1):
         box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in bounds)
         patch = lost[box] & (patches[box] == label)
@@ -48,11 +60,11 @@ def _thin(samples: np.ndarray, room: np.ndarray) -> np.ndarray:
 
 def _joins_or_parts(samples: np.ndarray, room: np.ndarray, within: np.ndarray) -> bool:
     """Whether `within` those elements the samples join two pieces of room, or part one of void."""
-    count, around = len(samples) // len(room), np.ones([3] * room.ndim)
+    count = len(samples) // len(room)
     centres = (np.s_[count // 2 :: count],) * room.ndim
-    fine = np.kron(within, np.ones([count] * room.ndim, bool))
-    material, void = (ndimage.label(fine & s, around)[0][centres] for s in (samples, ~samples))
-    pieces, gaps = ndimage.label(within & room, around)[0], ndimage.label(within & ~room)[0]
+    fine = subdivide(within, count)
+    material, void = (label_pieces(fine & s)[0][centres] for s in (samples, ~samples))
+    pieces, gaps = label_pieces(within & room)[0], ndimage.label(within & ~room)[0]
     return _spans_two(material, pieces) or _spans_two(gaps, void)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from topogan.mechanics.fem.grid import corners, nodes_touching
+from topogan.mechanics.fem.grid import corners, nodes_touching, subdivide
 from topogan.mechanics.fem.solver import Solution
 from topogan.mechanics.problem import Problem, replace_unchecked
 
@@ -33,11 +33,6 @@ def refine_onto(solved: Solution, part: np.ndarray) -> Problem:
         element_size=problem.scale.side / zoom,
         drawing=None,
     )
-
-
-def subdivide(field: np.ndarray, zoom: int) -> np.ndarray:
-    """Split each element into `zoom` along each side."""
-    return np.kron(field, np.ones([zoom] * field.ndim, field.dtype))
 
 
 def _nodal_forces(solved: Solution) -> np.ndarray:
