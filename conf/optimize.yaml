@@ -11,6 +11,7 @@ filter: density # or sensitivity
 radius: 2.0
 steps: 100
 coarse_steps: 0 # steps at half the resolution, before the others
+levels: 1 # auto, or a number of grids, to work from coarse to fine; then about 10 steps are enough
 move: 0.2
 tolerance: 0.01 # stop once no element changes by this much
 start: null # a .npy file or a design's folder to start from

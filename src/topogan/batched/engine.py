@@ -65,6 +65,9 @@ class BatchedEngine(Engine):
         found = self.compliances(problems, [d.density >= 0.5 for d in designs], check=False)
         return [sys.float_info.max if math.isnan(value) else value for value in found]
 
+    def estimated(self, designs: Sequence[Design]) -> list[float]:
+        return self.delivered(designs)
+
     def solved(
         self,
         problems: Sequence[Problem],

@@ -30,7 +30,7 @@ class Design:
 
     `history` is the compliance before each SIMP step, and `warnings` says what is wrong with the
     design. A predictor also fills in `raw`, its generator's output before clean-up, and if it is
-    asked to, `check`.
+    asked to, `check`. `fallback` is whether the refiner went wrong, so that SIMP had to be run.
     """
 
     problem: Problem
@@ -40,6 +40,7 @@ class Design:
     raw: np.ndarray | None = None
     warnings: tuple[str, ...] = ()
     check: Check | None = None
+    fallback: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "density", checked_density(self.problem, self.density))

@@ -11,7 +11,7 @@ from topogan.mechanics.problem import Problem
 
 def run(job: Job) -> None:
     keys = ("radius", "filter", "steps", "move", "tolerance", "coarse_steps", "crisp")
-    options = {key: job.config[key] for key in (*keys, "member_size")}
+    options = {key: job.config[key] for key in (*keys, "levels", "member_size")}
     engine = engine_of(job.config)
 
     def design(problem: Problem) -> Design:

@@ -96,10 +96,41 @@ def with_mirrored_loads(problem: Problem) -> Problem:
         return min(gaps) > 0.7 * np.abs(image).sum()
 
     for axis in problem.mirror:
-        flip = Pose(flip_x=axis == "x", flip_y=axis == "y", flip_z=axis == "z")
-        new = [image for image in flip.turn_problem(problem).loads if is_new(image, problem.loads)]
+        images = _flip_along(axis).turn_problem(problem).loads
+        new = [image for image in images if is_new(image, problem.loads)]
         problem = replace_unchecked(problem, loads=np.array([*problem.loads, *new]))
     return problem
+
+
+def with_own_mirrors(problem: Problem) -> Problem:
+    """Add to `mirror` each axis along which the supports, loads and regions are symmetric.
+
+    A load case may turn into another, or into its opposite, which a design bears just as well.
+    """
+    loads, scale = problem.loads * ~problem.fixed, np.abs(problem.loads).max()
+    fixed = problem.fixed.copy()
+    for component, held in enumerate(fixed):
+        resultants = problem.flatten(loads[:, component]).sum(axis=1)
+        if held.sum() == 1 and np.abs(resultants).max() <= 1e-9 * scale:
+            held[...] = False  # it bears nothing, as the pin of a pin and a roller does sideways
+    bare = replace_unchecked(problem, fixed=fixed, loads=loads, drawing=None)
+
+    def is_a_case(image: np.ndarray) -> bool:
+        gaps = (np.abs(image + sign * case).max() for case in loads for sign in (1, -1))
+        return min(gaps) <= 1e-6 * scale
+
+    def is_mirror(axis: str) -> bool:
+        image = _flip_along(axis).turn_problem(bare)
+        same = np.array_equal(image.fixed, fixed) and np.array_equal(image.regions, bare.regions)
+        return same and all(map(is_a_case, image.loads))
+
+    axes = "xyz"[: problem.dimensions]
+    mirror = tuple(axis for axis in axes if axis in problem.mirror or is_mirror(axis))
+    return problem if mirror == problem.mirror else replace_unchecked(problem, mirror=mirror)
+
+
+def _flip_along(axis: str) -> Pose:
+    return Pose(flip_x=axis == "x", flip_y=axis == "y", flip_z=axis == "z")
 
 
 def canonical_pose(problem: Problem) -> Pose:

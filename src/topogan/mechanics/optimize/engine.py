@@ -14,6 +14,7 @@ from topogan.mechanics.design import Design
 from topogan.mechanics.fem.solver import RTOL_SIMP, compliance_of, solve_to
 from topogan.mechanics.optimize.continuation import Stage
 from topogan.mechanics.optimize.optimality import iterate
+from topogan.mechanics.postprocess.delivery import estimate_delivered
 from topogan.mechanics.problem import Problem
 from topogan.parallel import Item, Result, map_in_order
 
@@ -63,6 +64,10 @@ class Engine:
     def delivered(self, designs: Sequence[Design]) -> list[float]:
         """Return each design's `delivered_compliance`."""
         return [design.delivered_compliance for design in designs]
+
+    def estimated(self, designs: Sequence[Design]) -> list[float]:
+        """Return `delivered` to about four digits, if that is quicker."""
+        return [estimate_delivered(design.problem, design.density) for design in designs]
 
     def solved(
         self,

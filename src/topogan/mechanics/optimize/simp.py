@@ -11,7 +11,8 @@ from topogan.errors import InputError, require_choice, require_count, require_fl
 from topogan.mechanics.design import Design
 from topogan.mechanics.geometry.resampling import halve_grid, resize, resize_start
 from topogan.mechanics.optimize.continuation import Stage, crisp_stages, with_min_penalty
-from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
+from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine, Starts
+from topogan.mechanics.optimize.levels import QUICK_SOLVES, check_levels, run_coarse_levels
 from topogan.mechanics.optimize.lost_members import restore_members
 from topogan.mechanics.optimize.member_size import with_member_size
 from topogan.mechanics.optimize.optimality import uniform
@@ -41,6 +42,7 @@ def optimize(
     move: float = 0.2,
     tolerance: float = 0.01,
     coarse_steps: int = 0,
+    levels: int | str = 1,
     skip_void: bool = False,
     crisp: bool = False,
     member_size: float | None = None,
@@ -56,6 +58,9 @@ def optimize(
         move: The move limit: the most that an element changes in a step.
         tolerance: The change under which SIMP has converged.
         coarse_steps: Steps to take first at half the resolution. They are not in the history.
+        levels: Work from coarse grids to fine, on that many or on as many as pay ("auto"). The
+            coarsest gets `coarse_steps`, by default 20, and the problem's own gets `steps`. This
+            turns `skip_void` on.
         skip_void: Leave empty space out of the solves: faster, and within 0.01% in compliance.
         crisp: Spend the last steps, at most 40, on making the design black and white.
         member_size: The minimum length scale of a black-and-white design, in the problem's unit of
@@ -77,9 +82,9 @@ def optimize_many(
     if sized and options["filter"] == "sensitivity":
         raise InputError("member_size needs the density filter.\nLeave filter out.")
     designs = run_many(problems, engine, starts=[options.pop("start")] * len(problems), **options)
-    crisp = options["crisp"] or sized
+    how = {"crisp": options["crisp"] or sized, "quick": options["levels"] != 1}
     return [
-        design.noting(warnings=(*find_shortcomings(design, crisp=crisp), *design.warnings))
+        design.noting(warnings=(*find_shortcomings(design, **how), *design.warnings))
         for design in designs
     ]
 
@@ -96,6 +101,7 @@ def run_many(
     steps: int,
     starts: Sequence[Start] | None = None,
     coarse_steps: int = 0,
+    levels: int | str = 1,
     crisp: bool = False,
     member_size: float | None = None,
     **options: Any,
@@ -104,25 +110,29 @@ def run_many(
     require_count("steps", steps)
     require_count("coarse_steps", coarse_steps)
     require_flag("crisp", crisp)
+    check_levels(levels)
     check_simp_options(**options)
     densities = list(map(_checked_start, problems, starts or repeat(None)))
     if member_size is not None:
+        if levels != 1:
+            raise InputError("member_size cannot use levels.\nUse coarse_steps in their place.")
         del options["filter"]
         size = checked_length("member_size", member_size)
         sized = with_member_size(problems, engine, densities, size, steps, coarse_steps, **options)
         return restore_members(sized, _quick_crisp(problems, engine), engine, size, steps, options)
 
-    coarse = {i: half for i, p in enumerate(problems) if coarse_steps and (half := halve_grid(p))}
-    if coarse:
-        halves = [with_min_penalty(half, 3) if crisp else half for half in coarse.values()]
-        starts = [resize_start(densities[index], half) for index, half in coarse.items()]
-        coarse_options = {**options, "radius": coarse_radius(options["radius"])}
-        rough = run_many(halves, engine, starts=starts, steps=coarse_steps, **coarse_options)
-        for index, design in zip(coarse, rough, strict=True):
-            densities[index] = refine(design.density, problems[index])
+    penalised = [with_min_penalty(problem, 3) if crisp else problem for problem in problems]
+    if levels == 1:
+        laid_out = _at_half_resolution(penalised, engine, densities, coarse_steps, options)
+    else:
+        given = (penalised, engine, densities, levels, coarse_steps, options["radius"])
+        laid_out, options = dict(enumerate(run_coarse_levels(*given))), options | QUICK_SOLVES
+    densities = [laid_out.get(index, density) for index, density in enumerate(densities)]
 
-    wholes = [Stage(problem, steps, options) for problem in problems]
-    plans = [crisp_stages(w, laid_out=i in coarse) if crisp else [w] for i, w in enumerate(wholes)]
+    wholes = enumerate(Stage(problem, steps, options) for problem in problems)
+    plans = [
+        crisp_stages(whole, laid_out=i in laid_out) if crisp else [whole] for i, whole in wholes
+    ]
     histories: list[list[float]] = [[] for _ in problems]
     for stages in zip(*plans, strict=True):
         for index, (history, density) in enumerate(engine.advance(stages, densities)):
@@ -137,6 +147,21 @@ def run_many(
         return Design(problem, density, history=tuple(histories[index]), warnings=tuple(faults))
 
     return engine.each(finish, range(len(problems)))
+
+
+def _at_half_resolution(
+    problems: Sequence[Problem], engine: Engine, starts: Starts, steps: int, options: dict[str, Any]
+) -> dict[int, np.ndarray | None]:
+    """A start for each problem that can be halved, by its index, from `steps` steps there."""
+    halves = {
+        i: half for i, problem in enumerate(problems) if steps and (half := halve_grid(problem))
+    }
+    if not halves:
+        return {}
+    starts = [resize_start(starts[index], half) for index, half in halves.items()]
+    options = {**options, "radius": coarse_radius(options["radius"])}
+    rough = run_many(list(halves.values()), engine, starts=starts, steps=steps, **options)
+    return {i: refine(design.density, problems[i]) for i, design in zip(halves, rough, strict=True)}
 
 
 def _quick_crisp(problems: Sequence[Problem], engine: Engine) -> list[Design]:

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from topogan.errors import InputError
-from topogan.mechanics.fem.solver import compliance_of
+from topogan.mechanics.fem.solver import RTOL_SIMP, compliance_of, solve_to
 from topogan.mechanics.problem import Problem, with_physics
 
 EMIN_DELIVERED = 1e-9
@@ -27,3 +27,11 @@ def delivered_compliance(problem: Problem, density: np.ndarray) -> float:
         return compliance_of(without_void(problem), density >= 0.5)
     except InputError:  # so loose that the solver's digits run out
         return sys.float_info.max  # JSON has no infinity
+
+
+def estimate_delivered(problem: Problem, density: np.ndarray) -> float:
+    """Return `delivered_compliance` to about four digits, in about half of the time."""
+    try:
+        return solve_to(RTOL_SIMP, without_void(problem), density >= 0.5, skip_void=True).compliance
+    except InputError:
+        return sys.float_info.max

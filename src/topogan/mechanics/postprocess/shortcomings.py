@@ -5,6 +5,7 @@ import numpy as np
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.figures import unit_text
 from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
+from topogan.mechanics.postprocess.delivery import estimate_delivered
 from topogan.mechanics.postprocess.pieces import loose_pieces
 from topogan.mechanics.problem import Problem
 
@@ -13,10 +14,10 @@ MAX_PLACES = 4
 SOFTENED_RATIO = 1.2  # by thresholding, which stiffens a sound design
 
 
-def find_shortcomings(design: Design, *, crisp: bool) -> list[str]:
-    """List the warnings for a design that SIMP ended on."""
+def find_shortcomings(design: Design, *, crisp: bool, quick: bool = False) -> list[str]:
+    """List the warnings for a design that SIMP ended on. `quick` solves it less exactly."""
     problem = design.problem
-    unfinished = [] if walled_off(problem) else _unfinished(design, crisp)
+    unfinished = [] if walled_off(problem) else _unfinished(design, crisp, quick)
     return [*problem_warnings(problem), *unfinished, *loose_pieces(problem, design.density)]
 
 
@@ -39,7 +40,7 @@ def _lost_walls(problem: Problem) -> list[str]:
     ]
 
 
-def _unfinished(design: Design, crisp: bool) -> list[str]:
+def _unfinished(design: Design, crisp: bool, quick: bool) -> list[str]:
     """The gravest sign, if any, that SIMP stopped too soon."""
     problem, volume = design.problem, design.density.mean()
     if not crisp and abs(volume / problem.volume_fraction - 1) > BUDGET_TOLERANCE:
@@ -47,7 +48,10 @@ def _unfinished(design: Design, crisp: bool) -> list[str]:
             f"SIMP stopped at a volume of {volume:.4f}, not at its budget of "
             f"{problem.volume_fraction:.4f}. Raise steps or move."
         ]
-    delivered, last = design.delivered_compliance, design.history[-1] if design.history else 0
+    delivered = (
+        estimate_delivered(problem, design.density) if quick else design.delivered_compliance
+    )
+    last = design.history[-1] if design.history else 0
     if crisp and 0 < SOFTENED_RATIO * last < delivered:
         return [
             f"The compliance rose from {last:.4g} to {delivered:.4g} as the last grey was "
