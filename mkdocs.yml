@@ -37,4 +37,4 @@ nav:
       - Design a part: [problems.md, parts.md, solids.md, variety.md, exporting.md]
       - Make data: [data.md, importing.md]
       - Train and evaluate: [training.md, extending.md, lightning.md, recipes.md, evaluation.md, gpu.md, clusters.md, tables.md]
-  - Reference: [model.md, solid_model.md, trial.md, benchmarks.md, formats.md, architecture.md, api.md]
+  - Reference: [refiner.md, model.md, solid_model.md, trial.md, benchmarks.md, formats.md, architecture.md, api.md]

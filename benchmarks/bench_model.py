@@ -24,7 +24,7 @@ def simp(problem):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    designers = tg.load_predictor(), simp
+    designers = tg.load_predictor("shipped"), simp
     problems = [Recipe(suite="standard").draw("test", number)[0] for number in range(41)]
     times = [[seconds(designer, problem) for designer in designers] for problem in problems]
     ours, theirs = 1e3 * np.mean(times[1:], axis=0)  # the first round loads the kernels

@@ -64,7 +64,7 @@ def timed_designs(predictor, problem):
     return timed
 
 
-def main(path, model=None):
+def main(path, model="shipped"):
     torch.set_num_threads(1)
     predictor, results, checks = tg.load_predictor(model), defaultdict(list), defaultdict(list)
     for problem, simp in sorted(problems_in(path), key=lambda pair: pair[0].empty.size):

@@ -4,7 +4,7 @@ defaults:
   - data: file # with no data.path: the run's own data, or for the shipped model data=standard
   - optional local: default
 
-model: ${oc.select:model_path,null} # a model file, a checkpoint, a run's or a sweep's folder, or varied, shipped or solid; by default shipped
+model: ${oc.select:model_path,null} # a model file, a checkpoint, a run's or a sweep's folder, or refiner, shipped, solid or varied; by default shipped
 designs: null # instead of a model: a folder with another program's design for each problem
 split: test
 out: null # a folder, by default a new one under runs/; for a sweep also a .csv, .md or .tex file

@@ -14,7 +14,7 @@ def main(path):
     designs = {
         "SIMP, 5 steps": tg.optimize(problem, filter="sensitivity", steps=5),
         "SIMP, finished": tg.optimize(problem, filter="sensitivity", crisp=True),
-        "The shipped network, one shot": tg.load_predictor()(problem),
+        "The shipped network, one shot": tg.load_predictor("shipped")(problem),
     }
     panels = [(problem, None, f"The problem: fill {problem.volume_fraction:.0%}")]
     panels += [(problem, d.density, f"{name}: {d.compliance:.1f}") for name, d in designs.items()]

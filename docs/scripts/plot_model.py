@@ -29,7 +29,10 @@ def designs():
     """A bridge, a part with holes, and the first problem of each benchmark."""
     problems = [tg.load_problem("bridge"), problem_from_dict(WITH_HOLES)]
     problems += [tg.load_dataset(f"data/{suite}.h5")[0].problem for suite in SUITES]
-    designers = {"one shot": tg.load_predictor(), "crisp SIMP": partial(tg.optimize, crisp=True)}
+    designers = {
+        "one shot": tg.load_predictor("shipped"),
+        "crisp SIMP": partial(tg.optimize, crisp=True),
+    }
     rows = [[(name, designer(p)) for p in problems] for name, designer in designers.items()]
     panels = [
         [(d.problem, d.density, f"{name}: {d.delivered_compliance:.3g}") for name, d in row]

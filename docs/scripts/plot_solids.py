@@ -15,7 +15,7 @@ if __name__ == "__main__":
     problems = [tg.load_problem(name) for name in ("solid_cantilever", "solid_table")]
     problems += [Recipe(suite="solid", seed=2026).draw("test", number)[0] for number in range(3)]
     simp = partial(tg.optimize, radius=1.5, steps=40, crisp=True)
-    designers = {"one shot": tg.load_predictor(), "crisp SIMP": simp}
+    designers = {"one shot": tg.load_predictor("solid"), "crisp SIMP": simp}
     rows = [[(name, designer(p)) for p in problems] for name, designer in designers.items()]
     panels = [
         [(d.problem, d.density, f"{name}: {d.delivered_compliance:.3g}") for name, d in row]

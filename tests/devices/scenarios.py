@@ -109,7 +109,7 @@ def whole_run():
     report = json.loads((run.folder / "report" / "report.json").read_text())
     problem = tg.load_dataset(DATA)[0].problem
     there, here = (
-        tg.load_predictor(device=device)(problem, polish=2, check=True)
+        tg.load_predictor("refiner", device=device)(problem, polish=2, check=True)
         for device in (simulated.NAME, "cpu")
     )
     command(
@@ -137,9 +137,22 @@ def solid():
     run = tg.train(*given, *simulated.OVERRIDES)
     problem = tg.load_dataset(next(Path("data").glob("solid*.h5")))[0].problem
     designs = (
-        tg.load_predictor(device=device)(problem, polish=1) for device in (simulated.NAME, "cpu")
+        tg.load_predictor("solid", device=device)(problem, polish=1)
+        for device in (simulated.NAME, "cpu")
     )
     return {"metrics": run.metrics, "compliances": [design.compliance for design in designs]}
+
+
+def refiner():
+    given = (
+        "experiment=refiner",
+        f"data.path={DATA}",
+        "debug=fast",
+        "logger=csv",
+        "callbacks=none",
+    )
+    given += ("loader.workers=0", "trainer.max_steps=1", "generator.layout_steps=2")
+    return tg.train(*given, "evaluate=false", "hydra.run.dir=refiner", *simulated.OVERRIDES).metrics
 
 
 def tables():

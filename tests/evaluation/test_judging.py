@@ -62,7 +62,8 @@ def test_the_reference_scores_zero_and_any_callable_scores_like_its_baseline(tin
     assert [row["sample"] for row in report.rows] == [20, 21, 22, 23]
     assert [row["error"] for row in report.rows] == [0] * 4
     assert report.summary["model, early"]["mean"] == report.summary["SIMP, 3 steps"]["mean"] != 0
-    assert set(report.curves) == {"model", "nearest training design", "SIMP", "coarse SIMP"}
+    kinds = {"SIMP", "coarse SIMP", "coarse-to-fine SIMP"}
+    assert set(report.curves) == {"model", "nearest training design", *kinds}
 
 
 def test_simp_gets_at_least_the_models_time(tiny_data, tmp_path):

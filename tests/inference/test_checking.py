@@ -13,7 +13,7 @@ from topogan.inference.checking import checked, checks
 
 @pytest.fixture(scope="module")
 def shipped():
-    return tg.load_predictor()
+    return tg.load_predictor("shipped")
 
 
 @pytest.mark.parametrize("steps", [1, 10])

@@ -8,13 +8,14 @@ from safetensors.torch import save_file
 import topogan as tg
 from topogan.data.recipe import Recipe
 from topogan.evaluation.scoring import judged_compliance, soundness
+from topogan.inference.finishing import Drawn
 from topogan.inference.loading import SHIPPED
 from topogan.mechanics.geometry.symmetry import POSES
 
 
 @pytest.fixture(scope="module")
 def shipped():
-    return tg.load_predictor()
+    return tg.load_predictor("shipped")
 
 
 def test_the_shipped_model_is_small_and_near_simp(shipped):
@@ -79,7 +80,7 @@ def test_polish_heals_a_member_that_the_generator_cut(shipped, monkeypatch):
     sound = tg.optimize(problem, filter="sensitivity", steps=30).density
     logits = np.where(sound > 0.5, 800.0, -800.0)  # densities of exactly 1 and 0
     logits[:, 20:23] = -800
-    monkeypatch.setattr(shipped, "_logits", lambda *_: {0: logits})
+    monkeypatch.setattr(shipped, "_logits", lambda *_: {0: Drawn(logits, ())})
     cut, healed = (judged_compliance(problem, shipped(problem, polish=n).density) for n in (0, 10))
     assert healed < 1.05 * judged_compliance(problem, sound) < cut / 2
 

@@ -33,13 +33,11 @@ def test_many_loaded_nodes_keep_the_grid_fine(cantilever):
     assert shapes(replace(problem, loads=loads)) == [(100, 200), (200, 400)]
 
 
-def test_a_solid_is_as_stiff_on_every_level(block):
-    bar = block(16, 16, 48)
-    loads = np.zeros(bar.fixed.shape)
-    loads[0, ..., -1] = 1
-    grids = pyramid(replace(bar, loads=loads), 2)
+@pytest.mark.parametrize("element_size", [None, 0.01])
+def test_a_coarse_solid_is_no_stiffer_under_a_point_load(block, element_size):
+    grids = pyramid(block(8, 8, 8, element_size=element_size), 2)
     coarse, fine = (tg.solve(grid, np.ones(grid.shape)).compliance for grid in grids)
-    assert coarse == pytest.approx(fine, rel=0.05)  # and not half, as unit cubes would be
+    assert fine < coarse < 2 * fine
 
 
 def test_a_few_steps_after_the_levels_match_a_long_run(cantilever):

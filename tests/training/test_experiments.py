@@ -19,6 +19,7 @@ from topogan.runs.trainer_arguments import trainer_options
 EXPERIMENTS = sorted(path.stem for path in CONF.glob("**/experiment/*.yaml"))
 # One for each task's model, network, physics and way to get data. tests/tabular trains the rest.
 KINDS = ("first", "heat_sink", "quickto", "topologygan", "solid", "release", "varied", "trial_flow")
+KINDS += ("refiner",)
 
 
 def settings(experiment):

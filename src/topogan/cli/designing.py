@@ -35,7 +35,7 @@ def design_and_write(job: Job, method: str, designer: Callable[[Problem], Design
         warn(warning)
     _warn_of_leftovers(folder, [folder])
     print(*_figures(design, sized=bool(job.config.get("member_size"))), sep="\n")
-    print(f"designed in {seconds:.2f} s")
+    print(f"designed in {seconds:.2f} s" + ", in which SIMP took over" * design.fallback)
     _print_check([design])
     print(f"Wrote design.npy, design.png and summary.json to {folder}")
 

@@ -11,6 +11,14 @@ from numpy.random import Generator
 from scipy.ndimage import distance_transform_edt
 
 from topogan import registry
+from topogan.data.demanding import (
+    ELASTIC,
+    THERMAL,
+    draw_elastic,
+    draw_thermal,
+    plate_grid,
+    solid_grid,
+)
 from topogan.data.solids import block_grid, draw_solid
 from topogan.data.structures import Shape, draw_structure
 from topogan.errors import InputError
@@ -301,6 +309,10 @@ _BUILT_IN = {
     "solid": _block(SOLID, partial(block_grid, least=27_000, most=33_000), _wide),
     "coarse_solid": _block(SOLID, partial(block_grid, least=3000, most=4400), _wide),
     "varied_solid": _block(SOLID, _varied_block, _wide),
+    "demanding": _plane(ELASTIC, plate_grid, draw_elastic, odds=(5, 5, 3, 3, 2, 3)),
+    "demanding_heat": _plane(THERMAL, plate_grid, draw_thermal, odds=(3, 2)),
+    "demanding_solid": _block(ELASTIC, solid_grid, draw_elastic, odds=(9, 3, 1, 2, 2, 4)),
+    "demanding_solid_heat": _block(THERMAL, solid_grid, draw_thermal, odds=(3, 2)),
 }
 for _name, _suite in _BUILT_IN.items():
     registry.register("suite", _name)(_suite)

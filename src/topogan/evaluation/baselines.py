@@ -1,4 +1,4 @@
-"""Baselines for a model: the nearest training design, truncated SIMP, and coarse-grid SIMP."""
+"""Baselines for a model: the nearest training design, and SIMP cut short or on coarser grids."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,13 +12,14 @@ from topogan.mechanics.geometry.resampling import halve_grid, resize
 from topogan.mechanics.geometry.symmetry import canonical_pose
 from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.random_starts import random_start
-from topogan.mechanics.optimize.simp import coarse_radius, refine
+from topogan.mechanics.optimize.simp import REFERENCE, coarse_radius, refine, run_many
 from topogan.mechanics.problem import Problem
 from topogan.parallel import map_in_order
 
 EQUAL_TIME = "at the model's time"
 PLAIN_STEPS = (2, 3, 5, 7, 10, 15, 20, 30)
 COARSE_STEPS = ((5, 0), (10, 0), (20, 0), (15, 3), (20, 5), (30, 8))  # coarse, then fine
+LEVELS_STEPS = (1, 2, 4, 10)  # on the problem's own grid, after the coarser ones
 RANDOM_STEPS = 20  # coarse steps from each random start
 NEIGHBOURS = 5000  # the most training designs that are searched
 _THUMBNAIL_SHAPES = {2: (16, 16), 3: (8, 8, 8)}
@@ -113,6 +114,21 @@ def simp_baselines(
             progress = engine.iterate(problems, [start.density for start in attempts], **options)
             attempts = _SimpRun(progress, attempts[0].seconds).after(fine_steps)
         yield "coarse SIMP", f"{coarse_steps} + {fine_steps} steps", attempts
+
+    runs = {steps: _coarse_to_fine(problems, steps, engine) for steps in LEVELS_STEPS}
+    if not np.isnan(seconds):  # the first that takes as long, which errs in SIMP's favour
+        late = (run for run in runs.values() if run[0].seconds >= seconds)
+        yield "coarse-to-fine SIMP", EQUAL_TIME, next(late, runs[LEVELS_STEPS[-1]])
+    for steps, attempts in runs.items():
+        yield "coarse-to-fine SIMP", f"{steps} step{'s' * (steps > 1)}", attempts
+
+
+def _coarse_to_fine(problems: Sequence[Problem], steps: int, engine: Engine) -> list[Attempt]:
+    began = time.perf_counter()
+    options = {**REFERENCE, "steps": steps, "crisp": True, "levels": "auto"}
+    designs = run_many(problems, engine, **options)
+    seconds = (time.perf_counter() - began) / len(problems)
+    return [Attempt(design.density, seconds) for design in designs]
 
 
 def simp_from_random_starts(

@@ -5,9 +5,11 @@ import torch
 
 from topogan.data.encodings import stacked
 from topogan.data.store import Dataset
+from topogan.errors import InputError
 from topogan.evaluation.report import Report
 from topogan.evaluation.scoring import judged_compliance, score_design
-from topogan.inference.predictor import Predictor, enlarged
+from topogan.inference.finishing import enlarged
+from topogan.inference.predictor import Predictor
 from topogan.mechanics.geometry.resampling import resize
 from topogan.mechanics.problem import Problem
 from topogan.plots.curves import bars
@@ -18,7 +20,12 @@ PROBLEMS = 64
 
 def explain(predictor: Predictor, report: Report) -> None:
     """Add each channel's permutation importance and its input × gradient map to the report."""
-    predictor = predictor.for_dimensions(report.dataset.dimensions)
+    predictor = predictor.for_problem(report.dataset[0].problem)
+    if predictor.details["encoding"]["name"] == "plain":
+        raise InputError(
+            f"{predictor.name} reads the problems themselves, so it has no channels to explain.\n"
+            "Leave explain out, or give a one-shot model, such as model=shipped."
+        )
     growth = shuffling_costs(predictor, report.dataset[:PROBLEMS])
     report.extras["error_growth_when_shuffled"] = growth
     percents = {channel: 100 * cost for channel, cost in growth.items()}

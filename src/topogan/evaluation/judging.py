@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, cast
 
@@ -67,11 +68,15 @@ def evaluate(
     engine = getattr(designer, "engine", None)
     engine = engine if isinstance(engine, Engine) else ONE_BY_ONE
 
-    def run_designers(_: Sequence[int], problems: list[Problem]) -> Attempts:
+    fallbacks: set[int] = set()
+
+    def run_designers(indices: Sequence[int], problems: list[Problem]) -> Attempts:
         attempts = {}
         for effort, variant in {"": designer, **(variants or {})}.items():
             designs, seconds = _time_designer(variant, problems)
             attempts[Entry("model", effort)] = [Attempt(d.density, seconds) for d in designs]
+            if not effort:
+                fallbacks.update(compress(indices, (design.fallback for design in designs)))
             raw = [Attempt(design.raw, seconds) for design in designs if design.raw is not None]
             if raw and not effort:
                 attempts[Entry("raw generator")] = raw
@@ -79,6 +84,7 @@ def evaluate(
 
     name = name or getattr(designer, "name", None) or getattr(designer, "__name__", "a function")
     report = _judge(run_designers, dataset, str(name), baselines, training, engine)
+    report.fallbacks = sorted(fallbacks)
     if variety and varies(designer):
         first = dataset[: count_affordable(dataset) if variety is True else variety]
         best = [row["reference_compliance"] for row in report.rows]

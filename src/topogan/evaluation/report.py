@@ -65,6 +65,7 @@ class Report:
     )  # each method's MMD and DPP
     draws: VarietySection | None = None
     cannot_vary: bool = False  # variety was asked for, but the designer is deterministic
+    fallbacks: list[int] = field(default_factory=list)  # the problems on which SIMP took over
 
     @cached_property
     def summary(self) -> dict[str, dict[str, Any]]:
@@ -120,6 +121,8 @@ class Report:
             lines.append(f"Broken references, mended for the last two columns: {broken}")
         if failed := sum(outcome["error"] == FAILED_ERROR for outcome in self._outcomes[MODEL]):
             lines.append(f"Failed solves, each counted as an error of {FAILED_ERROR:.0%}: {failed}")
+        if self.fallbacks:
+            lines.append(f"Problems on which SIMP took over from the model: {len(self.fallbacks)}")
         if self.draws:
             lines += ["", *self.draws.table(width)]
         elif self.cannot_vary:
@@ -200,6 +203,7 @@ class Report:
             "problems": len(self._problems),
             "reference_hinges": float(np.mean([p["reference_hinges"] for p in self._problems])),
             "broken_references": self.broken_references,
+            "fallbacks": len(self.fallbacks),
             "seconds_to_1_percent": {k: seconds_to_reach(c) for k, c in self.curves.items()},
             "summary": self.summary,
             "mmd_problems": min(len(self._problems), COMPARED),

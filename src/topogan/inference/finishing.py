@@ -12,6 +12,7 @@ from topogan.inference.training_range import SLACK, novelties
 from topogan.mechanics.design import Check, Design
 from topogan.mechanics.geometry.mirroring import symmetric
 from topogan.mechanics.geometry.resampling import resize
+from topogan.mechanics.geometry.symmetry import Pose
 from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.simp import run_many
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, VOLUME_TOLERANCE, clean_up
@@ -20,6 +21,19 @@ from topogan.mechanics.postprocess.shortcomings import problem_warnings
 from topogan.mechanics.problem import Problem
 
 GREYING = 0.4  # the uniform plate's share in the start of a polish, so that new members can grow
+
+
+class Drawn(NamedTuple):
+    """A generator's logits for one problem, and the compliances of any solves that it reports."""
+
+    logits: np.ndarray
+    history: tuple[float, ...]
+
+    def turned_back(self, pose: Pose, shape: tuple[int, ...]) -> "Drawn":
+        return self._replace(logits=enlarged(pose.turn_back(self.logits), shape))
+
+    def cleaned(self, problem: Problem) -> Design:
+        return cleaned(problem, self.logits).noting(history=self.history)
 
 
 class Choice(NamedTuple):
@@ -89,7 +103,7 @@ def _better(drawn: Design, polished: Design) -> Choice:
     if not _improves(polished, drawn):
         return Choice(drawn.noting(history=polished.history), True)
     warnings = (*problem_warnings(drawn.problem), *polished.warnings)
-    return Choice(polished.noting(raw=drawn.raw, warnings=warnings), False)
+    return Choice(polished.noting(raw=drawn.raw, warnings=warnings, fallback=drawn.fallback), False)
 
 
 def _improves(new: Design, old: Design) -> bool:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.predictor import KIND, Predictor
 from topogan.inference.probing import probe
 from topogan.inference.sampling import Samples
-from topogan.inference.shipped import FILES, model_path, shipped_name
+from topogan.inference.shipped import DEFAULTS, FILES, ONE_SHOT, REFINERS, model_path, shipped_name
 from topogan.inference.training_range import dimensions_of
 from topogan.mechanics.design import Design
 from topogan.mechanics.problem import Problem
@@ -28,6 +27,7 @@ from topogan.networks.generator import Generator, is_generator
 from topogan.targets import without_imports
 
 SHIPPED, SHIPPED_SOLID = FILES["shipped"], FILES["solid"]
+PLATE = (2, "elasticity")
 
 
 def load_predictor(
@@ -41,20 +41,25 @@ def load_predictor(
 
     Args:
         source: A model file, a `.ckpt` checkpoint or a run's folder, or the name of a shipped
-            model: "varied", whose designs differ from draw to draw, "shipped" (2D) or "solid"
-            (3D). By default it is the last two together. Your own model or run of such a name
-            in the working directory comes first.
+            model: "refiner", which serves every kind of problem; or the one-shot models "shipped"
+            (2D), "solid" (3D) and "varied", whose designs differ from draw to draw. By default
+            elasticity gets "shipped" or "solid", and heat the refiner. Your own model or run of
+            such a name in the working directory comes first.
         device: Where the network runs and the solves are done: a name of torch's, or "auto".
         batched: Solve in batches on a CPU too, as is done on a GPU.
         generator: The network to load the weights into. It is needed if the model was given a
             ready `nn.Module`, which a file cannot build.
     """
     engine = engine_for(device, batched)
-    path = model_path(source or SHIPPED)
+    path = model_path(source or FILES[DEFAULTS[PLATE]])
     loaded, details = load_generator(path, generator)
     name = f"the {shipped} model" if (shipped := shipped_name(path)) else str(source)
-    kind = Predictor if source else ShippedPredictor
-    return kind(loaded.to(device_named(device)), details, name, engine)
+    given = loaded.to(device_named(device)), details, name, engine
+    if source and shipped != REFINERS[PLATE]:
+        return Predictor(*given)
+    predictor = ShippedPredictor(*given)
+    predictor.models = REFINERS if source else DEFAULTS
+    return predictor
 
 
 def load_generator(
@@ -84,30 +89,45 @@ def load_generator(
 
 
 class ShippedPredictor(Predictor):
-    """The shipped 2D model, which hands 3D problems to the shipped 3D one."""
+    """A shipped model for 2D elasticity, which hands every other kind of problem to its own.
+
+    `models` has their names, by dimensions and physics.
+    """
+
+    models = ONE_SHOT
 
     def predict(self, problems: Iterable[Problem], **options: Any) -> list[Design]:
         problems = list(problems)
-        solid = [isinstance(problem, Problem) and problem.dimensions == 3 for problem in problems]
-        if not any(solid):
-            return super().predict(problems, **options)
-        plates = [problem for problem, is_3d in zip(problems, solid, strict=True) if not is_3d]
-        flat = iter(super().predict(plates, **options) if plates else ())
-        deep = iter(self.for_dimensions(3).predict(compress(problems, solid), **options))
-        return [next(deep if is_3d else flat) for is_3d in solid]
+        chosen = [self.for_problem(p) if isinstance(p, Problem) else self for p in problems]
+        designs = {}
+        for predictor in dict.fromkeys(chosen or [self]):
+            own = [problem for problem, by in zip(problems, chosen, strict=True) if by is predictor]
+            predict = super().predict if predictor is self else predictor.predict
+            designs[predictor] = iter(predict(own, **options))
+        return [next(designs[predictor]) for predictor in chosen]
 
     def sample(self, problem: Problem, n: int, **options: Any) -> Samples:
-        if isinstance(problem, Problem) and problem.dimensions == 3:
-            return self.for_dimensions(3).sample(problem, n, **options)
+        if isinstance(problem, Problem) and (other := self.for_problem(problem)) is not self:
+            return other.sample(problem, n, **options)
         return super().sample(problem, n, **options)
 
     def for_dimensions(self, dimensions: int) -> Predictor:
-        if dimensions == 2:
+        return self._for_kind(dimensions, "elasticity")
+
+    def for_problem(self, problem: Problem) -> Predictor:
+        kind = problem.dimensions, problem.physics.kind
+        return self._for_kind(*kind) if kind in self.models else self.for_dimensions(kind[0])
+
+    def _for_kind(self, dimensions: int, physics: str) -> Predictor:
+        if (dimensions, physics) == PLATE:
             return self
-        self._solid.generator.to(next(self.generator.parameters()))
-        self._solid.engine = self.engine
-        return self._solid
+        if (name := self.models[dimensions, physics]) not in self._others:
+            self._others[name] = Predictor(*load_generator(FILES[name]), self.name)
+        other = self._others[name]
+        other.generator.to(next(self.generator.parameters()))
+        other.engine = self.engine
+        return other
 
     @cached_property
-    def _solid(self) -> Predictor:
-        return Predictor(*load_generator(SHIPPED_SOLID), self.name)
+    def _others(self) -> dict[str, Predictor]:
+        return {}

@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,10 +17,10 @@ from topogan.batched.problems import Problems
 from topogan.data.encodings import encode, stacked
 from topogan.errors import InputError, require_count, require_flag
 from topogan.inference.checking import checks
+from topogan.inference.fallback import with_fallback
 from topogan.inference.finishing import (
     Choice,
-    cleaned,
-    enlarged,
+    Drawn,
     polish_designs,
     solved,
     with_warnings,
@@ -29,7 +30,7 @@ from topogan.inference.sampling import Samples, cannot_vary, ranked, seeds_of
 from topogan.inference.training_range import dimensions_of
 from topogan.mechanics.design import Design
 from topogan.mechanics.geometry.resampling import coarsen_to_size
-from topogan.mechanics.geometry.symmetry import Pose, canonical_pose, poses
+from topogan.mechanics.geometry.symmetry import Pose, canonical_pose, poses, with_own_mirrors
 from topogan.mechanics.optimize.engine import ONE_BY_ONE, Engine
 from topogan.mechanics.problem import Problem
 from topogan.networks.blocks import channels_last, first_real_weight
@@ -39,6 +40,8 @@ from topogan.networks.generator import Generator
 
 KIND = "generator"
 BATCH_ELEMENTS = 2**18
+# What the network gets beside its inputs. A subclass's `run_generator` need not pass it on.
+_network_options: ContextVar[Mapping[str, Any]] = ContextVar("network_options")
 
 
 class Predictor:
@@ -48,7 +51,8 @@ class Predictor:
     `best_of` draws several designs, with other noise or, for a generator without any, in other
     poses, and keeps the stiffest. `seed` sets the noise. `check` solves the design, and warns if
     a few coarse SIMP steps do far better. `engine` does the solves. `sample` gives several designs
-    for one problem.
+    for one problem. Any other option, such as the refiner's `solves`, is for the network's
+    `forward`.
     """
 
     predicts_in_batches = True  # `predict(problems)` gives what calling it on each problem would
@@ -80,8 +84,10 @@ class Predictor:
         best_of: int = 1,
         seed: int = 0,
         check: bool = False,
+        **options: Any,
     ) -> Design:
-        return self.predict([problem], polish=polish, best_of=best_of, seed=seed, check=check)[0]
+        options |= {"polish": polish, "best_of": best_of, "seed": seed, "check": check}
+        return self.predict([problem], **options)[0]
 
     def predict(
         self,
@@ -91,6 +97,7 @@ class Predictor:
         best_of: int = 1,
         seed: int = 0,
         check: bool = False,
+        **options: Any,
     ) -> list[Design]:
         """Design many problems, in batches and on as many cores as torch uses."""
         require_flag("check", check)
@@ -105,26 +112,33 @@ class Predictor:
             )
         for problem in problems:
             self._require_known(problem)
-        engine = self._engine_for(len(problems))
-        attempts = [self._logits(problems, attempt, seed, engine) for attempt in range(best_of)]
+        engine, mirrored = self._engine_for(len(problems)), list(map(self._mirrored, problems))
+        attempts = [self._logits(mirrored, i, seed, engine, options) for i in range(best_of)]
 
-        def clean(logits: dict[int, np.ndarray], batch: list[int]) -> list[Design]:
-            designs = engine.each(lambda index: cleaned(problems[index], logits[index]), batch)
+        def clean(drawn: dict[int, Drawn], batch: list[int]) -> list[Design]:
+            designs = engine.each(lambda index: drawn[index].cleaned(mirrored[index]), batch)
             return solved(designs, engine) if best_of > 1 or polish else designs
 
         def finish(batch: list[int]) -> list[Design]:
-            draws = [clean(logits, batch) for logits in attempts]
-            drawn = [_stiffest(rivals) for rivals in zip(*draws, strict=True)]
-            return self._annotated(
-                polish_designs(drawn, polish, self.details, engine), check, engine
-            )
+            draws = [clean(drawn, batch) for drawn in attempts]
+            best = with_fallback([_stiffest(rivals) for rivals in zip(*draws, strict=True)], engine)
+            choices = polish_designs(best, polish, self.details, engine)
+            pairs = zip(self._annotated(choices, check, engine), batch, strict=True)
+            return [design.noting(problem=problems[index]) for design, index in pairs]
 
         if len(problems) == 1:  # whose solves may then have every core
             return finish([0])
         return list(engine.in_batches(finish, range(len(problems))))
 
     def sample(
-        self, problem: Problem, n: int, *, seed: int = 0, polish: int = 0, check: bool = False
+        self,
+        problem: Problem,
+        n: int,
+        *,
+        seed: int = 0,
+        polish: int = 0,
+        check: bool = False,
+        **options: Any,
     ) -> Samples:
         """Draw `n` designs for one problem: a list, solved and with the stiffest first.
 
@@ -138,23 +152,28 @@ class Predictor:
         self._require_known(problem)
         if n > 1 and not self.varies:
             raise cannot_vary(self.name, problem, n)
-        engine = self._engine_for(n)
+        engine, mirrored = self._engine_for(n), self._mirrored(problem)
 
-        def finish(draws: list[np.ndarray]) -> list[Choice]:
-            drawn = solved(engine.each(partial(cleaned, problem), draws), engine)
-            return polish_designs(drawn, polish, self.details, engine)
+        def finish(draws: list[Drawn]) -> list[Choice]:
+            drawn = solved(engine.each(lambda draw: draw.cleaned(mirrored), draws), engine)
+            return polish_designs(with_fallback(drawn, engine), polish, self.details, engine)
 
-        draws = self._draws(problem, seeds_of(seed, n), engine)
+        draws = self._draws(mirrored, seeds_of(seed, n), engine, options)
         choices = finish(draws) if n == 1 else list(engine.in_batches(finish, draws))
-        return ranked(self._annotated(choices, check, engine))
+        return ranked([d.noting(problem=problem) for d in self._annotated(choices, check, engine)])
 
     def for_dimensions(self, dimensions: int) -> "Predictor":
         """The predictor whose `generator` and `details` serve such problems."""
         return self
 
+    def for_problem(self, problem: Problem) -> "Predictor":
+        """The predictor whose `generator` and `details` serve this problem."""
+        return self.for_dimensions(problem.dimensions)
+
     def view(self, problem: Problem, attempt: int = 0) -> tuple[Problem, Pose]:
-        """The problem as the network gets it: no finer than in training, and turned."""
-        problem = coarsen_to_size(problem, self.details["trained_on"]["elements"])
+        """The problem as the network gets it: turned, and if need be as coarse as in training."""
+        if not getattr(self.generator.network, "any_size", False):
+            problem = coarsen_to_size(problem, self.details["trained_on"]["elements"])
         first = canonical_pose(problem) if self.details["pose"] == "canonical" else Pose()
         pose = [first, *(other for other in poses(problem.dimensions) if other != first)][attempt]
         return pose.turn_problem(problem), pose
@@ -185,12 +204,32 @@ class Predictor:
     ) -> torch.Tensor:
         inputs = inputs.to(first_real_weight(self.generator, inputs))
         budgets = inputs.new_tensor([problem.volume_fraction for problem in viewed])
-        return self.generator.draw(inputs, budgets, regions_of(viewed, inputs), viewed, seeds)[:, 0]
+        given = inputs, budgets, regions_of(viewed, inputs), viewed, seeds
+        return self.generator.draw(*given, **_network_options.get({}))[:, 0]
+
+    def _drawn(self, run: Callable[[], torch.Tensor], options: Mapping[str, Any]) -> list[Drawn]:
+        """Call `run`, which runs the generator, with the user's options for the network."""
+        for key in options:
+            if key in ("problems", "rng", "history") or not self.generator.asks_for(key):
+                raise InputError(f"{self.name} has no option {key}.\nLeave it out.")
+        history: list[list[float]] = []
+        asked = {"history": history} if self.generator.asks_for("history") else {}
+        token = _network_options.set({**options, **asked})
+        try:
+            planes = _on_host(run())
+        finally:
+            _network_options.reset(token)
+        return list(map(Drawn, planes, map(tuple, history or [[]] * len(planes))))
+
+    def _mirrored(self, problem: Problem) -> Problem:
+        """A network that keeps to `mirror` is also told of the symmetries that a problem has."""
+        keeps_mirrors = getattr(self.generator.network, "keeps_mirrors", False)
+        return with_own_mirrors(problem) if keeps_mirrors else problem
 
     @torch.no_grad()
     def _logits(
-        self, problems: list[Problem], attempt: int, seed: int, engine: Engine
-    ) -> dict[int, np.ndarray]:
+        self, problems: list[Problem], attempt: int, seed: int, engine: Engine, options: dict
+    ) -> dict[int, Drawn]:
         views = [self.view(p, 0 if self.varies else attempt) for p in problems]
         by_grid = defaultdict(list)
         for index, (problem, _) in enumerate(views):
@@ -199,20 +238,22 @@ class Predictor:
         for shape, indices in by_grid.items():
             for batch in _batches(indices, shape):
                 viewed = [views[index][0] for index in batch]
-                drawn = self.run_generator(viewed, self._encoded(viewed, engine), seed + attempt)
-                for index, plane in zip(batch, _on_host(drawn), strict=True):
-                    turned_back = views[index][1].turn_back(plane)
-                    logits[index] = enlarged(turned_back, problems[index].shape)
+                inputs = self._encoded(viewed, engine)
+                run = partial(self.run_generator, viewed, inputs, seed + attempt)
+                for index, drawn in zip(batch, self._drawn(run, options), strict=True):
+                    logits[index] = drawn.turned_back(views[index][1], problems[index].shape)
         return logits
 
     @torch.no_grad()
-    def _draws(self, problem: Problem, seeds: list[int], engine: Engine) -> list[np.ndarray]:
+    def _draws(
+        self, problem: Problem, seeds: list[int], engine: Engine, options: dict
+    ) -> list[Drawn]:
         """Logits for each seed, from one encoding."""
         viewed, pose = self.view(problem)
         inputs = self._encoded([viewed], engine)
-        passes = (self.run_seeds(viewed, inputs, batch) for batch in _batches(seeds, viewed.shape))
-        planes = (plane for drawn in passes for plane in _on_host(drawn))
-        return [enlarged(pose.turn_back(plane), problem.shape) for plane in planes]
+        runs = (partial(self.run_seeds, viewed, inputs, b) for b in _batches(seeds, viewed.shape))
+        draws = (drawn for run in runs for drawn in self._drawn(run, options))
+        return [drawn.turned_back(pose, problem.shape) for drawn in draws]
 
     def _encoded(self, viewed: Sequence[Problem], engine: Engine) -> torch.Tensor:
         encoding, names = self.details["encoding"], self.details["channels"]
@@ -229,6 +270,8 @@ class Predictor:
         return torch.from_numpy(np.array(planes))
 
     def _annotated(self, choices: Sequence[Choice], check: bool, engine: Engine) -> list[Design]:
+        if self.generator.asks_for("history"):  # its solves tell more than its training's range
+            choices = [Choice(choice.design, as_drawn=False) for choice in choices]
         if not check:
             return [with_warnings(choice, self.details) for choice in choices]
         found = zip(choices, checks([choice.design for choice in choices], engine), strict=True)

@@ -4,8 +4,19 @@ from pathlib import Path
 
 from topogan.formats.run_folder import MODEL, RECORD, runs_under
 
+Kind = tuple[int, str]  # of a problem: its dimensions, and its physics
+ONE_SHOT: dict[Kind, str] = {(2, "elasticity"): "shipped", (3, "elasticity"): "solid"}
+REFINERS: dict[Kind, str] = {
+    (2, "elasticity"): "refiner",
+    (3, "elasticity"): "refiner_solid",
+    (2, "conduction"): "refiner_heat",
+    (3, "conduction"): "refiner_solid_heat",
+}
+# A refiner is the default where it clearly beats SIMP at equal time, which so far is for heat.
+DEFAULTS = REFINERS | ONE_SHOT
 FILES = {
-    name: Path(__file__).with_name(f"{name}.safetensors") for name in ("shipped", "solid", "varied")
+    name: Path(__file__).with_name(f"{name}.safetensors")
+    for name in (*ONE_SHOT.values(), "varied", *REFINERS.values())
 }
 
 

@@ -66,7 +66,7 @@ def _logarithms(density: Tensor, solutions: Solutions, ceiling: float | None) ->
 def log_compliance(
     step: Step,
     *,
-    void: float = 1e-3,
+    void: float | None = 1e-3,
     penalty: float = 3.0,
     double: bool = False,
     sharp: bool = False,
@@ -75,15 +75,17 @@ def log_compliance(
     """Mean log compliance. It needs no reference, and its gradient is free of units.
 
     More material is always stiffer, so use it with the volume layer or the volume term.
+    `void` is Emin, or None for each problem's own.
     `double` judges what a predictor would draw, at the budget, on a grid twice as fine.
     `sharp` judges it in black and white, but for its edges. `ceiling` cuts each element's
     sensitivity to that many times the material's mean, so that one gap does not rule a batch.
     """
     step = step.changed(sharpened) if sharp else step
+    constants = {"penalty": penalty} | ({} if void is None else {"void": void})
     if not double:
-        values = log_compliances(step, ceiling, void=void, penalty=penalty)
+        values = log_compliances(step, ceiling, **constants)
         return cast_like(values.mean(), step.prediction)
-    problems = step.tensors.with_physics(void=void, penalty=penalty).doubled()
+    problems = step.tensors.with_physics(**constants).doubled()
     # Twice the logits keep an edge as sharp, in elements, as it was.
     linear = "bilinear" if problems.dimensions == 2 else "trilinear"
     logits = 2 * F.interpolate(step.logits, scale_factor=2, mode=linear)

@@ -76,3 +76,21 @@ def padded(x: Tensor, multiple: int) -> Tensor:
     sides = x.shape[min(x.ndim - 2, 2) :]
     spare = [end for side in sides[::-1] for end in (0, -side % multiple)]
     return nn.functional.pad(x, spare) if any(spare) else x
+
+
+def clip_gradients(x: Tensor, limit: float = 2.0) -> Tensor:
+    """Return `x`, but cut each sample's gradient to `limit` times the batch's median norm.
+
+    Put it between the steps of an unrolled loop, where one sample's gradient may explode.
+    """
+
+    def clip(gradient: Tensor | None) -> Tensor | None:
+        if gradient is None:
+            return None
+        gradient = gradient.nan_to_num(0, 0, 0)
+        norms = torch.linalg.vector_norm(gradient, dim=[*range(1, gradient.ndim)], keepdim=True)
+        return gradient * (limit * norms.median() / norms).nan_to_num(0, 1).clamp(max=1)
+
+    if x.requires_grad:
+        x.register_hook(clip)
+    return x

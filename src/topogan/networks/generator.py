@@ -76,6 +76,7 @@ class Generator(nn.Module):
         regions: Tensor,
         problems: Problems | Sequence[Problem],
         seeds: Sequence[int] | None = None,
+        **options: Any,
     ) -> Tensor:
         """Return the logits of a design for each problem, `(batch, 1, *grid)`.
 
@@ -86,17 +87,18 @@ class Generator(nn.Module):
             problems: The problems themselves. With `seeds` they must be a sequence.
             seeds: One for each sample. A seed gives the same design in any batch. Without seeds
                 the noise comes from torch's global stream, as in training.
+            **options: Further arguments of the network's `forward`.
         """
         if seeds is not None and len(seeds) > 1 and self.asks_for("rng"):
             # One rng for the batch would make a sample's noise depend on its place in it.
             parts: Any = (inputs, volume_fraction, regions, problems, seeds)
             samples = ([part[index : index + 1] for part in parts] for index in range(len(seeds)))
-            return torch.cat([self.draw(*sample) for sample in samples])
+            return torch.cat([self.draw(*sample, **options) for sample in samples])
         noise = None
         if seeds is not None and self.noise_source.channels:
             noise = torch.cat([self.seeded_noise(seed, regions.shape[2:]) for seed in seeds])
         context = self.context(problems, inputs.device, seeds[0] if seeds else None)
-        return self(inputs, volume_fraction, regions, noise, sigmoid=False, **context)
+        return self(inputs, volume_fraction, regions, noise, sigmoid=False, **context, **options)
 
     def context(
         self, problems: Problems | Sequence[Problem], device: torch.device, seed: int | None = None

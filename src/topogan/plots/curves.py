@@ -9,7 +9,12 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from topogan.plots.structures import Picture
 
 Curves = Mapping[str, Sequence[Mapping[str, Any]]]
-_COLOURS = {"model": "#d62728", "SIMP": "#1f6fd0", "coarse SIMP": "#2ca02c"}
+_COLOURS = {
+    "model": "#d62728",
+    "SIMP": "#1f6fd0",
+    "coarse SIMP": "#2ca02c",
+    "coarse-to-fine SIMP": "#9467bd",
+}
 
 
 def error_against_time(curves: Curves) -> Picture:

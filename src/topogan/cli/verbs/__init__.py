@@ -31,8 +31,8 @@ VERBS = {
     ),
     "predict": Verb(
         "predict",
-        "Draw a design for a problem with the shipped model or your own.",
-        "topogan predict problem=cantilever polish=5 out=cantilever",
+        "Draw a design for a problem with a shipped model or your own.",
+        "topogan predict problem=cantilever model=refiner out=cantilever",
     ),
     "optimize": Verb(
         "optimize",

@@ -17,12 +17,13 @@ from topogan.files import together
 from topogan.formats.run_folder import LAST, RunFolder
 from topogan.formats.tables import SUFFIXES
 from topogan.inference.loading import load_predictor
-from topogan.inference.shipped import FILES, model_path, shipped_name
+from topogan.inference.shipped import model_path, shipped_name
 from topogan.runs.datasets import data_of_run, open_or_generate
 from topogan.runs.ownership import require_no_run
 from topogan.runs.sweeps import compare_runs, is_sweep
 
 _FOR_A_MODEL = {"polish", "best_of", "explain", "variety"}
+_BENCHMARKS = {"solid": "solid", "refiner_solid": "solid", "refiner_heat": "heat"}  # else standard
 
 
 def run(job: Job) -> None:
@@ -105,7 +106,8 @@ def _split(config: Mapping[str, Any], model: Path | None) -> Dataset:
     data, run = config["data"], None
     if data["path"] is None and "suite" not in data:
         if (run := _run_folder_of(model)) is None:
-            data = preset("data", "solid" if model == FILES["solid"] else "standard") or {}
+            name = shipped_name(model) if model else None
+            data = preset("data", _BENCHMARKS.get(name or "", "standard")) or {}
         else:
             stored = RunFolder(run).config
             data = data_of_run(stored) if {"data", "tiny"} <= set(stored) else data

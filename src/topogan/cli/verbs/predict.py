@@ -17,6 +17,8 @@ def run(job: Job) -> None:
     require_count("samples", samples, 1)
     where = {key: config[key] for key in ("device", "batched")}
     options = {key: config[key] for key in ("polish", "seed", "check")}
+    if config["solves"] is not None:
+        options["solves"] = config["solves"]
     if samples == 1:
         designer = partial(load_predictor(model, **where), best_of=config["best_of"], **options)
         design_and_write(job, "generator", designer)

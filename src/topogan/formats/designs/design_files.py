@@ -44,6 +44,7 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
         **({"mirror": list(problem.mirror)} if problem.mirror else {}),
         **(_real_part(design) if problem.has_units else {}),
         "check": design.check and design.check._asdict(),
+        **({"fallback": True} if design.fallback else {}),
         "history": list(design.history),
         "warnings": list(design.warnings),
     }

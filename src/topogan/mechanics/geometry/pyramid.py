@@ -2,11 +2,11 @@
 
 import math
 
-from topogan.mechanics.geometry.resampling import coarsen, halve_grid, shrink_shape
+from topogan.mechanics.geometry.resampling import coarsen, shrink_shape
 from topogan.mechanics.problem import Problem, replace_unchecked
 
 # A layout needs about this many solid elements, in 2D and 3D, or its members stay grey.
-LAYOUT_MATERIAL = {2: 500, 3: 400}
+LAYOUT_MATERIAL = {2: 500, 3: 1000}
 SHORTEST_SIDE = {2: 10, 3: 4}
 MATERIAL_A_LOAD = 4  # solid elements for each loaded node, of which one only carries that node
 WORTH_A_LEVEL = 1.7  # the least ratio of two grids' elements
@@ -15,7 +15,10 @@ WORTH_A_LEVEL = 1.7  # the least ratio of two grids' elements
 def pyramid(
     problem: Problem, levels: int | str = "auto", elements: float | None = None
 ) -> list[Problem]:
-    """Return the problem on a few grids, from the coarsest to its own. The part keeps its size.
+    """Return the problem on a few grids, from the coarsest to its own.
+
+    The elements keep their size. So in 3D a coarse grid is softer than the part, where at the true
+    size a point load would make it far stiffer.
 
     Args:
         problem: The problem.
@@ -23,17 +26,17 @@ def pyramid(
             coarsest is the smallest that can still show a layout, and may be the problem's own.
         elements: For "auto", the coarsest grid's size, in place of what the problem needs.
     """
-    sized = replace_unchecked(problem, element_size=problem.scale.side)
-    grids = [problem]
-    if levels != "auto":
-        while len(grids) < int(levels) and min(sized.shape) > 1 and (half := halve_grid(sized)):
-            grids.insert(0, sized := half)
-        return grids
-    for shape in _coarser_shapes(problem.shape, elements or layout_elements(problem)):
-        coarse = coarsen(sized, shape)
-        if coarse is None or (not elements and _too_coarse_for_loads(coarse)):
+    if levels == "auto":
+        shapes = _coarser_shapes(problem.shape, elements or layout_elements(problem))
+    else:
+        count = min(int(levels), min(problem.shape).bit_length())
+        shapes = [tuple(math.ceil(side / 2**n) for side in problem.shape) for n in range(1, count)]
+    grids, by_need = [problem], levels == "auto" and not elements
+    for shape in shapes:
+        coarse = coarsen(problem, shape)
+        if coarse is None or (by_need and _too_coarse_for_loads(coarse)):
             break
-        grids.insert(0, coarse)
+        grids.insert(0, replace_unchecked(coarse, element_size=problem.element_size))
     return grids
 
 

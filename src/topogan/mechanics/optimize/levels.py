@@ -1,28 +1,43 @@
 """SIMP from coarse grids to fine: the steps that come before those on the problem's own grid."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from topogan.errors import InputError
 from topogan.mechanics.geometry.pyramid import pyramid
-from topogan.mechanics.geometry.resampling import resize_start
+from topogan.mechanics.geometry.resampling import resize, resize_start
 from topogan.mechanics.optimize.continuation import Stage
 from topogan.mechanics.optimize.engine import Engine, Starts
 from topogan.mechanics.problem import Problem
 
 LAYOUT_STEPS, LEVEL_STEPS = 20, 8  # on the coarsest grid, and on each one after it
+GREY = 0.15  # a layout is grey if ρ(1 − ρ) sums to more than this share of its material
 LEAST_RADIUS = 1.2  # a narrower filter lets chequerboards through
 # A step needs only a rough sensitivity, so its solve leaves the void out, and in 3D stops early.
 QUICK_SOLVES: dict[str, Any] = {"skip_void": True, "accuracy": 0.05}
 _OPTIONS = {"filter": "sensitivity", "move": 0.4, "tolerance": 0.01, **QUICK_SOLVES}
 
 
-def lay_out(problems: Sequence[Problem], engine: Engine, steps: int) -> list[np.ndarray]:
-    """Find each problem's layout, on the grid that it has, from the uniform plate."""
-    stages = [_stage(problem, steps, LEAST_RADIUS) for problem in problems]
-    return [np.asarray(density) for _, density in engine.advance(stages, [None] * len(stages))]
+def lay_out(
+    problems: Sequence[Problem],
+    engine: Engine,
+    steps: int,
+    *,
+    again: bool,
+    starts: Starts | None = None,
+    radii: Sequence[float] | None = None,
+) -> list[np.ndarray]:
+    """Find each problem's layout on the grid that it has, by `steps` steps of SIMP.
+
+    With `again`, a layout that is still grey gets as many once more: its thin members form late.
+    """
+    stages = list(map(_stage, problems, repeat(steps), radii or repeat(LEAST_RADIUS)))
+    layouts = _advance(dict(enumerate(stages)), engine, starts or [None] * len(stages))
+    grey = [i for i, x in enumerate(layouts) if again and (x * (1 - x)).sum() > GREY * x.sum()]
+    return _advance({index: stages[index] for index in grey}, engine, layouts)
 
 
 def run_coarse_levels(
@@ -32,25 +47,29 @@ def run_coarse_levels(
     levels: int | str,
     layout_steps: int,
     radius: float,
-) -> list[np.ndarray | None]:
+) -> list[np.ndarray]:
     """Return a start on each problem's own grid, where the filter has that `radius`.
 
-    A problem that has no coarser grid is laid out on its own.
+    A problem that has no coarser grid is laid out on its own. 0 `layout_steps` are the default.
     """
-    plans, densities = [], list(starts)
-    for problem in problems:
-        grids = pyramid(problem, levels)[:-1] or [problem]
-        steps = [layout_steps or LAYOUT_STEPS] + [LEVEL_STEPS] * (len(grids) - 1)
-        radii = [radius * min(max(grid.shape) / max(problem.shape), 0.5) for grid in grids]
-        plans.append(list(map(_stage, grids, steps, radii)))
-    for level in range(max(map(len, plans), default=0)):
-        stages = {index: plan[level] for index, plan in enumerate(plans) if level < len(plan)}
-        resized = [resize_start(densities[index], stage.problem) for index, stage in stages.items()]
-        advanced = engine.advance(list(stages.values()), resized)
-        for index, (_, density) in zip(stages, advanced, strict=True):
-            densities[index] = density
-    fine = zip(problems, map(resize_start, densities, problems), strict=True)
-    return [problem.with_regions(density) for problem, density in fine]
+    pyramids = [pyramid(problem, levels)[:-1] or [problem] for problem in problems]
+    radii = [
+        [radius * min(max(grid.shape) / max(problem.shape), 0.5) for grid in grids]
+        for problem, grids in zip(problems, pyramids, strict=True)
+    ]
+    densities = lay_out(
+        [grids[0] for grids in pyramids],
+        engine,
+        layout_steps or LAYOUT_STEPS,
+        again=not layout_steps,
+        starts=starts,
+        radii=[row[0] for row in radii],
+    )
+    for level in range(1, max(map(len, pyramids), default=0)):
+        deeper = [index for index, grids in enumerate(pyramids) if level < len(grids)]
+        stages = {i: _stage(pyramids[i][level], LEVEL_STEPS, radii[i][level]) for i in deeper}
+        densities = _advance(stages, engine, densities)
+    return [p.with_regions(resize(x, p.shape)) for p, x in zip(problems, densities, strict=True)]
 
 
 def check_levels(levels: Any) -> None:
@@ -62,3 +81,10 @@ def check_levels(levels: Any) -> None:
 
 def _stage(problem: Problem, steps: int, radius: float) -> Stage:
     return Stage(problem, steps, {**_OPTIONS, "radius": max(radius, LEAST_RADIUS)})
+
+
+def _advance(stages: Mapping[int, Stage], engine: Engine, densities: Starts) -> list[Any]:
+    """Run each stage from the density of its index, on any grid. The others stay as they are."""
+    starts = [resize_start(densities[index], stage.problem) for index, stage in stages.items()]
+    found = dict(zip(stages, engine.advance(list(stages.values()), starts), strict=True))
+    return [found[i][1] if i in found else density for i, density in enumerate(densities)]

@@ -59,8 +59,8 @@ def optimize(
         tolerance: The change under which SIMP has converged.
         coarse_steps: Steps to take first at half the resolution. They are not in the history.
         levels: Work from coarse grids to fine, on that many or on as many as pay ("auto"). The
-            coarsest gets `coarse_steps`, by default 20, and the problem's own gets `steps`. This
-            turns `skip_void` on.
+            coarsest gets `coarse_steps`, by default 20 or 40, and the problem's own gets `steps`.
+            This turns `skip_void` on.
         skip_void: Leave empty space out of the solves: faster, and within 0.01% in compliance.
         crisp: Spend the last steps, at most 40, on making the design black and white.
         member_size: The minimum length scale of a black-and-white design, in the problem's unit of

@@ -1,0 +1,1 @@
+name: plain # the budget alone, for a generator that reads the problems itself

@@ -1,0 +1,2 @@
+grey:
+  weight: 0.1

@@ -1,0 +1,2 @@
+hinges:
+  weight: 2.0
