@@ -148,3 +148,9 @@ def test_a_null_critic_is_no_critic(experiment):
 def test_a_runs_folder_is_the_same_wherever_it_is_named():
     job = Job.composed("train", ["+a=${hydra:run.dir}", "+b=${hydra:runtime.output_dir}"])
     assert Path(job.config["a"]).absolute() == Path(job.config["b"]) == job.folder
+
+
+def test_resuming_a_run_without_a_critic_warns_of_no_critics_keys(train_tiny, capsys):
+    run = train_tiny("critic=none", "loss=[mse]", "trainer.max_steps=1")
+    tg.train(f"resume={run.folder}", "trainer.max_steps=2")
+    assert "nothing reads" not in capsys.readouterr().err

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from topogan.compat.old_runs import comparable_settings, same_value
-from topogan.configuration import is_under, key_of
+from topogan.configuration import flattened, is_under, key_of
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
 from topogan.files import remove, together, write_json, write_text
 from topogan.formats.run_folder import BEST, CONFIG, LAST, RECORD, RESULT, RunFolder
@@ -62,7 +62,10 @@ def resumed(job: AnyJob) -> AnyJob:
     import_plugins(config.get("plugins"))
     kept = [o for o in earlier if key_of(o) not in map(key_of, given)]
     config["resume"] = None
-    return replace(job, config=config, folder=folder, number=None, overrides=(*kept, *given))
+    # The job's own keys may be of presets that the run never had, such as the default critic.
+    keys = tuple(key for key in job.given_keys if key in flattened(config))
+    job = replace(job, config=config, folder=folder, number=None)
+    return replace(job, overrides=(*kept, *given), given_keys=keys)
 
 
 def finished_metrics(job: PlainJob) -> dict[str, float] | None:
