@@ -19,8 +19,8 @@ SMALL = {"width": 4, "depth": 2, "depths": [1, 1, 1, 1], "blocks": 1, "stochasti
 
 
 def ours(kind):
-    """Other tests register parts of their own."""
-    names = registry.names(kind)
+    """Other tests register parts of their own. The refiner, which needs problems, is apart."""
+    names = [name for name in registry.names(kind) if name != "refiner"]
     return [n for n in names if registry.lookup(kind, n).__module__.startswith("topogan.")]
 
 

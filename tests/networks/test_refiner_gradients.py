@@ -10,6 +10,7 @@ from topogan.batched import Problems
 from topogan.losses.cleanliness import grey, hinges
 from topogan.losses.step import Step
 from topogan.networks.blocks import clip_gradients
+from topogan.networks.generator import Generator
 from topogan.networks.generators.refiner import Refiner
 
 
@@ -37,6 +38,11 @@ def test_the_gradient_through_every_solve_matches_finite_differences(
         weight.data += shift * direction
         values.append(loss().item())
     assert gradient @ direction == pytest.approx((values[0] - values[1]) / 2e-6, rel=1e-2)
+
+
+def test_noise_is_refused_for_it_would_go_unused():
+    with pytest.raises(ValueError, match="refiner reads no input channels"):
+        Generator({"name": "refiner", "noise": 2}, 1)
 
 
 def test_only_an_outlying_samples_gradient_is_cut():

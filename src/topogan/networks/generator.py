@@ -57,6 +57,11 @@ class Generator(nn.Module):
         options = {key: value for key, value in spec.items() if key not in WRAPPER_KEYS}
         self.network = build_network("generator", options, in_channels, dimensions)
         self._blueprint = Blueprint(spec, self.network)
+        if self.noise_source.channels and not getattr(self.network, "reads_inputs", True):
+            raise InputError(
+                f"generator {network_name(spec)} reads no input channels, so it cannot use noise.\n"
+                "Leave out generator.noise, generator.styles and model=flow."
+            )
         if "_target_" in spec:
             for key in init_parameters(type(self.network)).keys() & WRAPPER_KEYS:
                 if spec.get(key):

@@ -51,6 +51,7 @@ class Refiner(nn.Module):
     """
 
     channels_last = True
+    reads_inputs = False  # so latent noise is refused
     any_size = True  # a predictor is not to coarsen a large problem for it
     keeps_mirrors = True  # and is to find the symmetries of a problem that names none
 
