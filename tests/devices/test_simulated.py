@@ -16,7 +16,7 @@ def scenarios(python, tiny_data):
 
 
 def test_training_waits_for_its_device_only_to_log_and_to_save(scenarios):
-    found = scenarios("waits", "nan", "whole_run", "solid", "refiner")
+    found = scenarios("waits", "nan", "whole_run", "solid")
     first, *between, logged = found["waits"]["waits"]
     assert all("a copy" in what for what in first)  # of tables, once for each grid
     assert between == [[], [], [], []]
@@ -38,13 +38,13 @@ def test_training_waits_for_its_device_only_to_log_and_to_save(scenarios):
     assert run["factored_there"]
     assert run["predicted_alike"]
     assert math.isfinite(found["solid"]["metrics"]["val/compliance_error"])
-    assert math.isfinite(found["refiner"]["val/compliance_error"])
     there, here = found["solid"]["compliances"]
     assert there == pytest.approx(here, rel=0.02)
 
 
 def test_no_float64_reaches_a_device_that_refuses_it(scenarios):
     found = scenarios("whole_run", "tables", "refiner", SIMULATE_APPLE="1")
+    assert math.isfinite(found["refiner"]["val/compliance_error"])
     run = found["whole_run"]
     assert math.isfinite(
         run["metrics"]["val/compliance_error"] + run["metrics"]["test/compliance_error"]
