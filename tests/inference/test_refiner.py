@@ -10,6 +10,7 @@ from torch import nn
 import topogan as tg
 from topogan.data.recipe import Recipe
 from topogan.data.store import Sample, write_dataset
+from topogan.evaluation.explaining import explain
 from topogan.evaluation.scoring import soundness
 from topogan.inference.predictor import Predictor
 from topogan.inference.shipped import FILES, REFINERS
@@ -180,6 +181,8 @@ def test_a_report_counts_where_simp_took_over(refiner, tmp_path, cantilever):
     assert "SIMP took over from the model: 1" in report.table()
     assert "coarse-to-fine SIMP, at the model's time" in report.table()
     assert "took over from the model on 1 of the 3" in report.write(tmp_path).read_text()
+    with pytest.raises(ValueError, match="no channels to explain"):
+        explain(refiner, report)
 
 
 def test_the_commands_take_solves_and_levels(cli, tmp_path):

@@ -21,7 +21,7 @@ PROBLEMS = 64
 def explain(predictor: Predictor, report: Report) -> None:
     """Add each channel's permutation importance and its input × gradient map to the report."""
     predictor = predictor.for_problem(report.dataset[0].problem)
-    if predictor.details["encoding"]["name"] == "plain":
+    if not getattr(predictor.generator.network, "reads_inputs", True):
         raise InputError(
             f"{predictor.name} reads the problems themselves, so it has no channels to explain.\n"
             "Leave explain out, or give a one-shot model, such as model=shipped."

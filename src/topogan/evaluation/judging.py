@@ -75,10 +75,10 @@ def evaluate(
         for effort, variant in {"": designer, **(variants or {})}.items():
             designs, seconds = _time_designer(variant, problems)
             attempts[Entry("model", effort)] = [Attempt(d.density, seconds) for d in designs]
-            if not effort:
-                fallbacks.update(compress(indices, (design.fallback for design in designs)))
-            raw = [Attempt(design.raw, seconds) for design in designs if design.raw is not None]
-            if raw and not effort:
+            if effort:  # the rest is reported for the model alone, and not for its variants
+                continue
+            fallbacks.update(compress(indices, (design.fallback for design in designs)))
+            if raw := [Attempt(d.raw, seconds) for d in designs if d.raw is not None]:
                 attempts[Entry("raw generator")] = raw
         return attempts
 
