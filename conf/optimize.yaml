@@ -3,7 +3,7 @@ defaults:
   - _self_
   - optional local: default
 
-problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink, bolted_bracket, solid_cantilever, solid_table
+problem: ??? # a problem file, or the name of a classic, such as mbb, bolted_bracket, solid_table or inverter
 out: null # a folder; by default a new one under runs/
 crisp: false # spend the last steps on making the design black and white
 member_size: null # the least width of a member, in the problem's unit of length; it ends black and white too

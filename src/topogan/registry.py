@@ -21,6 +21,7 @@ _PACKAGES = {
     "loss": "topogan.losses",
     "adversarial": "topogan.losses",
     "encoding": "topogan.data.encodings",
+    "objective": "topogan.objectives",
     "metric": "topogan.evaluation",
     "suite": "topogan.data",
     "physics": "topogan.mechanics",
@@ -34,8 +35,9 @@ def register(kind: str, name: str) -> Callable[[Part], Part]:
     """Decorator that makes a part known by name, to YAML, to problem files and to model files.
 
     Args:
-        kind: `generator`, `critic`, `loss`, `adversarial`, `metric`, `encoding`, `suite`,
-            `physics`, `model` or `sampler`. The manual's page on extending gives each contract.
+        kind: `generator`, `critic`, `loss`, `adversarial`, `objective`, `metric`, `encoding`,
+            `suite`, `physics`, `model` or `sampler`. The manual's page on extending gives each
+            contract.
         name: What the configuration calls the part. Registering a name again replaces it.
     """
     require_choice("kind of part", kind, _PACKAGES)

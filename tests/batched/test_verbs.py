@@ -10,7 +10,7 @@ import torch
 from lightning import Trainer
 
 import topogan as tg
-from topogan.batched import engine_for, solver
+from topogan.batched import cholesky, engine_for
 from topogan.batched.engine import BatchedEngine
 from topogan.data.generation import generate, generate_shard
 from topogan.data.recipe import Recipe
@@ -25,7 +25,7 @@ SMALL = ("data.width=12", "data.height=8", "data.train=3", "data.validation=1", 
 
 @pytest.fixture
 def solves(monkeypatch):
-    monkeypatch.setattr(solver, "solve_systems", counted := Mock(wraps=solver.solve_systems))
+    monkeypatch.setattr(cholesky, "factorise", counted := Mock(wraps=cholesky.factorise))
     return counted
 
 

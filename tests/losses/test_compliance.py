@@ -7,7 +7,7 @@ import torch
 from topogan.losses.tensor_solver import solve_on_device
 
 import topogan as tg
-from topogan.batched import Problems, solver
+from topogan.batched import Problems, cholesky
 from topogan.configuration import preset
 from topogan.data.recipe import Recipe
 from topogan.losses import Step
@@ -63,8 +63,8 @@ def test_the_two_terms_share_a_solve_where_their_settings_allow(changes, solves,
     specs = preset("loss", "compliance") | preset("loss", "simp_step")
     specs["simp_step"] |= changes
     problems, density = batch()
-    counted = Mock(wraps=solver.solve_systems)
-    monkeypatch.setattr(solver, "solve_systems", counted)
+    counted = Mock(wraps=cholesky.factorise)
+    monkeypatch.setattr(cholesky, "factorise", counted)
     together = Terms(specs)(replace(step_of(problems, density), stacked=Problems.of(problems)))
     assert counted.call_count == solves
     for name, spec in specs.items():  # alone, and through the compiled solver

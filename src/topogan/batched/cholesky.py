@@ -29,12 +29,16 @@ def solve_systems(element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tens
 
 
 def factorise(
-    element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tensor
+    element: Tensor, stiffness: Tensor, fixed: Tensor, loads: Tensor, springs: Tensor | None = None
 ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
-    """Return `solve_systems`' states, and a function that solves for other loads by the factors."""
+    """Return `solve_systems`' states, and a function that solves for other loads by the factors.
+
+    `springs`, shaped like `fixed`, is added to the diagonal.
+    """
     batch, cases = loads.shape[:2]
     *levels, child = levels_for(tuple(stiffness.shape[1:]), fixed.shape[1], loads.device)
     free = F.pad((~fixed).flatten(1).to(loads.dtype), (0, 1))
+    diagonal = 1 - free if springs is None else 1 - free + free * F.pad(springs.flatten(1), (0, 1))
     forces = F.pad(loads.flatten(2), (0, 1)).mT
     # What a front hands to its parent: a matrix on its rim, then a column for each load case.
     handed = stiffness.flatten(1)[..., None, None] * F.pad(element, (0, cases))[:, None]
@@ -45,7 +49,9 @@ def factorise(
         fronts[:, :, :count, -cases:] += forces[:, level.pivots]
         moves = free[:, level.pivots]  # fixed and padded pivots become rows of the identity
         rows = fronts[:, :, :count] * moves[..., None]
-        block = rows[..., :count] * moves[..., None, :] + torch.diag_embed(1 - moves)
+        block = rows[..., :count] * moves[..., None, :] + torch.diag_embed(
+            diagonal[:, level.pivots]
+        )
         lower, failure = torch.linalg.cholesky_ex(block)
         rest = torch.linalg.solve_triangular(lower, rows[..., count:], upper=False)
         child, handed = level, fronts[:, :, count:, count:] - rest[..., :-cases].mT @ rest

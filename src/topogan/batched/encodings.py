@@ -12,6 +12,7 @@ from topogan.batched.problems import Problems
 from topogan.batched.solver import Solutions, solve
 from topogan.data import encodings as on_host
 from topogan.data.encodings.classic import classic
+from topogan.data.encodings.extras import extras_of
 from topogan.data.encodings.rich import rich
 from topogan.mechanics.fem.physics import Physics
 from topogan.mechanics.geometry.symmetry import with_mirrored_loads
@@ -24,9 +25,12 @@ BATCHED: dict[str, Callable[..., Any]] = {"rich": rich, "classic": classic}
 def can_encode(spec: Mapping[str, Any], physics: Physics, device: torch.device) -> bool:
     """Tell whether `encode` stays on the device. The answer holds for any physics and device.
 
-    It does not for a user's encoding, even one that is registered under a built-in name.
+    It does not for a user's encoding, even one that is registered under a built-in name, nor for
+    the channels of a problem's extras.
     """
     name = spec["name"]
+    if "extras" in spec:
+        return False
     return name in BATCHED and registry.lookup("encoding", name) is BATCHED[name]
 
 
@@ -40,8 +44,10 @@ def encode(spec: Mapping[str, Any], problems: Problems) -> tuple[Planes, Planes]
     Returns:
         The inputs and the critic's conditions, by name. Each broadcasts to `(batch, *grid)`.
     """
-    if not can_encode(spec, problems.law, problems.device):
-        singles = [on_host.encode(spec, problem) for problem in problems.to(CPU).unstacked()]
+    if problems.extras or not can_encode(spec, problems.law, problems.device):
+        unstacked = problems.to(CPU).unstacked()
+        spec = {"extras": sorted({group for p in unstacked for group in extras_of(p)}), **spec}
+        singles = [on_host.encode(spec, problem) for problem in unstacked]
         inputs, conditions = (_upload(part, problems) for part in zip(*singles, strict=True))
         return inputs, conditions
     if problems.mirror is not None:

@@ -119,7 +119,8 @@ class BatchedEngine(Engine):
         groups: dict[Any, list[int]] = defaultdict(list)
         for index, problem in enumerate(problems):
             shapes = [np.shape(column[index]) for column in columns]
-            groups[problem.shape, problem.physics.kind, keys and keys[index], *shapes].append(index)
+            kind = problem.shape, problem.physics.kind, *problem.parameters
+            groups[*kind, keys and keys[index], *shapes].append(index)
         on_cuda = self.device.type == "cuda"
         memory = torch.cuda.get_device_properties(self.device).total_memory if on_cuda else 2**30
         for (shape, *_), group in groups.items():

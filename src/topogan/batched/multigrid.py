@@ -29,8 +29,9 @@ def solve_iteratively(
     loads: Tensor,
     start: Tensor | None,
     tolerance: float,
+    springs: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Solve a batch of 3D systems, given as to `cholesky.solve_systems`, from the state `start`.
+    """Solve a batch of 3D systems, given as to `cholesky.factorise`, from the state `start`.
 
     Returns the states, and for each problem whether it has converged to `tolerance`.
     """
@@ -38,9 +39,10 @@ def solve_iteratively(
 
     def multiply(x: Tensor) -> Tensor:
         forces = (element[:, None] @ _gather(x)) * stiffness.flatten(1)[:, None, None]
-        return _scatter(forces, x.shape[3:]) * free
+        forces = _scatter(forces, x.shape[3:])
+        return (forces if springs is None else forces.addcmul(springs[:, None], x)) * free
 
-    cycle, loads = _Cycle(element, stiffness, fixed, multiply), loads * free
+    cycle, loads = _Cycle(element, stiffness, fixed, multiply, springs), loads * free
     state, residual, energy = torch.zeros_like(loads), loads, _dot(loads, loads) * 0
     direction = state if start is None else start * free
     for iteration in range(MOST_ITERATIONS + 1):  # the first finds the start's best multiple
@@ -61,14 +63,26 @@ def solve_iteratively(
 class _Cycle:
     """The V-cycle. Supports are exact on the fine grid and stiff springs on the others."""
 
-    def __init__(self, element: Tensor, stiffness: Tensor, fixed: Tensor, fine: Operator) -> None:
+    def __init__(
+        self,
+        element: Tensor,
+        stiffness: Tensor,
+        fixed: Tensor,
+        fine: Operator,
+        given: Tensor | None,
+    ) -> None:
+        """`given` holds the problems' own springs, if they have any."""
         parts, nodes = fixed.shape[1], list(fixed.shape[2:])
         children = _children(parts, element.device)
         # A row's absolute sum bounds Jacobi's eigenvalues for any design.
         sums = element.abs().sum(dim=2)[..., None] * stiffness.flatten(1)[:, None]
+        springs = sums * _gather(fixed[:, None])[:, 0]
+        if given is not None:  # each is shared among the elements at its node
+            shares = _gather(given[:, None] / _scatter(torch.ones_like(sums)[:, None], nodes))[:, 0]
+            sums, springs = sums + shares, springs + shares
         self.levels = [(fine, ~fixed[:, None] / _scatter(sums[:, None], nodes))]
 
-        springs = (sums * _gather(fixed[:, None])[:, 0]).mT.unflatten(1, stiffness.shape[1:])
+        springs = springs.mT.unflatten(1, stiffness.shape[1:])
         table = torch.einsum("cua,buv,cvw->bcaw", children, element, children).flatten(2)
         held = torch.einsum("cua,cuw->cuaw", children, children).flatten(2).flatten(0, 1)
         matrices = _families(stiffness).flatten(1, 3) @ table

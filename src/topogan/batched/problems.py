@@ -1,7 +1,7 @@
 """A batch of problems as tensors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from topogan.errors import InputError
 from topogan.mechanics.arrays import BaseProblem
 from topogan.mechanics.fem.physics import Physics, flux_matrix
 from topogan.mechanics.geometry.mirroring import symmetric
-from topogan.mechanics.geometry.resampling import double_arrays
+from topogan.mechanics.geometry.resampling import double_arrays, require_doubling
 from topogan.mechanics.problem import Problem, make_unchecked
 
 
@@ -33,6 +33,13 @@ class Problems(BaseProblem):
         scale: `(batch, 2)`: an element's side and thickness, unless all are 1. `element` and `flux`
             include them.
         mirror: `(batch, axes)`: whether designs are symmetric along each, unless none is.
+        springs: Shaped like `fixed`: each DOF's stiffness to the ground, unless none has one.
+        outputs: Likewise, the directions in which mechanisms are to move.
+        element_weight: `(batch, cases, components)`: gravity's force on a solid element, or None.
+        pin_motions: `(batch, pins, components, *nodes)`: how each pin turns its wall, or None.
+        stress_limit: `(batch,)`: the yield stress over the safety factor.
+        parameters: The user's own conditions by name, each `(batch,)` or `(batch, *grid)`.
+        extras: Each problem's `Problem.extras`, unless none has any. They stay on the host.
         one_by_one: On a CPU, use the compiled solver, which is the faster there.
         source: The NumPy problems that were stacked.
     """
@@ -46,6 +53,13 @@ class Problems(BaseProblem):
     physics: tuple[Physics, ...]
     scale: Tensor | None = None
     mirror: Tensor | None = None
+    springs: Tensor | None = None
+    outputs: Tensor | None = None
+    element_weight: Tensor | None = None
+    pin_motions: Tensor | None = None
+    stress_limit: Tensor = None  # type: ignore[assignment]
+    parameters: dict[str, Tensor] = field(default_factory=dict)
+    extras: tuple[dict[str, Any], ...] = ()
     one_by_one: bool = False
     source: Sequence[Problem] | None = None
 
@@ -63,24 +77,31 @@ class Problems(BaseProblem):
             raise InputError(
                 "a batch needs problems of one grid and one kind of physics.\nGroup them by both."
             )
-        cases = max(len(problem.loads) for problem in problems)
-        loads = np.zeros((len(problems), cases, *problems[0].fixed.shape))
-        for row, problem in zip(loads, problems, strict=True):
-            row[: len(problem.loads)] = problem.loads
+        extras = tuple(problem.extras for problem in problems)
 
         def stack(name: str) -> Tensor:
             return torch.from_numpy(np.array([getattr(problem, name) for problem in problems]))
 
+        def padded(name: str) -> Any:
+            return _padded([getattr(problem, name) for problem in problems])
+
         mirror = [[axis in p.mirror for axis in "xyz"[: p.dimensions]] for p in problems]
         return cls(
             fixed=stack("fixed"),
-            loads=torch.from_numpy(loads),
+            loads=padded("loads"),
             regions=stack("regions"),
             volume_fraction=stack("volume_fraction"),
             element=stack("element"),
             flux=stack("flux"),
             scale=stack("scale") if any(p.scale != (1, 1) for p in problems) else None,
             mirror=torch.tensor(mirror) if any(p.mirror for p in problems) else None,
+            springs=padded("springs"),
+            outputs=padded("outputs"),
+            element_weight=padded("element_weight"),
+            pin_motions=padded("pin_motions"),
+            stress_limit=stack("stress_limit"),
+            parameters=_stacked_parameters(problems),
+            extras=extras if any(extras) else (),
             physics=tuple(problem.physics for problem in problems),
             one_by_one=one_by_one,
             source=source,
@@ -101,6 +122,11 @@ class Problems(BaseProblem):
         return self.physics[0]
 
     @property
+    def objectives(self) -> list[str]:
+        """The name of each problem's objective."""
+        return [part.get("objective", "compliance") for part in self.extras or [{}] * len(self)]
+
+    @property
     def device(self) -> torch.device:
         return self.loads.device
 
@@ -117,8 +143,9 @@ class Problems(BaseProblem):
     def repeated(self, times: int) -> Self:
         """Return a batch that has each problem `times` times in a row."""
         physics = tuple(law for law in self.physics for _ in range(times))
+        extras = tuple(part for part in self.extras for _ in range(times))
         repeated = self._changed(lambda part: part.repeat_interleave(times, dim=0))
-        return replace(repeated, physics=physics, source=None)
+        return replace(repeated, physics=physics, extras=extras, source=None)
 
     def with_physics(self, **constants: Any) -> Self:
         """Return the batch with another `void` (Emin) or `penalty`."""
@@ -150,6 +177,7 @@ class Problems(BaseProblem):
 
     def doubled(self) -> Self:
         """Return the batch on a grid with twice as many elements a side."""
+        require_doubling([name for part in self.extras for name in part])
         fixed, loads, regions = double_arrays(self)
         return replace(self, fixed=fixed, loads=loads, regions=regions)
 
@@ -157,13 +185,20 @@ class Problems(BaseProblem):
         """Return the NumPy problems of a batch that is on the CPU."""
         return [self._problem(index) for index in range(len(self))]
 
+    def real_cases(self, index: int) -> list[bool]:
+        """Tell a problem's load cases from those that only fill up a batch on the CPU."""
+        weight = self.element_weight
+        parts = [self.loads[index]] if weight is None else [self.loads[index], weight[index]]
+        cases = zip(*(part.detach().numpy() for part in parts), strict=True)
+        return [any(part.any() for part in case) for case in cases]
+
     def _problem(self, index: int) -> Problem:
         loads, regions = self.loads.numpy()[index], self.regions.numpy()[index]
         side, thickness = (None, None) if self.scale is None else self.scale[index].tolist()
         mirrored = () if self.mirror is None else self.mirror[index].tolist()
         return make_unchecked(
             fixed=self.fixed.numpy()[index],
-            loads=loads[[case.any() for case in loads]],
+            loads=loads[self.real_cases(index)],
             volume_fraction=float(self.volume_fraction[index]),
             solid=regions > 0,
             empty=regions < 0,
@@ -171,11 +206,13 @@ class Problems(BaseProblem):
             element_size=side,
             thickness=thickness if self.dimensions == 2 else None,
             mirror=tuple(compress("xyz", mirrored)),
+            **(self.extras[index] if self.extras else {}),
         )
 
     def _changed(self, change: Callable[[Tensor], Tensor]) -> Self:
         parts: dict[str, Any] = {k: change(v) for k, v in vars(self).items() if torch.is_tensor(v)}
-        return replace(self, **parts)
+        parameters = {name: change(values) for name, values in self.parameters.items()}
+        return replace(self, **parts, parameters=parameters)
 
 
 def as_tensors(
@@ -190,6 +227,25 @@ def as_tensors(
     if stacked is not None and stacked.source is problems:
         return stacked
     return Problems.of(problems, device, one_by_one=True)
+
+
+def _padded(arrays: Sequence[np.ndarray | None]) -> Tensor | None:
+    """Stack arrays that may differ along their first axis, or be None, filled up with zeros."""
+    if not (given := [array for array in arrays if array is not None]):
+        return None
+    stack = np.zeros((len(arrays), max(map(len, given)), *given[0].shape[1:]))
+    for row, array in zip(stack, arrays, strict=True):
+        if array is not None:
+            row[: len(array)] = array
+    return torch.from_numpy(stack)
+
+
+def _stacked_parameters(problems: Sequence[Problem]) -> dict[str, Tensor]:
+    kinds = {tuple((k, np.ndim(v)) for k, v in problem.parameters.items()) for problem in problems}
+    if len(kinds) > 1:
+        raise InputError("the problems of a batch have different parameters.\nGive each the same.")
+    columns = {name: [p.parameters[name] for p in problems] for name in problems[0].parameters}
+    return {name: torch.from_numpy(np.array(values)) for name, values in columns.items()}
 
 
 def _apply(law: Callable[[Any], Any], values: Tensor) -> Tensor:

@@ -1,16 +1,14 @@
 """Finite-element analysis of a batch of density fields."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from topogan.batched.adjoint import nan_where_failed, solve_with_gradient
-from topogan.batched.cholesky import solve_systems
+from topogan.batched.adjoint import solve_states, solve_with_gradient
 from topogan.batched.devices import in_float64
-from topogan.batched.multigrid import solve_iteratively
 from topogan.batched.problems import Problems
 from topogan.errors import InputError
 from topogan.mechanics.fem.fields import compliance_sensitivity, element_fields, element_work
@@ -27,22 +25,28 @@ class Solutions:
         density: `(batch, *grid)`.
         state: `(batch, cases, components, *nodes)`: displacements or temperatures.
         work: `(batch, *grid)`: each element's uᵀ k u as if it were solid.
+        loads: The problems' loads, with the designs' weight.
     """
 
     problems: Problems
     density: Tensor
     state: Tensor
     work: Tensor
+    loads: Tensor = field(default=None, kw_only=True)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.loads is None:
+            object.__setattr__(self, "loads", self.problems.loads_on(self.density))
 
     @cached_property
     def compliance(self) -> Tensor:
         """`(batch,)`: f·u, summed over the load cases."""
-        return (self.problems.loads * self.state).flatten(1).sum(dim=1)
+        return (self.loads * self.state).flatten(1).sum(dim=1)
 
     @cached_property
     def sensitivity(self) -> Tensor:
         """`(batch, *grid)`: the compliance's derivative by each element's density."""
-        return compliance_sensitivity(self.problems, self.density, self.work)
+        return compliance_sensitivity(self.problems, self.density, self.work, self.state)
 
     @cached_property
     def fields(self) -> dict[str, Tensor]:
@@ -59,7 +63,7 @@ class DifferentiableSolutions(Solutions):
     @cached_property
     def compliance(self) -> Tensor:
         # The gradient of 2 f·u - uᵀ K u at a fixed state is the compliance's, and needs no solve.
-        external = (self.problems.loads * self.state.detach()).flatten(1).sum(dim=1)
+        external = (self.loads * self.state.detach()).flatten(1).sum(dim=1)
         stationary = 2 * external - (self.stiffness * self.work.detach()).flatten(1).sum(dim=1)
         return external.detach() + (stationary - stationary.detach())
 
@@ -76,6 +80,7 @@ def solve(
     tolerance: float = RTOL_EXACT,
     start: Tensor | None = None,
     differentiable: bool = False,
+    mass: Tensor | None = None,
 ) -> Solutions:
     """Solve every problem with its density.
 
@@ -87,6 +92,7 @@ def solve(
         start: The state from which a 3D solve starts.
         differentiable: Give the state, the compliance and the fields gradients to `density` and
             to `problems.loads`, by the adjoint. Otherwise they have none.
+        mass: With `differentiable`, the density that gravity acts on, if that is not `density`.
 
     Returns:
         The solutions, in float64. Their element fields have no channel axis.
@@ -102,9 +108,10 @@ def solve(
     density = in_float64(density).to(problems.device)
     start = None if start is None else start.detach()
     if differentiable:
-        state, stiffness = solve_with_gradient(problems, density, tolerance, start)
+        loads = problems.loads_on(density if mass is None else mass)
+        state, stiffness = solve_with_gradient(problems, density, loads, tolerance, start)
         work = element_work(problems, state)
-        solutions = DifferentiableSolutions(problems, density, state, work, stiffness)
+        solutions = DifferentiableSolutions(problems, density, state, work, stiffness, loads=loads)
     else:
         if problems.loads.requires_grad:
             problems = replace(problems, loads=problems.loads.detach())
@@ -129,13 +136,7 @@ def _solve_together(
     problems: Problems, density: Tensor, tolerance: float, start: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     stiffness = problems.by_law("stiffness", density)
-    system = (problems.element, stiffness, problems.fixed, problems.loads)
-    converged: Tensor | bool = True
-    if problems.dimensions == 2:
-        state = solve_systems(*system)
-    else:
-        state, converged = solve_iteratively(*system, start, tolerance)
-    state = nan_where_failed(problems, state, converged, tolerance)
+    state, _ = solve_states(problems, stiffness, problems.loads_on(density), tolerance, start)
     return state, element_work(problems, state)
 
 
@@ -143,10 +144,10 @@ def _solve_one_by_one(
     problems: Problems, density: Tensor, tolerance: float, start: Tensor | None, *, check: bool
 ) -> tuple[Tensor, Tensor]:
     state, work = np.zeros(problems.loads.shape), np.empty(density.shape)
-    singles, planes, loads = problems.unstacked(), density.numpy(), problems.loads.numpy()
+    singles, planes = problems.unstacked(), density.numpy()
 
     def fill(index: int) -> None:
-        cases = [case.any() for case in loads[index]]
+        cases = problems.real_cases(index)
         begin = None if start is None else start[index].numpy()[cases]
         try:
             solution = solve_to(tolerance, singles[index], planes[index], begin, skip_void=True)

@@ -105,11 +105,18 @@ def _report_removal(folders: Sequence[Path]) -> None:
 
 
 def _table(names: Sequence[str], designs: Sequence[Design]) -> Iterator[str]:
+    problem = designs[0].problem
     columns = {
         "compliance": [f"{design.compliance:.6g}" for design in designs],
         "above the first": ["", *(format_excess(design, designs[0]) for design in designs[1:])],
         "volume": [f"{design.density.mean():.4f}" for design in designs],
     }
+    if problem.objective != "compliance":
+        del columns["above the first"]
+        columns = {
+            f"objective {problem.objective}": [f"{d.objective:.6g}" for d in designs],
+            **columns,
+        }
     if any(abs(design.compliance / design.delivered_compliance - 1) > 1e-3 for design in designs):
         columns["in black and white"] = [f"{d.delivered_compliance:.6g}" for d in designs]
     if designs[0].problem.has_units:
@@ -126,6 +133,11 @@ def _table(names: Sequence[str], designs: Sequence[Design]) -> Iterator[str]:
 def _figures(design: Design, *, sized: bool) -> Iterator[str]:
     """A design's figures, starting with those that compare fairly between any two designs."""
     density, delivered = design.density, design.delivered_compliance
+    if design.problem.objective != "compliance":
+        constraints = "".join(
+            f", {name} {value:+.1%}" for name, value in design.constraints.items()
+        )
+        yield f"objective {design.problem.objective}: {design.objective:.6g}{constraints}"
     yield f"compliance {delivered:.6g} at volume {(density >= 0.5).mean():.4f}, in black and white"
     if abs(design.compliance / delivered - 1) > 1e-3:
         yield f"with its grey and its void, {design.compliance:.6g} at volume {density.mean():.4f}"

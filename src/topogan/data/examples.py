@@ -13,6 +13,7 @@ import numpy as np
 import topogan
 from topogan import registry
 from topogan.data.encodings import encode, stacked
+from topogan.data.encodings.extras import extras_of
 from topogan.data.record_cache import RecordCache
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_choice
@@ -73,6 +74,13 @@ class Examples:
         self.dataset, self.encoding, self.pose = Dataset(path), encoding, pose
         if not len(self.dataset):
             raise InputError(f"{path}: the data set is empty.\nGenerate or import it again.")
+        self.kinds = self.dataset.one_of_each_kind()
+        if groups := sorted({group for problem in self.kinds for group in extras_of(problem)}):
+            self.encoding = encoding = {**encoding, "extras": groups}
+        if len({tuple(problem.parameters) for problem in self.kinds}) > 1:
+            raise InputError(
+                f"{path}: its problems have different parameters.\nGive each the same."
+            )
         self.shapes, self.poses = self.dataset.shapes, poses(self.dataset.dimensions)
         self.inputs, self.conditions = map(list, encode(encoding, self.dataset[0].problem))
         self._splits = np.cumsum([len(self.inputs), len(self.conditions), 1])

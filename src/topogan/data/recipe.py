@@ -12,6 +12,7 @@ from topogan.data.store import SPLITS, Dataset
 from topogan.data.suites import suite_named
 from topogan.errors import InputError, naming, require_choice, require_count
 from topogan.mechanics.design import Design
+from topogan.mechanics.extras import as_bytes, flattened
 from topogan.mechanics.fem.grid import AXES, check_shape
 from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.references import other_optima, reference_designs
@@ -141,6 +142,7 @@ class Recipe:
             digest.update(repr(problem.physics).encode())
             for part in _FIELDS:
                 digest.update(np.float32(getattr(problem, part)).tobytes())
+            digest.update(as_bytes(problem.extras))
         return digest.hexdigest()[:8]
 
     def solve(self, problem: Problem, split: str = "test") -> Design:
@@ -175,7 +177,13 @@ def _spread(places: Sequence[object]) -> list[int]:
 
 def _is_close(stored: Problem, drawn: Problem) -> bool:
     """Equal but for the last digits, in which sines differ between machines."""
-    return (stored.physics, stored.loads.shape) == (drawn.physics, drawn.loads.shape) and all(
-        np.allclose(getattr(stored, part), getattr(drawn, part), rtol=1e-9, atol=0)
-        for part in _FIELDS
+    old, new = (
+        [getattr(p, part) for part in _FIELDS] + flattened(p.extras) for p in (stored, drawn)
     )
+    return (stored.physics, len(old)) == (drawn.physics, len(new)) and all(map(_agree, old, new))
+
+
+def _agree(old: Any, new: Any) -> bool:
+    if isinstance(old, str) or isinstance(new, str) or np.shape(old) != np.shape(new):
+        return type(old) is type(new) is str and old == new
+    return np.allclose(old, new, rtol=1e-9, atol=0)

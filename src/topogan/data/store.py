@@ -4,7 +4,7 @@ Samples may differ in grid, so each array is stored flat and end to end, with `e
 where each sample's part stops. Only the short per-sample columns are held in memory.
 
 A file of 3D samples has the column `depth` too, and version 3. One of 2D samples keeps version 2,
-so that earlier releases read it. Likewise a file has version 4 or 5 only if its real parts need it,
+so that earlier releases read it. Likewise a file has version 4, 5 or 6 only if its problems need it,
 as `stored_parts` decides.
 
 Every byte that is read lies under one of HDF5's checksums. Its heap of texts of any length has
@@ -26,7 +26,15 @@ from typing import Any, overload
 import h5py
 import numpy as np
 
-from topogan.data.stored_parts import SHAPE_ARRAYS, WITH_PARTS, WITH_SHAPES, PartReader, PartWriter
+from topogan.data.stored_parts import (
+    SHAPE_ARRAYS,
+    WITH_EXTRAS,
+    WITH_PARTS,
+    WITH_SHAPES,
+    PartReader,
+    PartWriter,
+    kind_of,
+)
 from topogan.data.unchecked_files import require_every_chunk, require_sound_heaps
 from topogan.errors import Damaged, InputError, naming, require_choice
 from topogan.files import replacing
@@ -70,11 +78,12 @@ class Dataset(Sequence[Sample]):
         with self._reading(), _open(self.path) as file:
             if not is_data_set(file):
                 raise InputError("this is not a topogan data set.\nConvert it: topogan import.")
-            if (version := file.attrs["version"]) > WITH_SHAPES:
+            if (version := file.attrs["version"]) > WITH_EXTRAS:
                 raise InputError("a newer topogan wrote this data set.\nUpgrade topogan.")
             self.dimensions = 3 if "depth" in file else 2  # of every sample
             arrays = [*_ARRAYS, "part"] if version >= WITH_PARTS else _ARRAYS
             self._shared = list(SHAPE_ARRAYS) if version >= WITH_SHAPES else []
+            self._has_extras = version >= WITH_EXTRAS
             self._columns = _columns(self.dimensions)
             if version < 2:
                 require_every_chunk(file[name] for name in (*self._columns, *_ARRAYS))
@@ -109,6 +118,17 @@ class Dataset(Sequence[Sample]):
         selection = copy.copy(self)
         selection.rows = self.rows[which]
         return selection
+
+    def one_of_each_kind(self) -> list[Problem]:
+        """A problem for each combination of objective and further keys, such as gravity."""
+        if not self._has_extras:
+            return [sample.problem for sample in self[:1]]
+        with self._reading():
+            texts, ends = self._stored()[0]["part"][:].tobytes(), self._ends["part"]
+            kinds = {
+                kind_of(texts[ends[row] : ends[row + 1]]): i for i, row in enumerate(self.rows)
+            }
+        return [self[index].problem for index in kinds.values()]
 
     def fingerprint(self) -> str:
         """A digest of the whole file's samples. Reading them all also finds any damage."""

@@ -1,4 +1,4 @@
-"""A real part's attributes in a data set: JSON for each sample, with large arrays stored once."""
+"""A problem's further attributes in a data set: JSON for each sample, with arrays stored once."""
 
 import hashlib
 import json
@@ -16,6 +16,7 @@ from topogan.mechanics.problem import Problem
 
 WITH_PARTS = 4  # the version of a file with the array `part`
 WITH_SHAPES = 5  # the version of one that may name a unit, and has the arrays below
+WITH_EXTRAS = 6  # the version of one that may hold `Problem.extras`, or over 64 load cases
 SHAPE_ARRAYS = {"shape_points": "f8", "shape_indices": "i8"}
 MAX_CORNERS = 128  # of a polygon that each sample's JSON repeats
 _ATTRIBUTES = ("element_size", "thickness", "units", "origin", "mirror", "drawing")
@@ -31,19 +32,24 @@ class PartWriter:
         self._starts: dict[tuple[str, bytes], int] = {}  # by the array, and the values' digest
 
     def encode(self, problem: Problem) -> bytes:
-        """A real part's attributes as JSON, or nothing for any other problem."""
+        """A real part's attributes and any extras as JSON, or nothing for a plain problem."""
         part = {name: value for name in _ATTRIBUTES if (value := getattr(problem, name))}
+        if (extras := problem.extras) or len(problem.loads) > 64:
+            self.version = WITH_EXTRAS
+        if "parameters" in extras:  # as pairs, for a user's names may be any
+            extras["parameters"] = list(extras["parameters"].items())
+        part |= extras
         if not part and not problem.has_units:
             return b""
         self.version = max(self.version, WITH_SHAPES if problem.units else WITH_PARTS)
         if problem.drawing:
             part["drawing"] = problem.drawing.to_dict(self._encode_shape)
-        return json.dumps(part).encode()
+        return json.dumps(part, default=self._store_once).encode()
 
     def _encode_shape(self, shape: Shape) -> dict[str, Any]:
         if not isinstance(shape, Mesh) and len(shape.points) <= MAX_CORNERS:
             return shape.to_dict()
-        self.version = WITH_SHAPES
+        self.version = max(self.version, WITH_SHAPES)
         return shape.to_dict(self._store_once)
 
     def _store_once(self, array: np.ndarray) -> dict[str, Any]:
@@ -52,6 +58,12 @@ class PartWriter:
         if (key := (name, hashlib.sha256(values.data).digest())) not in self._starts:
             self._starts[key] = self._append(name, values)
         return {"array": name, "start": self._starts[key], "shape": array.shape}
+
+
+def kind_of(text: bytes) -> tuple[Any, ...]:
+    """Return what an encoded part states: its objective, its keys and its parameters' names."""
+    part = json.loads(text or "{}")
+    return part.get("objective"), *part, *(name for name, _ in part.get("parameters", ()))
 
 
 class PartReader:
@@ -67,10 +79,12 @@ class PartReader:
         self._read = read
 
     def decode(self, text: bytes, solid: np.ndarray, empty: np.ndarray) -> dict[str, Any]:
-        """The arguments that make a `Problem` with these passive regions a real part."""
+        """The further arguments of a `Problem` that has these passive regions."""
         part = json.loads(text or "{}", object_hook=self._resolve)
         if "drawing" in part:
             part["drawing"] = Drawing.from_dict(part["drawing"]).standing_for(solid, empty)
+        if "parameters" in part:
+            part["parameters"] = dict(part["parameters"])
         return part
 
     def _resolve(self, spec: dict[str, Any]) -> Any:

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from scipy.ndimage import distance_transform_edt
 
 from topogan import registry
+from topogan.data.beyond_compliance import MECHANISMS, STRESSED, draw_mechanism, draw_stressed
 from topogan.data.demanding import (
     ELASTIC,
     THERMAL,
@@ -306,6 +307,8 @@ _BUILT_IN = {
     "roomy": _plane(("standard", *WIDE), _roomy_grid, _roomy, odds=(0.65, 0.2, 0.1, 0.05)),
     "quickto": _plane(QUICKTO, lambda _: (50, 140), _quickto, odds=(1, 1, 1, 1, 6)),
     "heat": _plane(("one_sink", "two_sinks"), lambda _: (32, 32), _heat),
+    "stress": _plane(STRESSED, lambda _: (32, 32), draw_stressed),
+    "mechanism": _plane(MECHANISMS, lambda _: (24, 32), draw_mechanism),
     "solid": _block(SOLID, partial(block_grid, least=27_000, most=33_000), _wide),
     "coarse_solid": _block(SOLID, partial(block_grid, least=3000, most=4400), _wide),
     "varied_solid": _block(SOLID, _varied_block, _wide),

@@ -10,6 +10,7 @@ import numpy as np
 from topogan.data.parts import progress_bar
 from topogan.data.store import SPLITS, Dataset, Sample
 from topogan.errors import require_choice
+from topogan.mechanics.extras import as_bytes
 from topogan.mechanics.fem.grid import size_text
 from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
 
@@ -102,12 +103,16 @@ def mark(sample: Sample) -> tuple[int, ...]:
         digest.update(f"{problem.volume_fraction!r}{problem.physics!r}".encode())
         for array in (problem.fixed, problem.loads, problem.solid, problem.empty):
             digest.update(array.tobytes())
+        digest.update(as_bytes(problem.extras))
     else:
         material = density >= 0.5
         loose = floating(problem, material).any() or unsupported_loads(problem, material).any()
         found["disconnected"] = bool(loose)
         found["grey"] = bool(np.mean(4 * density * (1 - density)) > GREY)
-        found["off_budget"] = bool(abs(density.mean() / problem.volume_fraction - 1) > OFF_BUDGET)
+        excess = density.mean() / problem.volume_fraction - 1
+        # Under moving asymptotes the budget is only a ceiling, and for `mass` only the start.
+        excess = excess * (problem.objective != "mass") if problem.needs_mma else abs(excess)
+        found["off_budget"] = bool(excess > OFF_BUDGET)
         digest.update(np.rint(density * 255).astype("u1").tobytes())
     return SPLITS.index(sample.split), int.from_bytes(digest.digest()), *found.values()
 

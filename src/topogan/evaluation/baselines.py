@@ -20,6 +20,7 @@ EQUAL_TIME = "at the model's time"
 PLAIN_STEPS = (2, 3, 5, 7, 10, 15, 20, 30)
 COARSE_STEPS = ((5, 0), (10, 0), (20, 0), (15, 3), (20, 5), (30, 8))  # coarse, then fine
 LEVELS_STEPS = (1, 2, 4, 10)  # on the problem's own grid, after the coarser ones
+MMA_STEPS = (1, 2, 5, 10, 20, 40)
 RANDOM_STEPS = 20  # coarse steps from each random start
 NEIGHBOURS = 5000  # the most training designs that are searched
 _THUMBNAIL_SHAPES = {2: (16, 16), 3: (8, 8, 8)}
@@ -115,20 +116,38 @@ def simp_baselines(
             attempts = _SimpRun(progress, attempts[0].seconds).after(fine_steps)
         yield "coarse SIMP", f"{coarse_steps} + {fine_steps} steps", attempts
 
-    runs = {steps: _coarse_to_fine(problems, steps, engine) for steps in LEVELS_STEPS}
-    if not np.isnan(seconds):  # the first that takes as long, which errs in SIMP's favour
+    options = {**REFERENCE, "crisp": True, "levels": "auto"}
+    yield from _whole_runs("coarse-to-fine SIMP", problems, LEVELS_STEPS, seconds, options, engine)
+
+
+def mma_baselines(
+    problems: Sequence[Problem], seconds: float, simp: Mapping[str, Any], engine: Engine
+) -> Iterator[tuple[str, str, list[Attempt]]]:
+    """`simp_baselines` for any objective: the optimiser, with its continuation in a few steps."""
+    options = {key: value for key, value in simp.items() if key != "start"} | {"crisp": True}
+    return _whole_runs("MMA", problems, MMA_STEPS, seconds, options, engine)
+
+
+def _whole_runs(
+    kind: str,
+    problems: Sequence[Problem],
+    efforts: Sequence[int],
+    seconds: float,
+    options: Mapping[str, Any],
+    engine: Engine,
+) -> Iterator[tuple[str, str, list[Attempt]]]:
+    """Run the optimiser anew for each number of steps."""
+    runs = {}
+    for steps in efforts:
+        began = time.perf_counter()
+        designs = run_many(problems, engine, **{**options, "steps": steps})
+        taken = (time.perf_counter() - began) / len(problems)
+        runs[steps] = [Attempt(design.density, taken) for design in designs]
+    if not np.isnan(seconds):  # the first that takes as long, which errs in the optimiser's favour
         late = (run for run in runs.values() if run[0].seconds >= seconds)
-        yield "coarse-to-fine SIMP", EQUAL_TIME, next(late, runs[LEVELS_STEPS[-1]])
+        yield kind, EQUAL_TIME, next(late, runs[efforts[-1]])
     for steps, attempts in runs.items():
-        yield "coarse-to-fine SIMP", f"{steps} step{'s' * (steps > 1)}", attempts
-
-
-def _coarse_to_fine(problems: Sequence[Problem], steps: int, engine: Engine) -> list[Attempt]:
-    began = time.perf_counter()
-    options = {**REFERENCE, "steps": steps, "crisp": True, "levels": "auto"}
-    designs = run_many(problems, engine, **options)
-    seconds = (time.perf_counter() - began) / len(problems)
-    return [Attempt(design.density, seconds) for design in designs]
+        yield kind, f"{steps} step{'s' * (steps > 1)}", attempts
 
 
 def simp_from_random_starts(

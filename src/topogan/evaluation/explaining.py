@@ -20,6 +20,8 @@ PROBLEMS = 64
 
 def explain(predictor: Predictor, report: Report) -> None:
     """Add each channel's permutation importance and its input × gradient map to the report."""
+    if report.objective:
+        raise InputError("explain measures the error of plain compliance.\nLeave it out.")
     predictor = predictor.for_problem(report.dataset[0].problem)
     if not getattr(predictor.generator.network, "reads_inputs", True):
         raise InputError(

@@ -15,8 +15,9 @@ from tqdm.auto import tqdm
 from topogan.data.store import Dataset, Sample
 from topogan.errors import InputError, require_count
 from topogan.evaluation import scoring
-from topogan.evaluation.baselines import Attempt, NearestDesign, simp_baselines
+from topogan.evaluation.baselines import Attempt, NearestDesign, mma_baselines, simp_baselines
 from topogan.evaluation.draws import Sampler, count_affordable, judge_draws, varies
+from topogan.evaluation.objective_errors import judged_performance, objective_error
 from topogan.evaluation.report import MODEL, Entry, Report
 from topogan.evaluation.variety import COMPARED, IDLE_SHARE, idle_share, set_measures
 from topogan.formats.designs.design_files import read_density
@@ -29,6 +30,7 @@ from topogan.mechanics.problem import Problem
 Designer = Callable[[Problem], Design]
 Attempts = dict[Entry, list[Attempt]]  # each method's designs for a batch of problems
 BatchDesigner = Callable[[Sequence[int], list[Problem]], Attempts]  # of indices and problems
+Scores = tuple[dict[str, Any], list[dict[str, float]]]  # of a reference, and of other designs
 MAX_BATCH_SIZE = 64  # every SIMP step of a batch stays in memory until the batch is scored
 
 
@@ -46,6 +48,7 @@ def evaluate(
 
     A predictor that solves in batches, as on a GPU, is timed in batches, and so is SIMP on the
     same device. The scores always come from `tg.solve`. A failed solve counts as a failure.
+    Problems beyond plain compliance are scored by their own objective, beside short runs of MMA.
 
     Args:
         designer: A predictor, or any function that returns a `tg.Design`.
@@ -85,6 +88,7 @@ def evaluate(
     name = name or getattr(designer, "name", None) or getattr(designer, "__name__", "a function")
     report = _judge(run_designers, dataset, str(name), baselines, training, engine)
     report.fallbacks = sorted(fallbacks)
+    variety = variety and report.objective is None  # its measures are those of compliance
     if variety and varies(designer):
         first = dataset[: count_affordable(dataset) if variety is True else variety]
         best = [row["reference_compliance"] for row in report.rows]
@@ -143,6 +147,12 @@ def _judge(
             "Give other training data, or none."
         )
     nearest = NearestDesign(training) if baselines and len(training) else None
+    kinds = dataset.one_of_each_kind()
+    names = sorted({problem.objective for problem in kinds})
+    objective = " and ".join(names) if any(problem.needs_mma for problem in kinds) else None
+    optimizers, score = (
+        (mma_baselines, _by_objective) if objective else (simp_baselines, _by_compliance)
+    )
 
     def run_all(indices: Sequence[int], problems: list[Problem]) -> Attempts:
         attempts = run_model(indices, problems)
@@ -150,7 +160,7 @@ def _judge(
             attempts[Entry("nearest training design")] = list(map(nearest, problems))
         if baselines:
             simp = _simp_settings(dataset)
-            runs = simp_baselines(problems, attempts[MODEL][0].seconds, simp, engine)
+            runs = optimizers(problems, attempts[MODEL][0].seconds, simp, engine)
             attempts |= {Entry(kind, effort): run for kind, effort, run in runs}
         return attempts
 
@@ -158,7 +168,7 @@ def _judge(
     results = _run_in_batches(run_all, dataset, engine)
     progress = tqdm(results, "Judging", len(dataset), unit=" problems", disable=None, leave=False)
     for index, sample, attempts in progress:
-        scored[index] = _score(dataset, index, sample, attempts)
+        scored[index] = _score(dataset, index, sample, attempts, score)
         if index < COMPARED:
             for entry, attempt in attempts.items():
                 compared[entry].append(attempt.density.astype(np.float32))
@@ -168,6 +178,7 @@ def _judge(
     outcomes = {entry: [row[entry] for row in measures if entry in row] for entry in entries}
     references = [np.asarray(sample.density) for sample in dataset[:COMPARED]]
     report = Report(dataset, list(rows), outcomes, list(images), {"timed": engine.name}, name=name)
+    report.objective = objective
     report.of_sets = {entry: set_measures(compared[entry], references) for entry in entries}
     return report
 
@@ -199,7 +210,11 @@ def _run_in_batches(
 
 
 def _score(
-    dataset: Dataset, index: int, sample: Sample, attempts: Mapping[Entry, Attempt]
+    dataset: Dataset,
+    index: int,
+    sample: Sample,
+    attempts: Mapping[Entry, Attempt],
+    score: Callable[[Problem, np.ndarray, list[np.ndarray]], Scores],
 ) -> tuple[dict[str, Any], dict[Entry, dict[str, float]], np.ndarray]:
     """The problem's description, each method's measures, and the model's design as 8-bit grey."""
     problem, reference, row = sample.problem, sample.density, int(dataset.rows[index])
@@ -207,24 +222,45 @@ def _score(
         raise InputError(
             f"{dataset.path}: sample {row} has no reference design.\nImport it with references."
         )
-    best = scoring.judged_compliance(problem, reference)
-    best_delivered, broken = scoring.delivered_reference(problem, reference)
+    of_reference, scores = score(problem, reference, [a.density for a in attempts.values()])
     outcomes = {}
-    for entry, (density, seconds) in attempts.items():
-        material, energy, error = scoring.score_design(problem, density, best)
-        idle = idle_share(material, energy, problem.solid)
-        ratio = scoring.compliance_as_delivered(problem, density) / best_delivered
-        measures = {"delivered_ratio": ratio, **scoring.soundness(problem, density, reference)}
+    for (entry, (_, seconds)), measures in zip(attempts.items(), scores, strict=True):
         timing = {} if math.isnan(seconds) else {"seconds": seconds}
-        outcomes[entry] = {"error": error, **timing, **measures, "idle": float(idle >= IDLE_SHARE)}
+        outcomes[entry] = {"error": measures["error"], **timing, **measures}
     description = {
         "sample": row,
         "family": sample.family,
         **dict(zip(("width", "height", "depth"), problem.shape[::-1], strict=False)),
         "volume_fraction": problem.volume_fraction,
-        "reference_compliance": best,
-        "reference_delivered_compliance": best_delivered,
-        "reference_broken": broken,
+        **of_reference,
         "reference_hinges": scoring.soundness(problem, reference, reference)["hinges"],
     }
     return description, outcomes, np.rint(255 * attempts[MODEL].density).astype(np.uint8)
+
+
+def _by_compliance(problem: Problem, reference: np.ndarray, densities: list[np.ndarray]) -> Scores:
+    best = scoring.judged_compliance(problem, reference)
+    best_delivered, broken = scoring.delivered_reference(problem, reference)
+    scores = []
+    for density in densities:
+        material, energy, error = scoring.score_design(problem, density, best)
+        idle = float(idle_share(material, energy, problem.solid) >= IDLE_SHARE)
+        ratio = scoring.compliance_as_delivered(problem, density) / best_delivered
+        soundness = scoring.soundness(problem, density, reference)
+        scores.append({"error": error, "delivered_ratio": ratio, **soundness, "idle": idle})
+    of_reference = {
+        "reference_compliance": best,
+        "reference_delivered_compliance": best_delivered,
+        "reference_broken": broken,
+    }
+    return of_reference, scores
+
+
+def _by_objective(problem: Problem, reference: np.ndarray, densities: list[np.ndarray]) -> Scores:
+    best = judged_performance(problem, reference)
+    scores = [
+        {"error": objective_error(judged_performance(problem, density), best)}
+        | scoring.soundness(problem, density, reference)
+        for density in densities
+    ]
+    return {"reference_objective": best.objective, "reference_broken": best.violation > 0}, scores

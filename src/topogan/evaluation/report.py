@@ -31,6 +31,10 @@ SHOWN = 6  # designs in each of the page's pictures
 _HEADINGS = ("median %", "mean %", "90th %", "failures %", "time ms", "delivered", "over 2, %")
 # The names under which training logs the `STATISTICS`.
 _METRICS = ("median_compliance_error", "compliance_error", "p90_compliance_error", "failure_rate")
+_OF_OBJECTIVE = (
+    *(f"{k}objective_error" for k in ("median_", "", "p90_")),
+    "objective_failure_rate",
+)
 
 
 class Entry(NamedTuple):
@@ -66,6 +70,7 @@ class Report:
     draws: VarietySection | None = None
     cannot_vary: bool = False  # variety was asked for, but the designer is deterministic
     fallbacks: list[int] = field(default_factory=list)  # the problems on which SIMP took over
+    objective: str | None = None  # what the errors are of, if not plain compliance
 
     @cached_property
     def summary(self) -> dict[str, dict[str, Any]]:
@@ -104,20 +109,26 @@ class Report:
 
     def table(self) -> str:
         """The main methods' errors, in percent, as text."""
-        rows = {"": list(_HEADINGS)}
+        rows = {"": list(_HEADINGS[: 5 if self.objective else None])}
         for name in self._headline():
             figures = self.summary[name]
             cells = rows[name] = [f"{100 * figures[key]:.2f}" for key in STATISTICS]
             cells.append(f"{1000 * figures['seconds']:.2f}" if "seconds" in figures else "-")
-            cells.append(f"{figures['delivered_median']:#.4g}")
-            cells.append(f"{100 * figures['delivered_over_twice']:.2f}")
+            if not self.objective:
+                cells.append(f"{figures['delivered_median']:#.4g}")
+                cells.append(f"{100 * figures['delivered_over_twice']:.2f}")
         width = max(map(len, rows)) + 2
-        title = f"Compliance error on {len(self._problems)} problems of {self.dataset.path.name}"
+        title = f"{self._measure} on {len(self._problems)} problems of {self.dataset.path.name}"
         lines = [title, f"model: {self.name}", *format_rows(rows, width)]
-        lines.append("delivered: the median compliance over the reference's, with no void to help")
+        if not self.objective:
+            lines.append(
+                "delivered: the median compliance over the reference's, with no void to help"
+            )
         if (timed := self.extras.get("timed", ONE_BY_ONE.name)) != ONE_BY_ONE.name:
             lines.append(f"time: a problem's share, {timed}")
-        if broken := self.broken_references:
+        if (broken := self.broken_references) and self.objective:
+            lines.append(f"References that miss a constraint: {broken}")
+        elif broken:
             lines.append(f"Broken references, mended for the last two columns: {broken}")
         if failed := sum(outcome["error"] == FAILED_ERROR for outcome in self._outcomes[MODEL]):
             lines.append(f"Failed solves, each counted as an error of {FAILED_ERROR:.0%}: {failed}")
@@ -138,7 +149,7 @@ class Report:
     def metrics(self) -> dict[str, float]:
         """The model's statistics, named as in training's logs but without the split's prefix."""
         statistics = (self.summary["model"][key] for key in STATISTICS)
-        metrics = dict(zip(_METRICS, statistics, strict=True))
+        metrics = dict(zip(_OF_OBJECTIVE if self.objective else _METRICS, statistics, strict=True))
         if variety := self.variety.get("model"):
             metrics |= {"distinct_designs": variety["distinct"], "idle_rate": variety["idle"]}
         return metrics
@@ -167,7 +178,9 @@ class Report:
         pictures: dict[str, Figure] = {}
         scenes = {}
         if self.curves:
-            pictures["Error against time"] = error_against_time(self.curves)
+            pictures["Error against time"] = error_against_time(
+                self.curves, self.objective or "compliance"
+            )
         for kind, indices in shown.items():
             pairs = list(map(self._panels, indices))
             pictures[f"{kind} designs"] = sheet(list(zip(*pairs, strict=True)), size=1.9)
@@ -185,11 +198,16 @@ class Report:
         return jinja.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
             report=self._content(),
             headline=self._headline(),
+            measure=self._measure,
             images={name: b64encode(to_png(p, dpi=100)).decode() for name, p in pictures.items()},
             scenes=scenes,
             script=files("topogan.plots").joinpath("turning.js").read_text("utf-8"),
             variety_note=CANNOT_VARY if self.cannot_vary else "",
         )
+
+    @property
+    def _measure(self) -> str:
+        return f"Objective error ({self.objective})" if self.objective else "Compliance error"
 
     def _headline(self) -> list[str]:
         shown = (e for e in self._outcomes if e.kind == "model" or e.effort in ("", EQUAL_TIME))
@@ -200,6 +218,7 @@ class Report:
             "version": 1,
             "model": self.name,
             "data": self.dataset.path.name,
+            **({"objective": self.objective} if self.objective else {}),
             "problems": len(self._problems),
             "reference_hinges": float(np.mean([p["reference_hinges"] for p in self._problems])),
             "broken_references": self.broken_references,
@@ -215,8 +234,10 @@ class Report:
     def _panels(self, index: int) -> list[tuple[Problem, np.ndarray, str]]:
         """The model's design for one problem, and the reference."""
         sample, row = self.dataset[index], self._problems[index]
-        error, best = self._outcomes[MODEL][index]["error"], row["reference_compliance"]
-        score = "no solve" if error == FAILED_ERROR else f"{best * (1 + error):.4g} ({error:+.1%})"
+        error = self._outcomes[MODEL][index]["error"]
+        best = row["reference_objective" if self.objective else "reference_compliance"]
+        score = f"{error:+.1%}" if self.objective else f"{best * (1 + error):.4g} ({error:+.1%})"
+        score = "no solve" if error == FAILED_ERROR else score
         return [
             (sample.problem, self._drawn[index] / 255, f"model: {score}"),
             (sample.problem, np.asarray(sample.density), f"reference {row['sample']}: {best:.4g}"),

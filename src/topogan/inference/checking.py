@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 
+from topogan.errors import InputError
 from topogan.mechanics.design import Check, Design
 from topogan.mechanics.geometry.resampling import halve_grid
 from topogan.mechanics.optimize.continuation import FINAL_RADIUS, NARROW_RADIUS, with_min_penalty
@@ -18,6 +19,11 @@ SHORTEST_HALVED = {2: 24, 3: 12}  # elements; on fewer, rounding a side would ch
 
 def checks(designs: Sequence[Design], engine: Engine = ONE_BY_ONE) -> list[Check]:
     """Designs for the very same problem share one run of SIMP, and its cost."""
+    if any(design.problem.needs_mma for design in designs):
+        raise InputError(
+            "check compares with coarse SIMP, which takes only plain compliance.\n"
+            "Leave it out, and compare design.objective with that of optimize."
+        )
     began = time.perf_counter()
     delivered = engine.delivered(designs)
     problems = {id(design.problem): design.problem for design in designs}

@@ -17,7 +17,11 @@ FAR_SOFTER = 2.0  # over the generator's best solve, even after SIMP
 def with_fallback(designs: Sequence[Design], engine: Engine) -> list[Design]:
     """Solve each design whose `history` holds its generator's solves, and replace it if need be."""
     result = [design.noting(history=()) for design in designs]
-    solved = [index for index, design in enumerate(designs) if design.history]
+    solved = [
+        index
+        for index, design in enumerate(designs)
+        if design.history and not design.problem.needs_mma
+    ]
     found = dict(zip(solved, engine.estimated([designs[index] for index in solved]), strict=True))
     soft = [index for index in solved if _went_wrong(designs[index], found[index])]
     again = run_many([designs[index].problem for index in soft], engine, **SIMP)

@@ -17,8 +17,10 @@ from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.simp import run_many
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, VOLUME_TOLERANCE, clean_up
 from topogan.mechanics.postprocess.pieces import loose_pieces
-from topogan.mechanics.postprocess.shortcomings import problem_warnings
+from topogan.mechanics.postprocess.rounding import round_design
+from topogan.mechanics.postprocess.shortcomings import missed_aims, problem_warnings
 from topogan.mechanics.problem import Problem
+from topogan.objectives.outcome import ceiling_of
 
 GREYING = 0.4  # the uniform plate's share in the start of a polish, so that new members can grow
 
@@ -63,6 +65,10 @@ def cleaned(problem: Problem, logits: np.ndarray) -> Design:
     if problem.mirror:  # a mean of logits would lose each member that only one side has
         logits = _as_densities(partial(symmetric, mirror=problem.mirror), logits)
     raw = problem.with_regions(expit(logits))
+    if problem.needs_mma:
+        ceiling = ceiling_of(problem)
+        design = Design(problem, round_design(problem, raw, ceiling), raw=raw)
+        return design.noting(warnings=(*problem_warnings(problem), *missed_aims(design, ceiling)))
     density, faults = clean_up(problem, logits, faint=raw > MEMBER_THRESHOLD)
     return Design(problem, density, raw=raw, warnings=(*problem_warnings(problem), *faults))
 
@@ -79,13 +85,15 @@ def polish_designs(
     if not steps:
         return [Choice(design, True) for design in drawn]
     problems = [design.problem for design in drawn]
-    starts = [
-        (1 - GREYING) * np.asarray(design.raw) + GREYING * design.problem.volume_fraction
-        for design in drawn
-    ]
+    starts = list(map(_polish_start, drawn))
     options = {"steps": steps, "crisp": True, "tolerance": 0, **details["polish"]}
     polished = solved(run_many(problems, engine, starts=starts, **options), engine)
     return [_better(*pair) for pair in zip(drawn, polished, strict=True)]
+
+
+def _polish_start(design: Design) -> np.ndarray:
+    greying = 0 if design.problem.needs_mma else GREYING  # MMA's projection greys by itself
+    return (1 - greying) * np.asarray(design.raw) + greying * design.problem.volume_fraction
 
 
 def with_warnings(choice: Choice, details: Mapping[str, Any], check: Check | None = None) -> Design:
@@ -107,7 +115,10 @@ def _better(drawn: Design, polished: Design) -> Choice:
 
 
 def _improves(new: Design, old: Design) -> bool:
-    """As stiff by both measures, and not by going further over the budget."""
+    """As good, for compliance by both measures, and not by going further over the budget."""
+    if old.problem.needs_mma:
+        allowed = max(old.density.mean(), ceiling_of(old.problem))
+        return new.density.mean() <= allowed and new.rank <= old.rank
     allowed = max(old.density.mean(), old.problem.volume_fraction * (1 + VOLUME_TOLERANCE))
     return (
         new.density.mean() <= allowed

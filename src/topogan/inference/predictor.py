@@ -27,7 +27,7 @@ from topogan.inference.finishing import (
 )
 from topogan.inference.packing import pack_convolutions
 from topogan.inference.sampling import Samples, cannot_vary, ranked, seeds_of
-from topogan.inference.training_range import dimensions_of
+from topogan.inference.training_range import dimensions_of, require_learned
 from topogan.mechanics.design import Design
 from topogan.mechanics.geometry.resampling import coarsen_to_size
 from topogan.mechanics.geometry.symmetry import Pose, canonical_pose, poses, with_own_mirrors
@@ -295,6 +295,7 @@ class Predictor:
                 f"the model was trained on {known}, and this problem is {problem.physics.kind}.\n"
                 f"Use a model trained on {problem.physics.kind}, or topogan optimize."
             )
+        require_learned(problem, self.details["trained_on"])
 
     def __repr__(self) -> str:
         physics = self.details["trained_on"]["physics"]
@@ -314,4 +315,4 @@ def _on_host(logits: torch.Tensor) -> np.ndarray:
 
 
 def _stiffest(designs: Sequence[Design]) -> Design:
-    return min(designs, key=lambda design: design.compliance) if designs[1:] else designs[0]
+    return min(designs, key=lambda design: design.rank) if designs[1:] else designs[0]

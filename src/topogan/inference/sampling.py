@@ -30,7 +30,7 @@ def seeds_of(seed: int, n: int) -> list[int]:
 
 def ranked(designs: Sequence[Design]) -> Samples:
     """Stiffest first, and with a warning if they offer no choice."""
-    designs = sorted(designs, key=lambda design: design.compliance)
+    designs = sorted(designs, key=lambda design: design.rank)
     problem = designs[0].problem
     if (
         len(designs) == 1

@@ -8,9 +8,12 @@ which would wait for a GPU.
 
 import math
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+
+from topogan.mechanics.fem.grid import CORNERS
 
 Array = Any  # a NumPy array or a torch tensor
 AnyProblem = Any  # a `Problem`, or a batch of `Problems`
@@ -44,7 +47,8 @@ class BaseProblem:
     """The methods that `Problem` and `batched.Problems` share.
 
     The defaults are for one problem. Both classes also have `fixed`, `loads`, `volume_fraction`,
-    `shape`, `element`, `flux`, `element_volume` and `symmetric()`.
+    `shape`, `element`, `flux`, `element_volume`, `springs`, `element_weight`, `pin_motions` and
+    `symmetric()`.
     """
 
     regions: Any
@@ -80,6 +84,23 @@ class BaseProblem:
     def mean(self, field: Array) -> Array:
         """Average a field over the grid. The result broadcasts over the grid."""
         return self.spread(self.flatten(field).sum(axis=-1) / math.prod(self.shape))
+
+    def loads_on(self: AnyProblem, density: Array) -> Array:
+        """Return the loads, with the weight of a design of that density in every load case."""
+        if (weight := self.element_weight) is None:
+            return self.loads
+        share = self.onto_nodes([density / 2**self.dimensions] * 2**self.dimensions)
+        everywhere = share[..., None, None, *[slice(None)] * self.dimensions]
+        return self.loads + self.spread(weight) * everywhere
+
+    def onto_nodes(self, by_corner: Sequence[Array]) -> Array:
+        """Sum an element field for each corner onto the nodes: the transpose of `corners`."""
+        first, xp = by_corner[0], namespace(by_corner[0])
+        shape = (*first.shape[: -self.dimensions], *(side + 1 for side in self.shape))
+        total = xp.zeros(shape, dtype=first.dtype, device=first.device)
+        for corner, part in zip(CORNERS[self.dimensions], by_corner, strict=True):
+            total[corner] += part
+        return total
 
     def with_regions(self, density: Array) -> Array:
         """Return the density capped at 1, with the passive regions set to solid or empty."""

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,11 +25,28 @@ class Check(NamedTuple):
     seconds: float
 
 
+class Performance(NamedTuple):
+    """A delivered design's objective, and its constraints by name, each to be at most 0."""
+
+    objective: float
+    constraints: dict[str, float]
+
+    @property
+    def violation(self) -> float:
+        """By how much the worst constraint is missed, or 0."""
+        return max([0.0, *self.constraints.values()])
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """A key that sorts the best first: by the constraints, and then by the objective."""
+        return self.violation, self.objective
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
     """A physical density field for a problem.
 
-    `history` is the compliance before each SIMP step, and `warnings` says what is wrong with the
+    `history` is the objective before each of the optimiser's steps, and `warnings` says what is wrong with the
     design. A predictor also fills in `raw`, its generator's output before clean-up, and if it is
     asked to, `check`. `fallback` is whether the refiner went wrong, so that SIMP had to be run.
     """
@@ -57,6 +75,30 @@ class Design:
         if binary and without_void(self.problem) is self.problem:
             return self.compliance
         return delivered_compliance(self.problem, self.density)
+
+    @cached_property
+    def performance(self) -> Performance:
+        """The problem's objective and constraints, for the design as delivered."""
+        if self.problem.objective == "compliance":
+            return Performance(self.delivered_compliance, {})
+        # By name, for any other objective needs torch, which this layer does not load.
+        delivered = import_module("topogan.objectives.delivered")
+        return delivered.performance_of(self.problem, self.density >= 0.5)
+
+    @property
+    def objective(self) -> float:
+        """The objective's value for the design as delivered. Less is better."""
+        return self.performance.objective
+
+    @property
+    def constraints(self) -> dict[str, float]:
+        """The objective's constraints as delivered, by name. Each is met if it is at most 0."""
+        return self.performance.constraints
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """A key that sorts a problem's designs from the best."""
+        return self.performance.rank if self.problem.needs_mma else (0.0, self.compliance)
 
     @cached_property
     def figures(self) -> dict[str, float]:

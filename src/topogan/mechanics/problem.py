@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from numbers import Real
 from typing import Any, NamedTuple
@@ -13,8 +13,10 @@ from numpy.typing import ArrayLike
 from topogan.errors import InputError, require_choice
 from topogan.mechanics.arrays import BaseProblem
 from topogan.mechanics.display import as_png
+from topogan.mechanics.extras import EXTRAS, checked_extras
 from topogan.mechanics.fem.grid import (
     AXES,
+    MAX_ELEMENTS,
     MAX_SOLID_ELEMENTS,
     check_shape,
     find_marked,
@@ -23,10 +25,12 @@ from topogan.mechanics.fem.grid import (
     size_text,
 )
 from topogan.mechanics.fem.physics import Elasticity, Physics, element_matrix, flux_matrix
+from topogan.mechanics.fem.pins import Pin, resisted
 from topogan.mechanics.geometry.drawing import Drawing
 from topogan.mechanics.geometry.mirroring import symmetric, with_images
+from topogan.mechanics.given_arrays import as_mask, as_numbers, misshapen
 
-MAX_LOAD_CASES = 64
+MAX_LOAD_CASES = 1000
 MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}  # in each unit of length
 
 
@@ -57,6 +61,13 @@ class Problem(BaseProblem):
     the place of the grid's bottom left and back corner. `mirror` names the axes along which every
     design is symmetric, and so the regions gain their mirror images. `drawing` has the exact shapes
     of a problem file's regions, and is dropped if `solid` or `empty` is replaced.
+
+    `objective` names what to minimise: "compliance", "stress", "mass", "mechanism" or a registered
+    one. Under "mass" the stress must stay below the yield stress over `safety_factor`. `springs`
+    and `outputs` are shaped like `fixed`: each DOF's stiffness to the ground, and the directions
+    in which a mechanism is to move. `gravity` is a force for each unit of mass. `build_direction`,
+    such as "+y", forbids overhangs beyond 45 degrees. `pins` are supports that are free to turn.
+    `parameters` holds a user's own conditions by name: numbers, or arrays of the grid's shape.
     """
 
     fixed: np.ndarray
@@ -72,6 +83,14 @@ class Problem(BaseProblem):
     origin: Sequence[float] | None = None
     mirror: Sequence[str] = ()
     drawing: Drawing | None = field(default=None, compare=False)
+    objective: str = "compliance"
+    safety_factor: float | None = None
+    springs: np.ndarray | None = None
+    outputs: np.ndarray | None = None
+    gravity: Sequence[float] | None = None
+    build_direction: str | None = None
+    pins: Sequence[Pin] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.physics, Physics):
@@ -79,6 +98,7 @@ class Problem(BaseProblem):
         self._freeze_arrays()
         self._check_units()
         self._mirror_regions()
+        _set(self, checked_extras(self))
         self._check_budget()
         self._check_supports()
         self._check_loads()
@@ -112,9 +132,54 @@ class Problem(BaseProblem):
         return any((self.element_size, self.thickness, self.units, *material))
 
     @property
+    def extras(self) -> dict[str, Any]:
+        """The arguments from `objective` to `parameters` that are not at their defaults."""
+        parts = {name: getattr(self, name) for name in EXTRAS}
+        return {
+            name: part
+            for name, part in parts.items()
+            if isinstance(part, np.ndarray) or (part and part != "compliance")
+        }
+
+    @property
+    def needs_mma(self) -> bool:
+        """Whether optimality criteria cannot design it, so that moving asymptotes must."""
+        return self.objective != "compliance" or bool(self.gravity or self.build_direction)
+
+    @property
+    def stress_limit(self) -> float:
+        """The yield stress over the safety factor; infinite if the material has no strength."""
+        strength = getattr(self.physics, "yield_stress", None) or math.inf
+        return strength / (self.safety_factor or 1.0)
+
+    @property
+    def element_weight(self) -> np.ndarray | None:
+        """The force of gravity on a solid element, `(cases, components)`."""
+        if self.gravity is None:
+            return None
+        mass = self.physics.density * self.scale.volume  # type: ignore[attr-defined]
+        return np.tile(np.multiply(self.gravity, mass), (len(self.loads), 1))
+
+    @property
+    def pin_motions(self) -> np.ndarray | None:
+        """How a turn of each pin moves the nodes, `(pins, components, *nodes)`."""
+        return np.array([pin.motion() for pin in self.pins]) if self.pins else None
+
+    @property
+    def held(self) -> np.ndarray:
+        """The DOFs that are fixed or have a spring."""
+        return self.fixed if self.springs is None else self.fixed | (self.springs > 0)
+
+    @property
     def supported_nodes(self) -> np.ndarray:
-        """The nodes that are fixed in any direction."""
-        return np.logical_or.reduce(self.fixed)
+        """The nodes that are fixed, or have a spring, in any direction."""
+        return np.logical_or.reduce(self.held)
+
+    @property
+    def output_nodes(self) -> np.ndarray:
+        """The nodes that are to move."""
+        outputs = 0 if self.outputs is None else self.outputs
+        return np.logical_or.reduce((outputs != 0) & ~self.fixed)
 
     @property
     def loaded_nodes(self) -> np.ndarray:
@@ -152,7 +217,7 @@ class Problem(BaseProblem):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Problem) and all(
-            np.array_equal(getattr(self, part.name), getattr(other, part.name))
+            _same(getattr(self, part.name), getattr(other, part.name))
             for part in fields(self)
             if part.compare
         )
@@ -161,15 +226,16 @@ class Problem(BaseProblem):
         return hash((self.fixed.tobytes(), self.volume_fraction, self.physics))
 
     def __repr__(self) -> str:
+        objective = f"objective={self.objective}, " * (self.objective != "compliance")
         return (
-            f"Problem({size_text(self.shape)}, {self.physics.kind}, "
+            f"Problem({size_text(self.shape)}, {self.physics.kind}, {objective}"
             f"volume_fraction={self.volume_fraction:g}, load cases: {len(self.loads)})"
         )
 
     _repr_png_ = as_png
 
     def _freeze_arrays(self) -> None:
-        nodal = _numbers("fixed", self.fixed).shape
+        nodal = as_numbers("fixed", self.fixed).shape
         dimensions = 3 if len(nodal) > 3 else 2
         _set(self, {"physics": self.physics.in_dimensions(dimensions)})
         count = len(self.physics.components)
@@ -178,7 +244,7 @@ class Problem(BaseProblem):
             raise InputError(f"fixed has shape {nodal}.\nUse ({count}, {sides}).")
         grid = tuple(side - 1 for side in nodal[1:])
         check_shape(grid)
-        loads = _numbers("loads", self.loads)
+        loads = as_numbers("loads", self.loads)
         if nodal not in (loads.shape, loads.shape[1:]):
             raise InputError(
                 f"loads has shape {loads.shape}.\nUse that of fixed, {nodal}, "
@@ -187,10 +253,10 @@ class Problem(BaseProblem):
         loads = loads.reshape(-1, *nodal)
         check_load_cases(len(loads), grid)
         arrays = {
-            "fixed": _mask("fixed", self.fixed, nodal),
+            "fixed": as_mask("fixed", self.fixed, nodal),
             "loads": np.array(loads, dtype=float, order="C"),
-            "solid": _mask("solid", self.solid, grid),
-            "empty": _mask("empty", self.empty, grid),
+            "solid": as_mask("solid", self.solid, grid),
+            "empty": as_mask("empty", self.empty, grid),
         }
         _set(self, arrays)
 
@@ -206,7 +272,7 @@ class Problem(BaseProblem):
             if (length := getattr(self, name)) is not None:
                 _set(self, {name: checked_length(name, length)})
         if self.origin is not None:
-            origin = _numbers("origin", self.origin).astype(float)
+            origin = as_numbers("origin", self.origin).astype(float)
             if origin.shape != (self.dimensions,) or not np.isfinite(origin).all():
                 raise InputError(f"origin is {self.origin!r}.\nGive a number for each axis.")
             _set(self, {"origin": tuple(origin.tolist()) if origin.any() else None})
@@ -246,13 +312,13 @@ class Problem(BaseProblem):
 
     def _check_supports(self) -> None:
         # A support that only empty elements touch holds nothing.
-        component, *indices = find_marked(self.fixed & nodes_touching(~self.empty))
-        motions = self.physics.free_motions(*positions(indices))
-        held = np.array([np.choose(component, motion) for motion in motions.values()])
-        if len(component) and np.linalg.matrix_rank(held) == len(motions):
+        nodes = find_marked(self.supported_nodes & nodes_touching(~self.empty))
+        motions = self.physics.free_motions(*positions(nodes))
+        held = resisted(np.array(list(motions.values())), self.pins, nodes)[:, self.held[:, *nodes]]
+        if held.size and np.linalg.matrix_rank(held) == len(motions):
             return
         for count, freedom in enumerate(motions, start=1):
-            if not len(component) or np.linalg.matrix_rank(held[:count]) < count:
+            if not held.size or np.linalg.matrix_rank(held[:count]) < count:
                 raise InputError(
                     f"the supports leave the structure free to {freedom}.\n"
                     + self.physics.support_remedy
@@ -261,10 +327,11 @@ class Problem(BaseProblem):
     def _check_loads(self) -> None:
         if not np.isfinite(self.loads).all():
             raise InputError("loads holds NaN or infinity.\nUse finite numbers.")
-        if not self.loads.any():
+        weighs = any(self.gravity or ())
+        if not (weighs or self.loads.any()):
             raise InputError("there is no load.\nAdd at least one that is not zero.")
         loaded = self.loaded_nodes
-        if not loaded.any():
+        if not (weighs or loaded.any()):
             raise InputError("every load acts on a support.\nPut a load on a node that is free.")
         stranded = loaded & ~nodes_touching(~self.empty)
         if self.physics.loads_need_material and stranded.any():
@@ -291,11 +358,9 @@ def checked_mirror(mirror: Any, dimensions: int) -> tuple[str, ...]:
 
 
 def check_load_cases(count: int, shape: tuple[int, ...]) -> None:
-    """Refuse too many load cases. A large 3D grid may have fewer, for want of memory."""
-    limit = MAX_LOAD_CASES
-    if len(shape) == 3:
-        limit = min(limit, 4 * MAX_SOLID_ELEMENTS // math.prod(shape))
-    if count > limit:
+    """Refuse too many load cases. A large grid may have fewer, for want of memory."""
+    room = 4 * MAX_SOLID_ELEMENTS if len(shape) == 3 else 64 * MAX_ELEMENTS
+    if count > (limit := min(MAX_LOAD_CASES, room // math.prod(shape))):
         raise InputError(f"{count} load cases are over the limit of {limit}.\nUse fewer.")
 
 
@@ -307,13 +372,21 @@ def replace_unchecked(problem: Problem, **parts: Any) -> Problem:
 
 def make_unchecked(**parts: Any) -> Problem:
     """Make a problem, without the checks, from all the parts of one that has passed them."""
-    _set(problem := object.__new__(Problem), parts)
+    _set(problem := object.__new__(Problem), {"parameters": {}, **parts})
     return problem
 
 
 def with_physics(problem: Problem, **constants: Any) -> Problem:
     """Return the problem with other constants, such as `void` (Emin) or `penalty`."""
     return replace_unchecked(problem, physics=replace(problem.physics, **constants))
+
+
+def _same(first: Any, second: Any) -> bool:
+    if isinstance(first, Mapping):
+        return first.keys() == second.keys() and all(_same(first[k], second[k]) for k in first)
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        return len(first) == len(second) and all(map(_same, first, second))
+    return np.array_equal(first, second)
 
 
 def _set(problem: Problem, parts: dict[str, Any]) -> None:
@@ -326,9 +399,9 @@ def _set(problem: Problem, parts: dict[str, Any]) -> None:
 
 def checked_density(problem: Problem, density: ArrayLike, name: str = "density") -> np.ndarray:
     """Return a read-only float64 copy of a density, after checking its shape and range."""
-    values = np.array(_numbers(name, density), dtype=float, order="C")
+    values = np.array(as_numbers(name, density), dtype=float, order="C")
     if values.shape != problem.shape:
-        raise _misshapen(name, values, problem.shape)
+        raise misshapen(name, values, problem.shape)
     low, high = values.min(), values.max()
     if np.isnan(low):
         raise InputError(f"{name} holds NaN.\nUse values from 0 (void) to 1 (solid).")
@@ -338,30 +411,3 @@ def checked_density(problem: Problem, density: ArrayLike, name: str = "density")
         )
     values.flags.writeable = False
     return values
-
-
-def _misshapen(name: str, array: np.ndarray, shape: tuple[int, ...]) -> InputError:
-    axes = ", ".join(AXES[-len(shape) :])
-    return InputError(f"{name} has shape {array.shape}.\nUse ({axes}): {shape}.")
-
-
-def _numbers(name: str, values: ArrayLike) -> np.ndarray:
-    try:
-        array = np.asarray(values)
-    except ValueError:
-        array = np.array(None)
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} is not an array of numbers.\nPass a NumPy array.")
-    return array
-
-
-def _mask(name: str, values: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray:
-    if values is None:
-        return np.zeros(shape, dtype=bool)
-    array = _numbers(name, values)
-    if array.shape != shape:
-        raise _misshapen(name, array, shape)
-    mask = np.array(array, dtype=bool, order="C")
-    if array.dtype != bool and (mask != array).any():
-        raise InputError(f"{name} holds values other than 0 and 1.\nUse a boolean array.")
-    return mask

@@ -16,6 +16,7 @@ from topogan.batched.problems import as_tensors
 from topogan.configuration import Choice
 from topogan.errors import Diverged, InputError, TopoganError, require_count
 from topogan.evaluation.metrics import DesignErrors, DesignVariety
+from topogan.evaluation.objective_errors import ObjectiveErrors
 from topogan.evaluation.registered_metrics import RegisteredMetrics
 from topogan.evaluation.variety import DRAWS
 from topogan.inference.loading import load_generator
@@ -86,6 +87,7 @@ class DesignModel(GeneratorModule):
         self.generator_terms = Terms(self.hparams["loss"])
         self.networks.append("generator")
         self.errors, self.variety = DesignErrors(), DesignVariety()
+        self.objective_errors = ObjectiveErrors()
         self.registered_metrics = RegisteredMetrics(arguments.names(metrics, "metrics"))
 
     # Training
@@ -194,7 +196,9 @@ class DesignModel(GeneratorModule):
         problems, prediction = as_tensors(batch.solvable, self.device), self.draw(batch)
         self.errors.update(problems, prediction, batch.reference)
         self.registered_metrics.update(problems, prediction, batch.reference)
-        if self.generator.varies and self.validates_variety:
+        if "objective" in (self.hparams["data"] or {}).get("trained_on", ()):
+            self.objective_errors.update(batch.problems, prediction, batch.reference)
+        elif self.generator.varies and self.validates_variety:
             draws = torch.cat([self.draw_seeded(batch, seed) for seed in range(DRAWS)], dim=1)
             self.variety.update(problems, draws, batch.reference)
 
@@ -220,8 +224,8 @@ class DesignModel(GeneratorModule):
 
     def _log_metrics(self, split: str) -> dict[str, Tensor]:
         metrics: dict[str, Tensor] = {}
-        variety = [self.variety] if self.variety.update_called else []
-        sources: list[Any] = [self.errors, *variety, self.registered_metrics]
+        optional = [m for m in (self.objective_errors, self.variety) if m.update_called]
+        sources: list[Any] = [self.errors, *optional, self.registered_metrics]
         for source in sources:
             for name, value in source.compute().items():
                 if metrics.setdefault(f"{split}/{name}", value) is not value:

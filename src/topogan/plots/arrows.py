@@ -14,19 +14,21 @@ MAX_ARROWS = 24
 _DATA_UNITS: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
 
 
-def draw_loads(axes: Axes, problem: Problem, loads: np.ndarray, reach: float) -> None:
+def draw_loads(
+    axes: Axes, problem: Problem, loads: np.ndarray, reach: float, colour: str = LOAD
+) -> None:
     """Draw one load case: forces as arrows up to `reach` elements long, or sources as dots."""
     rows, columns = np.nonzero(loads.any(axis=0))
     if not len(rows):
         return
     if not problem.physics.vector_valued:
-        axes.scatter(columns, problem.height - rows, 8, LOAD, linewidths=0, alpha=0.7, zorder=4)
+        axes.scatter(columns, problem.height - rows, 8, colour, linewidths=0, alpha=0.7, zorder=4)
         return
     rows, columns, *forces = _choose_arrows(loads, reach).T
     sizes = np.hypot(*forces)
     arrows = forces / sizes * reach * np.maximum(sizes / sizes.max(), 0.4)
     tails = columns, problem.height - rows
-    axes.quiver(*tails, *arrows, color=LOAD, units="inches", width=0.022, zorder=4, **_DATA_UNITS)
+    axes.quiver(*tails, *arrows, color=colour, units="inches", width=0.022, zorder=4, **_DATA_UNITS)
 
 
 def _choose_arrows(loads: np.ndarray, reach: float) -> np.ndarray:

@@ -12,21 +12,22 @@ Curves = Mapping[str, Sequence[Mapping[str, Any]]]
 _COLOURS = {
     "model": "#d62728",
     "SIMP": "#1f6fd0",
+    "MMA": "#1f6fd0",
     "coarse SIMP": "#2ca02c",
     "coarse-to-fine SIMP": "#9467bd",
 }
 
 
-def error_against_time(curves: Curves) -> Picture:
+def error_against_time(curves: Curves, objective: str = "compliance") -> Picture:
     """Plot the median and the mean error of `Report.curves` against the time per design."""
     figure = Picture(figsize=(10, 3.8), layout="constrained")
     for axes, statistic in zip(figure.subplots(1, 2), ("median", "mean"), strict=True):
-        draw_curves(axes, curves, statistic)
+        draw_curves(axes, curves, statistic, objective)
     figure.axes[0].legend()
     return figure
 
 
-def draw_curves(axes: Axes, curves: Curves, statistic: str) -> None:
+def draw_curves(axes: Axes, curves: Curves, statistic: str, objective: str = "compliance") -> None:
     """Draw one statistic of each curve, in percent, with its bootstrap intervals."""
     for kind, curve in curves.items():
         points = sorted(curve, key=lambda point: point["seconds"])
@@ -36,7 +37,7 @@ def draw_curves(axes: Axes, curves: Curves, statistic: str) -> None:
         lows, highs = ([100 * p[f"{statistic}_interval"][end] for p in points] for end in (0, 1))
         axes.vlines(times, lows, highs, color=colour, alpha=0.4)
     axes.set_yscale("symlog", linthresh=1)  # errors are signed
-    axes.set(xscale="log", xlabel="time a design, ms", ylabel=f"{statistic} compliance error, %")
+    axes.set(xscale="log", xlabel="time a design, ms", ylabel=f"{statistic} {objective} error, %")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_minor_formatter(NullFormatter())
     for axis in (axes.xaxis, axes.yaxis):

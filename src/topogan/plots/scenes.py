@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgb
 
 from topogan.mechanics.fem.grid import corners, nodes_touching
 from topogan.mechanics.problem import Problem
-from topogan.plots.colours import EMPTY, LOAD, MATERIAL, ROLLER, SOLID, SUPPORT
+from topogan.plots.colours import EMPTY, LOAD, MATERIAL, OUTPUT, ROLLER, SOLID, SPRING, SUPPORT
 from topogan.plots.meshes import Mesh, arrows, as_xyz, cubes, rectangles, surface_mesh, walls
 
 MAX_ARROWS, MAX_SUPPORTS, MAX_SOURCES = 25, 130, 64
@@ -42,7 +42,7 @@ def material_part(problem: Problem, material: np.ndarray) -> tuple[Part, np.ndar
 
 def marker_parts(problem: Problem) -> list[Part]:
     """The markers of supports, loads and empty regions, opaque ones first."""
-    parts = [*_loads(problem), *_supports(problem)]
+    parts = [*_loads(problem, problem.loads, LOAD), *_supports(problem), *_extras(problem)]
     if problem.drawing and problem.drawing.domain:  # the empty outside would veil the whole part
         parts.append(_part(walls(as_xyz(~problem.empty)), EMPTY, 0.15))
     else:
@@ -56,7 +56,9 @@ def _part(quads: np.ndarray, colour: str, opacity: float = 1.0, hidden: float = 
 
 def _supports(problem: Problem) -> Iterator[Part]:
     """A sheet where whole element faces are fixed, and a cube on every other fixed node."""
-    fixed, side = as_xyz(problem.fixed), max(problem.shape)
+    fixed, side = as_xyz(problem.fixed).copy(), max(problem.shape)
+    for pin in problem.pins:  # like a roller, it leaves a motion free
+        fixed[0] &= ~as_xyz(pin.wall)
     for colour, opacity in ((SUPPORT, 0.55), (ROLLER, 0.3)):
         nodes = _select_supports(fixed, colour)
         covered, sheets = np.zeros_like(nodes), []
@@ -80,12 +82,34 @@ def _select_supports(fixed: np.ndarray, colour: str) -> np.ndarray:
     return clamped if colour == SUPPORT else np.logical_or.reduce(fixed) & ~clamped
 
 
-def _loads(problem: Problem) -> Iterator[Part]:
+def _extras(problem: Problem) -> Iterator[Part]:
+    """Cubes for springs, and arrows: for outputs, and beside the grid for gravity and building."""
     size, reach = np.array(problem.shape[::-1]), REACH * max(problem.shape)
-    cases = as_xyz(problem.loads)
+    if problem.outputs is not None:
+        yield from _loads(problem, problem.outputs[None], OUTPUT)
+    if problem.springs is not None:
+        places = _subsample(as_xyz(np.logical_or.reduce(problem.springs > 0)), MAX_SUPPORTS)
+        yield _part(cubes(places, reach * (0.22 if len(places) < 8 else 0.11)), SPRING, 1, 0.3)
+    built = problem.build_direction or ""
+    upward = [(built == f"+{axis}") - (built == f"-{axis}") for axis in "xyz"]
+    for vector, corner, colour in (
+        (problem.gravity, size, LOAD),
+        (upward, size * [0, 0, 1], SPRING),
+    ):
+        if vector and any(vector):
+            arrow = reach * np.divide(vector, np.linalg.norm(vector))
+            middle = corner + np.sign(corner - size / 2) * reach * [0.3, -0.5, 0.3]
+            yield _part(
+                arrows((middle - arrow / 2)[None], arrow[None], 0.04 * reach), colour, 1, 0.3
+            )
+
+
+def _loads(problem: Problem, cases: np.ndarray, colour: str) -> Iterator[Part]:
+    size, reach = np.array(problem.shape[::-1]), REACH * max(problem.shape)
+    cases = as_xyz(cases)
     if not problem.physics.vector_valued:
         places = _subsample(np.asarray(cases.any(axis=(0, 1))), MAX_SOURCES)
-        yield _part(cubes(places, reach * (0.2 if len(places) < 8 else 0.07)), LOAD, 1, 0.3)
+        yield _part(cubes(places, reach * (0.2 if len(places) < 8 else 0.07)), colour, 1, 0.3)
         return
     room = as_xyz(nodes_touching(~problem.empty))
     meshes = []
@@ -104,7 +128,8 @@ def _loads(problem: Problem) -> Iterator[Part]:
         )
         tails = places - vectors * (ahead & ~behind)[:, None]
         meshes.append(arrows(tails, vectors, reach * (0.04 if len(places) < 8 else 0.025)))
-    yield _part(np.concatenate(meshes), LOAD, 1, 0.3)
+    if meshes:
+        yield _part(np.concatenate(meshes), colour, 1, 0.3)
 
 
 def _subsample(nodes: np.ndarray, most: int) -> np.ndarray:

@@ -7,8 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
+from scipy import ndimage
 
 from topogan.mechanics.problem import Problem
+from topogan.plots.meshes import as_xyz
 from topogan.plots.rendering import camera, render
 from topogan.plots.scenes import Part, cut_level, marker_parts, material_part
 
@@ -33,12 +35,25 @@ def draw_views(
     density: np.ndarray | None,
     *,
     field: tuple[np.ndarray, ScalarMappable] | None = None,
+    deflection: np.ndarray | None = None,
 ) -> None:
-    """Draw one of `VIEWS` on each panel, all to one scale. `field` colours the elements."""
+    """Draw one of `VIEWS` on each panel, all to one scale.
+
+    `field` colours the elements, and `deflection` moves the nodes, by so many elements.
+    """
     level = 0.5 if density is None else cut_level(density)
     mask = problem.solid if density is None else density >= level
     material, elements = material_part(problem, mask)
     others = marker_parts(problem)
+    if deflection is not None:
+        points = material.mesh.points
+        moves = [
+            ndimage.map_coordinates(part, points.T, order=1, mode="nearest")
+            for part in as_xyz(deflection)
+        ]
+        material = material._replace(
+            mesh=material.mesh._replace(points=points + np.transpose(moves))
+        )
     if field is not None:
         values, scale = field
         material = material._replace(colours=scale.to_rgba(values.ravel()[elements])[:, :3])

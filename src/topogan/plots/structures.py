@@ -4,34 +4,31 @@ import math
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, LogNorm
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from topogan.errors import InputError
 from topogan.files import replacing
 from topogan.mechanics.design import Design
-from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, real_size_text, unit_text
+from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, real_size_text
 from topogan.mechanics.fem.solver import Solution
 from topogan.mechanics.problem import Problem
 from topogan.plots import solids
-from topogan.plots.arrows import draw_loads
-from topogan.plots.colours import SUPPORT
+from topogan.plots.marks import draw_marks
+from topogan.plots.overlays import (
+    Overlay,
+    deflection_of,
+    draw_deflected,
+    overlay_of,
+    solution_to_show,
+)
 
 GALLERY_INCHES = 60  # the greatest width, beyond which the panels shrink
 Panel = tuple[Problem, np.ndarray | None, str]
-
-
-class _Overlay(NamedTuple):
-    """A field that colours the material."""
-
-    values: np.ndarray
-    norm: LogNorm
-    label: str
 
 
 class Picture(Figure):
@@ -46,7 +43,8 @@ def plot(
 ) -> Picture:
     """Draw a problem, a design, a solution or a list of designs.
 
-    In 3D the material is cut at a density of 0.5, and shown from three sides.
+    In 3D the material is cut at a density of 0.5, and shown from three sides. A design for `stress`
+    or `mass` is coloured by its stress, and one with outputs is also shown deflected.
 
     Args:
         subject: What to draw. A list of designs becomes one picture, numbered in its order.
@@ -60,16 +58,20 @@ def plot(
         return _gallery(designs)
     if isinstance(subject, Problem):
         size = f"{real_size_text(subject)}, " if subject.has_units else ""
-        return _plot_one(subject, None, f"{size}volume fraction {subject.volume_fraction:g}")
+        aim = f", objective {subject.objective}" * (subject.objective != "compliance")
+        return _plot_one(subject, None, f"{size}volume fraction {subject.volume_fraction:g}{aim}")
     if not isinstance(subject, Design | Solution):
         raise InputError(
             f"cannot plot {subject!r:.60}.\nGive a Problem, a Solution, a Design or several."
         )
-    title = f"compliance {subject.compliance:.5g}, volume {subject.density.mean():.3f}"
+    solution = solution_to_show(subject)
+    deflection, enlarged = deflection_of(solution)
+    title = f"{_headline(subject)}, volume {subject.density.mean():.3f}{enlarged}"
     if subject.problem.has_units:
         title = "\n".join([title, *figures_text(subject.problem, subject.figures)])
-    overlay = _field_overlay(subject, field) if isinstance(subject, Solution) else None
-    return _plot_one(subject.problem, subject.density, title, overlay)
+    coloured = solution is subject or (solution is not None and deflection is None)
+    overlay = overlay_of(solution, field) if solution and coloured else None
+    return _plot_one(subject.problem, subject.density, title, overlay, deflection)
 
 
 def sheet(rows: Sequence[Sequence[Panel]], *, size: float = 2.2) -> Picture:
@@ -101,16 +103,8 @@ def draw(axes: Axes, problem: Problem, density: np.ndarray | None) -> None:
     axes.imshow(empty, cmap=ListedColormap(["#fdf0d5"]), **frame)  # type: ignore[arg-type]
     axes.plot([0, width, width, 0, 0], [0, 0, height, height, 0], color="0.7", linewidth=0.6)
 
-    clamped = problem.fixed.all(axis=0)
-    supports = {"s": clamped, ">": problem.fixed[0] & ~clamped, "^": problem.fixed[-1] & ~clamped}
-    for marker, nodes in supports.items():
-        rows, columns = np.nonzero(nodes)
-        area = 36 if len(rows) < 8 else 12
-        axes.scatter(columns, height - rows, area, SUPPORT, marker=marker, linewidths=0, zorder=3)
-
     reach = 0.14 * max(height, width)
-    for loads in problem.loads:
-        draw_loads(axes, problem, loads, reach)
+    draw_marks(axes, problem, reach)
     axes.set(xlim=(-reach, width + reach), ylim=(-reach, height + reach))
 
 
@@ -132,15 +126,25 @@ def to_png(figure: Figure, *, dpi: int) -> bytes:
     return content.getvalue()
 
 
+def _headline(subject: Design | Solution) -> str:
+    if isinstance(subject, Design) and subject.problem.objective != "compliance":
+        return f"{subject.problem.objective} {subject.objective:.5g}"
+    return f"compliance {subject.compliance:.5g}"
+
+
 def _aspect(problem: Problem) -> float:
     return solids.aspect(problem) if problem.dimensions == 3 else problem.height / problem.width
 
 
 def _plot_one(
-    problem: Problem, density: np.ndarray | None, title: str, overlay: _Overlay | None = None
+    problem: Problem,
+    density: np.ndarray | None,
+    title: str,
+    overlay: Overlay | None = None,
+    deflection: np.ndarray | None = None,
 ) -> Picture:
     if problem.dimensions == 3:
-        return _plot_solid(problem, density, title, overlay)
+        return _plot_solid(problem, density, title, overlay, deflection)
     heading, *lines = title.split("\n")
     figure = sheet([[(problem, density, heading)]], size=6)
     if lines:
@@ -148,10 +152,11 @@ def _plot_one(
         figure.supxlabel("\n".join([*lines, PEAK_NOTE.replace(": ", ":\n")]), fontsize=8)
     if overlay and density is not None:
         axes, extent = figure.axes[0], (0, problem.width, 0, problem.height)
-        image = axes.imshow(
-            overlay.values, norm=overlay.norm, alpha=np.sqrt(density), extent=extent
-        )
-        figure.colorbar(image, ax=axes, label=overlay.label, shrink=0.7)
+        colours = {"norm": overlay.scale.norm, "cmap": overlay.scale.cmap}
+        axes.imshow(overlay.values, alpha=np.sqrt(density), extent=extent, **colours)  # type: ignore[arg-type]
+        overlay.add_colorbar(figure, ax=axes, shrink=0.7)
+    if deflection is not None and density is not None:
+        draw_deflected(figure.axes[0], density, deflection)
     return figure
 
 
@@ -165,8 +170,8 @@ def _gallery(designs: Sequence[Design]) -> Picture:
     )
     panels: list[Panel] = []
     for rank, design in enumerate(designs, 1):
-        title = f"{rank}: compliance {design.compliance:.5g}"
-        if rank > 1 and design.problem is first.problem:
+        title = f"{rank}: {_headline(design)}"
+        if rank > 1 and design.problem is first.problem and first.problem.objective == "compliance":
             title += f" ({format_excess(design, first)})"
         panels.append((design.problem, design.density, title))
     rows = [panels[start : start + columns] for start in range(0, count, columns)]
@@ -174,7 +179,11 @@ def _gallery(designs: Sequence[Design]) -> Picture:
 
 
 def _plot_solid(
-    problem: Problem, density: np.ndarray | None, title: str, overlay: _Overlay | None
+    problem: Problem,
+    density: np.ndarray | None,
+    title: str,
+    overlay: Overlay | None,
+    deflection: np.ndarray | None,
 ) -> Picture:
     """Three views, placed in inches: a layout engine would double the time to draw them."""
     side, tall = 3.4, 3.4 * float(np.clip(_aspect(problem) + 0.1, 0.4, 1.3))
@@ -192,20 +201,8 @@ def _plot_solid(
         axes = add_panel(0.1 + number * (side + 0.1), side)
         axes.set_axis_off()
         axes.set_title(name, fontsize=9, color="0.4", y=1)
-    field = overlay and (overlay.values, ScalarMappable(overlay.norm))
-    solids.draw_views(figure.axes, problem, density, field=field)
-    if overlay and field:
-        figure.colorbar(field[1], cax=add_panel(width - 0.95, 0.13), label=overlay.label)
+    field = overlay and (overlay.values, overlay.scale)
+    solids.draw_views(figure.axes, problem, density, field=field, deflection=deflection)
+    if overlay:
+        overlay.add_colorbar(figure, cax=add_panel(width - 0.95, 0.13))
     return figure
-
-
-def _field_overlay(solution: Solution, field: str | None) -> _Overlay:
-    """A scalar field of the solution, on a logarithmic scale that spans three decades."""
-    field, shape = field or solution.problem.physics.intensity_name, solution.problem.shape
-    scalars = {name: values for name, values in solution.fields.items() if values.shape == shape}
-    if field not in scalars:
-        raise InputError(f"cannot draw the field {field!r}.\nUse one of: {', '.join(scalars)}.")
-    top = scalars[field].max()
-    values = np.maximum(scalars[field], top / 1e3)
-    label = field.replace("_", " ") + unit_text(solution.problem, field)
-    return _Overlay(values, LogNorm(top / 1e3, top), label)

@@ -11,7 +11,7 @@ from topogan import registry
 from topogan.batched.engine import engine_for
 from topogan.configuration import flattened, shrunk_network
 from topogan.data.store import Dataset
-from topogan.errors import InputError, naming, require_choice
+from topogan.errors import InputError, naming, require_choice, warn
 from topogan.formats.run_folder import RunFolder
 from topogan.inference.shipped import FILES
 from topogan.models.base import DesignModel
@@ -89,6 +89,12 @@ def build_model(
         for key, default in parameters.items()
         if key in offered and (key not in run_keys or key == "data" or default is Parameter.empty)
     }
+    objective = data.description["trained_on"].get("objective", "compliance")
+    if objective != "compliance" and config.get("monitor", "").endswith("compliance_error"):
+        warn(
+            f"the problems' objective is {objective}, but monitor picks the best model by its "
+            "compliance. Set monitor=val/median_objective_error."
+        )
     torch.manual_seed(config["seed"])
     model = cls(**arguments | options)
 

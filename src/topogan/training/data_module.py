@@ -20,7 +20,7 @@ from topogan.data.examples import CACHE_GB, Examples
 from topogan.data.recipe import Recipe
 from topogan.data.store import Dataset
 from topogan.errors import InputError, require_count, require_flag
-from topogan.inference.training_range import ranges_of
+from topogan.inference.training_range import extras_learned, ranges_of
 from topogan.mechanics.optimize.simp import REFERENCE
 from topogan.training.batch import Batch
 from topogan.training.hardware import automatic_workers
@@ -207,6 +207,7 @@ class DesignData(LightningDataModule):
                 "samples": len(train),
                 "physics": train[0].problem.physics.kind,
                 **({"dimensions": 3} if train.dimensions == 3 else {}),
+                **extras_learned(self.examples.kinds),
                 "elements": int(train.shapes.prod(axis=1, dtype=np.int64).max()),
                 "grid": list(self.examples.shape((int(train.rows[0]), 0))),
                 "ranges": ranges_of(surveyed),

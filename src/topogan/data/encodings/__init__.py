@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topogan import registry
+from topogan.data.encodings.extras import extra_channels, extras_of
 from topogan.mechanics.arrays import AnyProblem, Array, namespace
 from topogan.mechanics.fem.grid import corners
 from topogan.mechanics.fem.physics import physics_from_dict
@@ -23,8 +24,14 @@ class Channels(NamedTuple):
 
 
 def encode(spec: Mapping[str, Any], problem: Problem) -> Channels:
-    """Apply the registered encoding that `spec` names."""
-    return Channels(*registry.build("encoding", spec, with_mirrored_loads(problem)))
+    """Apply the registered encoding that `spec` names, and add the channels of any extras.
+
+    `spec["extras"]` lists their groups, so that all of a data set's problems get the same ones.
+    """
+    options = dict(spec)
+    groups = options.pop("extras", None) or extras_of(problem)
+    found = Channels(*registry.build("encoding", options, with_mirrored_loads(problem)))
+    return found._replace(inputs={**found.inputs, **extra_channels(problem, groups)})
 
 
 def channel_names(
@@ -62,4 +69,4 @@ def sum_onto_elements(problem: AnyProblem, nodal: Array) -> Array:
     `nodal` is `(cases, components, *nodes)`, with any batch axis just before the nodes.
     """
     peak = namespace(nodal).amax(abs(problem.flatten(nodal)), axis=(0, 1, -1))
-    return sum(corners(nodal.sum(axis=0), problem.dimensions)) / problem.spread(peak)
+    return sum(corners(nodal.sum(axis=0), problem.dimensions)) / problem.spread(peak + (peak == 0))

@@ -31,7 +31,7 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
 
     problem = design.problem
     summary = {
-        "version": 1,
+        "version": 2 if problem.extras else 1,
         **details,
         "width": problem.width,
         "height": problem.height,
@@ -40,6 +40,7 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
         "volume": float(design.density.mean()),
         "compliance": design.compliance,
         "delivered_compliance": design.delivered_compliance,
+        **(_extras(design) if problem.extras else {}),
         "thinnest_members": design.thinnest_members,
         **({"mirror": list(problem.mirror)} if problem.mirror else {}),
         **(_real_part(design) if problem.has_units else {}),
@@ -58,6 +59,20 @@ def write_design(folder: Path, design: Design, details: Mapping[str, Any]) -> di
     save(plot(design), folder / "design.png")
     write_json(folder / "summary.json", summary)
     return summary
+
+
+def _extras(design: Design) -> dict[str, Any]:
+    """The objective and its value, and the extras that are no arrays. `design.h5` has them all."""
+    problem = design.problem
+    stated = {key: getattr(problem, key) for key in ("safety_factor", "gravity", "build_direction")}
+    numbers = {name: value for name, value in problem.parameters.items() if not np.ndim(value)}
+    return {
+        "objective": {"name": problem.objective, "value": design.objective},
+        "constraints": design.constraints,
+        "problem": {
+            key: value for key, value in (stated | {"parameters": numbers}).items() if value
+        },
+    }
 
 
 def _real_part(design: Design) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def _fields(solution: Solution, plate: Plate) -> tuple[Fields, Fields]:
     parts = _TENSOR_PARTS[problem.dimensions]
     nodal = {
         **_by_case(state_name(physics), solution.state * plate.state_factor),
-        **_by_case("load", problem.loads),
+        **_by_case("load", problem.loads_on(solution.density)),
         "fixed": problem.fixed.astype(float),
     }
     elemental = {}

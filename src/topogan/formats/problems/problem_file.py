@@ -9,6 +9,7 @@ import numpy as np
 
 from topogan.errors import InputError, naming
 from topogan.formats.problems.frame import read_frame, typed_spans
+from topogan.formats.problems.objective_keys import KEYS, read_objective_keys
 from topogan.formats.problems.places import Places
 from topogan.formats.problems.regions import read_regions, require_within
 from topogan.formats.problems.supports_and_loads import BoundaryConditions, hole_keys, section_names
@@ -32,6 +33,7 @@ CLASSICS = {path.stem: path for path in sorted(Path(__file__).with_name("classic
 _SIZES = ("width", "height", "depth", "element_size", "thickness", "units", "origin")
 _BUDGETS = ("volume_fraction", "domain_fraction")
 _OTHERS = ("version", "physics", "mirror", "domain", "solid", "empty", "holes")
+_EXTRAS = ("springs", "outputs", *KEYS)
 _UNIT_NAMES = {"millimetre": "mm", "centimetre": "cm", "metre": "m", "inch": "in", "inches": "in"}
 
 
@@ -39,7 +41,8 @@ def load_problem(source: str | Path) -> Problem:
     """Read a `Problem` from a YAML or JSON file, or a classic one by name.
 
     The classics are mbb, cantilever, bridge, l_bracket, heat_sink and bolted_bracket, and in 3D
-    solid_cantilever and solid_table.
+    solid_cantilever and solid_table. Beyond compliance they are strong_bracket, light_bracket,
+    inverter, heavy_arch, printed_beam and bell_crank.
     """
     path: str | Path = os.path.expanduser(source)  # noqa: PTH111 (pathlib's could raise)
     if not os.path.exists(path) or os.path.isdir(path):  # noqa: PTH110, PTH112
@@ -82,8 +85,11 @@ def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
             "member_size is an option of SIMP, not a key of the problem.\n"
             f"Move it to the command: topogan optimize member_size={document['member_size']!s:.20}"
         )
-    required = () if document.get("holes") else (supports, loads)
-    check_keys(document, required, (*_SIZES, *_BUDGETS, *_OTHERS, *{supports, loads} - {*required}))
+    stand_ins = {supports: ("holes", "springs"), loads: ("holes", "gravity")}
+    required = [key for key, others in stand_ins.items() if not any(map(document.get, others))]
+    optional = [key for key in stand_ins if key not in required]
+    check_keys(document, required, (*_SIZES, *_BUDGETS, *_OTHERS, *_EXTRAS, *optional))
+    extras = read_objective_keys(document, axes)
     mirror = _mirror(document.get("mirror"), axes)
 
     reader = ShapeReader(axes, folder, typed_spans(document, axes))
@@ -99,15 +105,18 @@ def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
     conditions = BoundaryConditions(Places(frame, reader, empty, bool(domain)), physics)
     read_entries(document, supports, conditions.add_support)
     read_entries(document, "holes", conditions.fix_hole)
+    read_entries(document, "holes", conditions.pin_hole)
+    read_entries(document, "springs", conditions.add_spring)
+    read_entries(document, "outputs", conditions.add_output)
     read_entries(document, loads, conditions.add_load)
     read_entries(document, "holes", conditions.load_hole)
-    if not conditions.cases:
+    if not conditions.cases and "gravity" not in extras:
         raise InputError(f"{loads}: there is no load.\nAdd at least one.")
     thickness = document.get("thickness")
     try:
         return Problem(
             conditions.fixed,
-            np.array(list(conditions.cases.values())),
+            np.array([*conditions.cases.values()] or np.zeros(conditions.fixed.shape)),
             budget,
             solid=solid,
             empty=empty,
@@ -118,10 +127,20 @@ def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
             units=_units(document.get("units")),
             origin=list(frame.origin.values()),
             mirror=mirror,
+            pins=conditions.pins,
+            springs=conditions.springs,
+            outputs=conditions.outputs,
+            **extras,
         )
     except InputError as error:  # a Problem does not know what the file calls its parts
         cause = str(error).partition("\n")[0]
-        key = f"{loads}: " if "load" in cause else f"{supports}: " if "supports" in cause else ""
+        key = (
+            f"{loads}: "
+            if "load" in cause
+            else f"{supports}: "
+            if "supports leave" in cause
+            else ""
+        )
         raise InputError(f"{key}{error}") from None
 
 

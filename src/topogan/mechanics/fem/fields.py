@@ -21,9 +21,42 @@ def mutual_work(problem: AnyProblem, state: Array, other: Array) -> Array:
     return work.reshape(*work.shape[:-1], *problem.shape)
 
 
-def compliance_sensitivity(problem: AnyProblem, density: Array, work: Array) -> Array:
-    """Compute the derivative of the compliance with respect to each element's density."""
-    return -problem.by_law("stiffness_slope", density) * work
+def compliance_sensitivity(
+    problem: AnyProblem, density: Array, work: Array, state: Array = None
+) -> Array:
+    """Compute the derivative of the compliance with respect to each element's density.
+
+    Under gravity it needs the state too, for material is then also a load.
+    """
+    sensitivity = -problem.by_law("stiffness_slope", density) * work
+    if (weight := problem.element_weight) is None:
+        return sensitivity
+    count = problem.dimensions
+    sunk = (problem.spread(weight) * state).sum(axis=(-2 - count, -1 - count))
+    return sensitivity + 2 * sum(corners(sunk, count)) / 2**count
+
+
+def nodal_forces(problem: AnyProblem, stiffness: Array, state: Array) -> Array:
+    """Compute K u, with the springs. At a support that is its reaction."""
+    forces = _multiply(problem.element, _relative_dofs(problem, state))
+    forces = forces * problem.flatten(stiffness)[..., None, None, :]
+    grid, count = [slice(None)] * problem.dimensions, 2**problem.dimensions
+    forces = forces.reshape(*forces.shape[:-2], count, -1, *problem.shape)
+    total = problem.onto_nodes([forces[..., corner, :, *grid] for corner in range(count)])
+    if problem.springs is None:
+        return total
+    return total + problem.springs[..., None, :, *grid] * state
+
+
+def solid_flux(problem: AnyProblem, state: Array) -> Array:
+    """Compute the flux (the stress) as if each element were solid: `(cases, components, *grid)`."""
+    flux = _multiply(problem.flux, _element_dofs(problem, corners(state, problem.dimensions)))
+    return flux.reshape(*flux.shape[:-1], *problem.shape)
+
+
+def intensity_of(problem: AnyProblem, flux: Array) -> Array:
+    """Reduce a flux to its intensity, such as the von Mises stress: `(cases, *grid)`."""
+    return problem.by_law("intensity", _safe_at_zero(problem, flux))
 
 
 def element_fields(
@@ -32,10 +65,9 @@ def element_fields(
     """Compute the flux (the stress), its intensity (von Mises) and the energy density, by name."""
     if stiffness is None:
         stiffness = problem.by_law("stiffness", density)
-    flux = _multiply(problem.flux, _element_dofs(problem, corners(state, problem.dimensions)))
-    flux = flux * problem.flatten(stiffness)[..., None, None, :]
-    flux = flux.reshape(*flux.shape[:-1], *problem.shape)
-    intensity = problem.batch_inside(problem.by_law("intensity", _safe_at_zero(problem, flux)))
+    everywhere = stiffness[..., None, None, *[slice(None)] * problem.dimensions]
+    flux = solid_flux(problem, state) * everywhere
+    intensity = problem.batch_inside(intensity_of(problem, flux))
     return {
         problem.law.flux_name: flux,
         problem.law.intensity_name: namespace(state).amax(intensity, axis=0),

@@ -16,7 +16,7 @@ MAX_SIDE = 4096
 MAX_SOLID_ELEMENTS = 128**3
 AXES = ("depth", "height", "width")  # of an array; a plane grid has the last two
 _SIDES = (slice(None, -1), slice(1, None))
-_CORNERS = [[(..., *sides) for sides in product(_SIDES, repeat=count)] for count in range(4)]
+CORNERS = [[(..., *sides) for sides in product(_SIDES, repeat=count)] for count in range(4)]
 
 
 def check_size(height: int, width: int, depth: int | None = None) -> None:
@@ -78,7 +78,7 @@ def find_marked(mask: np.ndarray) -> tuple[np.ndarray, ...]:
 
 def corners(nodal: Any, dimensions: int = 2) -> list[Any]:
     """Return an element-shaped view of a nodal array or tensor for each corner, in array order."""
-    return [nodal[corner] for corner in _CORNERS[dimensions]]
+    return [nodal[corner] for corner in CORNERS[dimensions]]
 
 
 def elements_touching(nodes: Any, dimensions: int = 2) -> Any:

@@ -14,8 +14,9 @@ from topogan.mechanics.fem.fields import compliance_sensitivity, element_fields,
 from topogan.mechanics.fem.figures import amounts, state_name
 from topogan.mechanics.fem.grid import nodes_touching
 from topogan.mechanics.fem.physics import Physics
+from topogan.mechanics.fem.pins import releasing_pins
 from topogan.mechanics.problem import Problem, checked_density
-from topogan.mechanics.solvers.cholesky import solve_system
+from topogan.mechanics.solvers.cholesky import factorise
 from topogan.parallel import map_in_order
 
 # Tolerances in 3D: of what is reported, inside SIMP, and in a loss. The compliance's relative error
@@ -72,7 +73,7 @@ class Solution:
     @property
     def sensitivity(self) -> np.ndarray:
         """The derivative of the compliance with respect to each element's density."""
-        return compliance_sensitivity(self.problem, self.density, self.work_if_solid)
+        return compliance_sensitivity(self.problem, self.density, self.work_if_solid, self.state)
 
     @cached_property
     def work_if_solid(self) -> np.ndarray:
@@ -123,13 +124,16 @@ def solve_to(
     density = checked_density(problem, density)
     if problem.dimensions == 3:
         return _solve_solid(problem, density, start, tolerance)
-    stiffness = problem.physics.stiffness(density)
+    stiffness, loads = problem.physics.stiffness(density), problem.loads_on(density)
 
     def solve_with(fixed: np.ndarray) -> Solution:
-        state = solve_system(problem.element, stiffness, fixed, problem.loads)
-        return _solution(problem, density, state)
+        system = (problem.element, stiffness, fixed, loads, problem.springs)
+        state, factor = factorise(*system, keep=False)
+        if problem.pins:
+            state = releasing_pins(problem, stiffness, factor.solve)(loads, state)
+        return _solution(problem, density, loads, state)
 
-    if skip_void:
+    if skip_void and not problem.gravity:
         void = stiffness < 3e-9 * stiffness.max()
         solution = solve_with(problem.fixed | ~(nodes_touching(~void) | problem.loaded_nodes))
         if (stiffness * solution.work_if_solid).sum(where=void) <= 1e-4 * solution.compliance:
@@ -142,10 +146,20 @@ def _solve_solid(
 ) -> Solution:
     from topogan.mechanics.solvers import multigrid  # which 2D work need not wait for
 
-    physics = problem.physics
-    system = (problem.element, physics.stiffness(density), problem.fixed, problem.loads)
-    result = multigrid.solve_iteratively(*system, start, tolerance)
-    solution = _solution(problem, density, result.state)
+    physics, loads, results = problem.physics, problem.loads_on(density), []
+    stiffness = physics.stiffness(density)
+
+    def inverse(loads: np.ndarray, start: np.ndarray | None = None) -> np.ndarray:
+        system = (problem.element, stiffness, problem.fixed, loads)
+        results.append(multigrid.solve_iteratively(*system, start, tolerance, problem.springs))
+        return results[-1].state
+
+    if problem.pins:  # a state in which they have turned is no start for one with welds
+        state = releasing_pins(problem, stiffness, inverse)(loads, inverse(loads))
+    else:
+        state = inverse(loads, start)
+    solution = _solution(problem, density, loads, state)
+    result = max(results, key=lambda result: result.error)
     if tolerance <= RTOL_EXACT and not result.error <= tolerance:  # a poor step is better than none
         error = Unconverged(
             f"the solve did not converge in {result.iterations} iterations; the compliance is "
@@ -154,12 +168,15 @@ def _solve_solid(
         )
         error.compliance = solution.compliance
         raise error
-    vars(solution)["work_if_solid"] = result.work
+    if not problem.pins:
+        vars(solution)["work_if_solid"] = result.work
     return solution
 
 
-def _solution(problem: Problem, density: np.ndarray, state: np.ndarray) -> Solution:
-    compliance = float(np.einsum("i,i", problem.loads.ravel(), state.ravel()))
+def _solution(
+    problem: Problem, density: np.ndarray, loads: np.ndarray, state: np.ndarray
+) -> Solution:
+    compliance = float(np.einsum("i,i", loads.ravel(), state.ravel()))
     if not 0 < compliance < np.inf:
         raise unsolvable(problem.physics)
     return Solution(problem, density, state, compliance)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from topogan.mechanics.fem.fields import nodal_forces
 from topogan.mechanics.fem.grid import corners, nodes_touching, subdivide
 from topogan.mechanics.fem.solver import Solution
 from topogan.mechanics.problem import Problem, replace_unchecked
@@ -22,30 +23,24 @@ def refine_onto(solved: Solution, part: np.ndarray) -> Problem:
     if not problem.physics.loads_need_material:  # then the void is a material too
         design, part = np.ones_like(design), np.ones_like(part)
     held = nodes_touching(part)[(np.s_[::zoom],) * part.ndim]
-    forces = np.where(problem.fixed, _nodal_forces(solved) * held, problem.loads)
+    reactions = nodal_forces(problem, problem.physics.stiffness(solved.density), solved.state)
+    forces = np.where(problem.fixed, reactions * held, problem.loads)
+    walls = (_supports(pin.wall[None], design, part, zoom)[0] for pin in problem.pins)
+    springs = problem.springs
     no_regions = np.zeros(part.shape, bool)
     return replace_unchecked(
         problem,
         fixed=_supports(problem.fixed, design, part, zoom),
         loads=_spread(forces, design, part, zoom),
+        springs=springs if springs is None else _spread(springs[None], design, part, zoom)[0],
+        pins=tuple(pin.regridded(wall) for pin, wall in zip(problem.pins, walls, strict=True)),
+        outputs=None,
+        parameters={},
         solid=no_regions,
         empty=no_regions,
         element_size=problem.scale.side / zoom,
         drawing=None,
     )
-
-
-def _nodal_forces(solved: Solution) -> np.ndarray:
-    """K u, which at a support is its reaction."""
-    problem, forces = solved.problem, np.zeros(solved.state.shape)
-    stiffness = problem.physics.stiffness(solved.density)
-    states, sums = (corners(nodal, problem.dimensions) for nodal in (solved.state, forces))
-    blocks = problem.element.reshape(len(states), len(problem.fixed), len(states), -1)
-    for row, column in np.ndindex(len(states), len(states)):
-        sums[row] += stiffness * np.einsum(
-            "ij,cj...->ci...", blocks[row, :, column], states[column]
-        )
-    return forces
 
 
 def _supports(coarse: np.ndarray, design: np.ndarray, part: np.ndarray, zoom: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The same problem, or field, on another grid."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -54,9 +55,16 @@ def coarsen_to_size(problem: Problem, elements: int) -> Problem:
 
 def double_grid(problem: Problem) -> Problem:
     """Return the problem on a grid with twice as many elements a side."""
+    require_doubling(problem.extras)
     fixed, loads, regions = double_arrays(problem)
     parts = _regridded(problem, regions > 0, regions < 0)
     return replace_unchecked(problem, fixed=fixed, loads=loads, **parts)
+
+
+def require_doubling(extras: Iterable[str]) -> None:
+    """Refuse the extras of a problem that `double_arrays` would leave on the old grid."""
+    for name in sorted({*extras} - {"objective", "safety_factor", "build_direction"}):
+        raise InputError(f"a problem with {name} cannot be doubled.\nLeave double out.")
 
 
 def double_arrays(problem: AnyProblem) -> tuple[Array, Array, Array]:
@@ -88,16 +96,24 @@ def halve_grid(problem: Problem) -> Problem | None:
 def coarsen(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
     """Return the problem on a coarser grid, or None if it is not valid there."""
 
-    def nearest(indices: list[np.ndarray]) -> list[np.ndarray]:
-        sides = zip(indices, shape, problem.shape, strict=True)
-        return [np.rint(index * new / old).astype(int) for index, new, old in sides]
+    def to_nearest(nodal: Any) -> Any:
+        """Add each node's values to the nearest coarse node."""
+        if nodal is None:
+            return None
+        marked, kept = find_marked(nodal != 0), nodal.ndim - len(shape)
+        sides = zip(marked[kept:], shape, problem.shape, strict=True)
+        nearest = [np.rint(index * new / old).astype(int) for index, new, old in sides]
+        coarse = np.zeros((*nodal.shape[:kept], *np.add(shape, 1)), nodal.dtype)
+        np.add.at(coarse, (*marked[:kept], *nearest), nodal[marked])
+        return coarse
 
-    fixed = np.zeros((len(problem.fixed), *(side + 1 for side in shape)), dtype=bool)
-    component, *indices = find_marked(problem.fixed)
-    fixed[component, *nearest(indices)] = True
-    loads = np.zeros((len(problem.loads), *fixed.shape))
-    case, component, *indices = acting = find_marked(problem.loads != 0)
-    np.add.at(loads, (case, component, *nearest(indices)), problem.loads[acting])
+    names = ("fixed", "loads", "springs", "outputs")
+    parts = {name: to_nearest(getattr(problem, name)) for name in names}
+    parts["pins"] = [pin.regridded(to_nearest(pin.wall)) for pin in problem.pins]
+    parts["parameters"] = {
+        name: resize(value, shape) if np.ndim(value) else value
+        for name, value in problem.parameters.items()
+    }
 
     solid, empty = (
         resize(mask, shape) > 0.5 if mask.any() else np.zeros(shape, dtype=bool)
@@ -107,11 +123,12 @@ def coarsen(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
         empty |= _slits(problem.empty, empty) & ~solid
     empty = with_images(empty, problem.mirror)
     if problem.physics.loads_need_material and empty.any():
-        stranded = loads.any(axis=(0, 1)) & ~nodes_touching(~empty)
+        acting = parts["loads"].any(axis=(0, 1)) | to_nearest(problem.output_nodes)
+        stranded = acting & ~nodes_touching(~empty)
         empty &= ~with_images(elements_touching(stranded, len(shape)), problem.mirror)
     solid = with_images(solid, problem.mirror) & ~empty
     try:
-        return replace(problem, fixed=fixed, loads=loads, **_regridded(problem, solid, empty))
+        return replace(problem, **parts, **_regridded(problem, solid, empty))
     except InputError:  # two supports, or a load and a support, fell on one node
         return None
 

@@ -2,11 +2,12 @@
 
 from functools import cache, partial
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
+from topogan.mechanics.fem.pins import Pin
 from topogan.mechanics.problem import Problem, replace_unchecked
 
 
@@ -36,16 +37,22 @@ class Pose(NamedTuple):
         return self._flip(field).transpose(np.argsort(self._axes(field)))
 
     def turn_problem(self, problem: Problem) -> Problem:
-        """Move a problem into this pose. Its loads turn with it."""
+        """Move a problem into this pose. Its loads, its gravity and all else turn with it."""
         if not any(self):
             return problem
-        fixed, loads = self.turn(problem.fixed), self.turn(problem.loads)
         count = problem.dimensions
         was = count - 1 - np.array(self.order(count))[::-1]  # components run against the axes
         rising = np.array([1, -1, -1])[:count]  # y and z fall as their indices rise
         signs = rising * rising[was] * np.where(self[1 : 1 + count], -1, 1)
-        if problem.physics.vector_valued:
-            fixed, loads = fixed[was], loads[:, was] * signs.reshape(-1, *[1] * count)
+
+        def nodal(values: Any, *, signed: bool) -> Any:
+            if values is None:
+                return None
+            if not problem.physics.vector_valued:
+                return self.turn(values)
+            turned = self.turn(values).take(was, axis=-1 - count)
+            return turned * problem.spread(signs) if signed else turned
+
         solid, empty = self.turn(problem.solid), self.turn(problem.empty)
         move = {
             "xyz"[old]: (new, sign, side * (sign < 0))
@@ -53,16 +60,35 @@ class Pose(NamedTuple):
                 was, "xyz", signs.tolist(), solid.shape[::-1], strict=False
             )
         }
+        if direction := problem.build_direction:
+            axis, sign, _ = move[direction[1]]
+            direction = "+-"[(sign < 0) != (direction[0] == "-")] + axis
         return replace_unchecked(
             problem,
-            fixed=fixed,
-            loads=loads,
+            fixed=nodal(problem.fixed, signed=False),
+            loads=nodal(problem.loads, signed=True),
+            springs=nodal(problem.springs, signed=False),
+            outputs=nodal(problem.outputs, signed=True),
+            gravity=problem.gravity and tuple((np.take(problem.gravity, was) * signs).tolist()),
+            build_direction=direction,
+            pins=tuple(map(self._turn_pin, problem.pins)),
+            parameters={
+                k: self.turn(v) if np.ndim(v) else v for k, v in problem.parameters.items()
+            },
             solid=solid,
             empty=empty,
             origin=problem.origin and tuple(problem.origin[old] for old in was),
             mirror=tuple(sorted(move[axis][0] for axis in problem.mirror)),
             drawing=problem.drawing and problem.drawing.moved(move).standing_for(solid, empty),
         )
+
+    def _turn_pin(self, pin: Pin) -> Pin:
+        wall = self.turn(pin.wall)
+        centre = [pin.centre[axis] for axis in self.order(wall.ndim)]
+        for axis in range(1, wall.ndim + 1):
+            if self[axis] and (middle := centre[-axis]) is not None:
+                centre[-axis] = wall.shape[-axis] - 1 - middle
+        return Pin(wall, tuple(centre))
 
     def _axes(self, field: np.ndarray) -> list[int]:
         kept = field.ndim - (3 if self.rolls else 2)
@@ -107,6 +133,8 @@ def with_own_mirrors(problem: Problem) -> Problem:
 
     A load case may turn into another, or into its opposite, which a design bears just as well.
     """
+    if problem.extras:  # which need not be symmetric
+        return problem
     loads, scale = problem.loads * ~problem.fixed, np.abs(problem.loads).max()
     fixed = problem.fixed.copy()
     for component, held in enumerate(fixed):
@@ -139,9 +167,9 @@ def canonical_pose(problem: Problem) -> Pose:
     There the sides rise from depth to width, and the loads lie right of the supports, below and
     behind. Of two equal sides, the later is that along which the loads are further off.
     """
-    loads = np.abs(problem.loads).sum(axis=(0, 1))
+    loads = np.abs(problem.loads_on(1.0 * ~problem.empty)).sum(axis=(0, 1))
     # The second term settles ties, such as a load level with the middle of a clamped edge.
-    offset = np.round(_centre(loads) - 0.999 * _centre(problem.fixed.sum(axis=0)), 9)
+    offset = np.round(_centre(loads) - 0.999 * _centre(problem.held.sum(axis=0)), 9)
     order, count = np.lexsort((np.abs(offset), problem.shape)).tolist(), problem.dimensions
     turned = next(pose for pose in poses(count)[:: 2**count] if pose.order(count) == order)
     flips = dict(zip(Pose._fields[1:], (offset[order] < 0).tolist()[::-1], strict=False))

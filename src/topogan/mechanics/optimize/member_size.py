@@ -11,7 +11,7 @@ from topogan.mechanics.optimize.continuation import NARROW_RADIUS, with_min_pena
 from topogan.mechanics.optimize.engine import Engine, Starts
 from topogan.mechanics.optimize.robust import STAGES, RobustSimp, filter_radius, run_robust
 from topogan.mechanics.postprocess.cleanup import VOLUME_TOLERANCE, clean_up
-from topogan.mechanics.postprocess.member_widths import WIDTH_TOLERANCE
+from topogan.mechanics.postprocess.shortcomings import too_thin
 from topogan.mechanics.postprocess.thickening import Brush, thicken
 from topogan.mechanics.problem import Problem
 
@@ -55,12 +55,7 @@ def _finish(brush: Brush, run: RobustSimp) -> Design:
     density, _ = clean_up(run.problem, score)
     density, faults = thicken(brush, run.problem, score, density >= 0.5)
     design = Design(brush.problem, density, history=tuple(run.history))
-    if design.thinnest_members < brush.size - WIDTH_TOLERANCE * brush.problem.scale.side:
-        faults.append(
-            f"The design has members of {design.thinnest_members:.3g}, not {brush.size:g}. "
-            "Widen the domain and the solid regions where they are narrower than that, "
-            "or lower member_size."
-        )
+    faults += too_thin(design, brush.size)
     if density.mean() > (1 + VOLUME_TOLERANCE) * run.problem.volume_fraction:
         faults.append(
             f"Members of {brush.size:g} need more than the budget. Raise it, or lower member_size."

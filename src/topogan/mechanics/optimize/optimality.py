@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from topogan.errors import InputError
 from topogan.mechanics.arrays import AnyProblem, Array, namespace
 from topogan.mechanics.compiled import compile_as, compiled
 from topogan.mechanics.fem.solver import RTOL_SIMP, solve_to
@@ -40,6 +41,11 @@ class Simp:
         skip_void: bool = False,
         accuracy: float = RTOL_SIMP,
     ) -> None:
+        if problems.element_weight is not None:  # then more material can be softer
+            raise InputError(
+                "optimality criteria, as in simp_step and the refiner, cannot take gravity.\n"
+                "Use tg.optimize, or a one-shot generator with the loss term objective."
+            )
         self.problems, self.move, self.tolerance = problems, move, tolerance
         self.filters_density, self.cone = filter == "density", self._make_filter(radius)
         self._skip_void, self._accuracy, self._state = skip_void, accuracy, None

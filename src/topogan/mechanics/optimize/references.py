@@ -33,7 +33,9 @@ def reference_designs(
     usual = simp["steps"] >= REFERENCE["steps"] and simp["radius"] <= REFERENCE["radius"]
     usual = usual and simp.get("member_size") is None
     doubtful = [
-        design for design in designs if usual and design.problem.physics.loads_need_material
+        design
+        for design in designs
+        if usual and design.problem.physics.loads_need_material and not design.problem.needs_mma
     ]
     broken = list(compress(doubtful, are_broken(doubtful, engine)))
     replacements = dict(zip(broken, repair(broken, engine), strict=True))
@@ -53,15 +55,20 @@ def other_optima(
     much softer are dropped, and if too few are left the reference design is repeated.
     """
     problems = [design.problem for design in references]
-    limits = [SOFTER * compliance for compliance in engine.delivered(references)]
+    limits = [max(SOFTER * value, value / SOFTER) for value in _objectives(references, engine)]
     sound: list[list[Design]] = [[] for _ in references]
     for _ in range(STARTS_EACH * count):
         starts = [random_start(*pair) for pair in zip(problems, rngs, strict=True)]
         designs = reference_designs(problems, engine, starts=starts, **simp)
-        for index, compliance in enumerate(engine.delivered(designs)):
-            if compliance <= limits[index] and not designs[index].warnings:
+        for index, value in enumerate(_objectives(designs, engine)):
+            if value <= limits[index] and not designs[index].warnings:
                 sound[index].append(designs[index])
     return [_least_alike(*pair, count) for pair in zip(references, sound, strict=True)]
+
+
+def _objectives(designs: Sequence[Design], engine: Engine) -> list[float]:
+    pairs = zip(designs, engine.delivered(designs), strict=True)
+    return [design.objective if design.problem.needs_mma else value for design, value in pairs]
 
 
 def _least_alike(first: Design, candidates: list[Design], count: int) -> list[Design]:

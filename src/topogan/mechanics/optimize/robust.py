@@ -9,11 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from topogan.mechanics.fem.grid import elements_touching
-from topogan.mechanics.geometry.mirroring import with_images
 from topogan.mechanics.optimize.engine import Engine, Solved
-from topogan.mechanics.optimize.filters import cone, correlate
 from topogan.mechanics.optimize.optimality import MIN_DENSITY, has_settled, oc_update, uniform
+from topogan.mechanics.optimize.projection import Projection
 from topogan.mechanics.problem import Problem
 
 ERODED = 0.7  # the filtered density at which the eroded copy begins; the design begins at 0.5
@@ -27,30 +25,23 @@ def filter_radius(width: float) -> float:
     return width / (2 * math.sqrt(ERODED - 0.5))
 
 
-class RobustSimp:
+class RobustSimp(Projection):
     """The state of robust SIMP on one problem, from step to step."""
 
     def __init__(self, problem: Problem, start: np.ndarray | None, radius: float) -> None:
-        self.problem, self.free = problem, problem.regions == 0
+        super().__init__(problem, radius, void_outside=True)
         self.variables = uniform(problem) if start is None else problem.symmetric(start)
         self.history: list[float] = []
         self.state: np.ndarray | None = None
-        self._cone = cone((math.ceil(radius),) * problem.dimensions, radius)
-        # Beyond the rim and in empty regions the filter sees void, or a member there would need
-        # only half the width. At supports it sees nothing, so that the eroded copy can stand.
-        held = elements_touching(problem.supported_nodes, problem.dimensions) & ~problem.empty
-        near = np.minimum(self._correlate(1.0 * with_images(held, problem.mirror)) / radius * 2, 1)
-        totals = near * self._correlate(1.0 * ~problem.empty) + (1 - near) * self._cone.sum()
-        self._totals = np.where(problem.empty, np.inf, totals)
 
     def begin(self, sharpness: float, threshold: float) -> None:
         """Begin a stage with this Heaviside projection: its sharpness (beta) and threshold."""
         self.sharpness, self.threshold, self.settled = sharpness, threshold, False
-        self._set_variables(self.problem.with_regions(np.maximum(self.variables, MIN_DENSITY)))
+        self.set_variables(self.problem.with_regions(np.maximum(self.variables, MIN_DENSITY)))
 
     def eroded(self) -> np.ndarray:
         """Return the eroded density, which is the one to solve."""
-        return self.problem.with_regions(self._project(self.threshold)[0].clip(0))
+        return self.density(self.threshold)
 
     def step(self, solved: Solved, move: float, tolerance: float) -> None:
         """Take an OC step. `solved` is the solution of the eroded density."""
@@ -60,28 +51,10 @@ class RobustSimp:
         spare = problem.volume_fraction * free.size - problem.solid.sum() - density[free].sum()
         move = min(move, 1.5 / self.sharpness)  # a sharper projection is linear over less
         self.variables[free] = new = oc_update(old, benefit, cost, cost @ old + spare, move)
-        self._set_variables(self.variables)
+        self.set_variables(self.variables)
         self.history.append(solved.compliance)
         self.state = solved.state
         self.settled = has_settled(new - old, move, tolerance)
-
-    def gradient(self, slopes: np.ndarray | float, threshold: float) -> np.ndarray:
-        """Carry a gradient by the density projected at `threshold` back to the free variables."""
-        by_filtered = slopes * self._project(threshold)[1] * self.free
-        return self._correlate(by_filtered / self._totals)[self.free]
-
-    def _set_variables(self, variables: np.ndarray) -> None:
-        self.variables, self.filtered = variables, self._correlate(variables) / self._totals
-
-    def _project(self, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-        """The Heaviside projection of the filtered density, and its derivative."""
-        sharpness = self.sharpness
-        below, above = math.tanh(sharpness * threshold), math.tanh(sharpness * (1 - threshold))
-        step = np.tanh(sharpness * (self.filtered - threshold))
-        return (below + step) / (below + above), sharpness * (1 - step**2) / (below + above)
-
-    def _correlate(self, field: np.ndarray) -> np.ndarray:
-        return self.problem.symmetric(correlate(field, self._cone))
 
 
 def run_robust(

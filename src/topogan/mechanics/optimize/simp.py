@@ -1,6 +1,7 @@
 """SIMP: minimum compliance at a fixed volume, with coarse steps first and a crisp ending."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from itertools import repeat
 from typing import Any
 
@@ -49,6 +50,10 @@ def optimize(
 ) -> Design:
     """Run SIMP for `steps` steps, or until no element changes by `tolerance`.
 
+    Compliance is minimised by optimality criteria. Any other objective, gravity or a build
+    direction takes moving asymptotes, which always end black and white, and take no `filter`,
+    `coarse_steps` or `levels`.
+
     Args:
         problem: The problem.
         radius: The cone filter's radius, in elements.
@@ -81,12 +86,22 @@ def optimize_many(
     sized = options["member_size"] is not None
     if sized and options["filter"] == "sensitivity":
         raise InputError("member_size needs the density filter.\nLeave filter out.")
+    if options["filter"] == "sensitivity" and any(problem.needs_mma for problem in problems):
+        raise only_for_oc("filter")
     designs = run_many(problems, engine, starts=[options.pop("start")] * len(problems), **options)
     how = {"crisp": options["crisp"] or sized, "quick": options["levels"] != 1}
     return [
         design.noting(warnings=(*find_shortcomings(design, **how), *design.warnings))
         for design in designs
     ]
+
+
+def only_for_oc(option: str) -> InputError:
+    """Return the error for an option that moving asymptotes have no use for."""
+    return InputError(
+        f"{option} is for plain compliance. Another objective, gravity or a build direction takes "
+        f"the density filter, on the problem's own grid.\nLeave {option} out."
+    )
 
 
 def run_simp(problem: Problem, *, start: Start = None, **options: Any) -> Design:
@@ -113,6 +128,30 @@ def run_many(
     check_levels(levels)
     check_simp_options(**options)
     densities = list(map(_checked_start, problems, starts or repeat(None)))
+    staged = {"steps": steps, "coarse_steps": coarse_steps, "levels": levels, "crisp": crisp}
+    options = {**options, **staged, "member_size": member_size}
+    designs: dict[int, Design] = {}
+    for needs_mma in dict.fromkeys(problem.needs_mma for problem in problems):
+        # By name, for moving asymptotes need torch, which this layer does not load.
+        run = import_module("topogan.objectives.optimizer").run_mma if needs_mma else _run_oc
+        group = [index for index, problem in enumerate(problems) if problem.needs_mma == needs_mma]
+        found = run([problems[i] for i in group], engine, [densities[i] for i in group], **options)
+        designs.update(zip(group, found, strict=True))
+    return [designs[index] for index in range(len(problems))]
+
+
+def _run_oc(
+    problems: Sequence[Problem],
+    engine: Engine,
+    densities: list[np.ndarray | None],
+    *,
+    steps: int,
+    coarse_steps: int,
+    levels: int | str,
+    crisp: bool,
+    member_size: float | None,
+    **options: Any,
+) -> list[Design]:
     if member_size is not None:
         if levels != 1:
             raise InputError("member_size cannot use levels.\nUse coarse_steps in their place.")

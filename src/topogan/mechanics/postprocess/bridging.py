@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from topogan.mechanics.fem.grid import elements_touching, find_marked, nodes_touching, positions
+from topogan.mechanics.fem.pins import resisted
 from topogan.mechanics.problem import Problem
 
 MAX_BRIDGES = 64
@@ -40,19 +41,21 @@ def _missing_supports(problem: Problem, piece: np.ndarray) -> np.ndarray:
     nodes, supported = nodes_touching(piece), problem.supported_nodes
     if not (nodes & supported).any():
         return supported
-    near, size = supported | (nodes & problem.loaded_nodes), max(problem.shape)
+    loads, size = problem.loads_on(1.0 * piece), max(problem.shape)
+    near = supported | (nodes & loads.any(axis=(0, 1)))
     places = (coordinate / size for coordinate in positions(find_marked(near)))
     motions = np.array(list(problem.physics.free_motions(*places).values()))
-    fixed, on_piece = problem.fixed[:, near], nodes[near]
+    fixed, on_piece = problem.held[:, near], nodes[near]
 
-    held = motions[:, fixed & on_piece]
+    stopped = resisted(motions, problem.pins, find_marked(near))
+    held = stopped[:, fixed & on_piece]
     strengths, directions = np.linalg.eigh(held @ held.T)
     missing, unstopped = np.zeros_like(supported), strengths < 1e-12 * strengths[-1]
     if not unstopped.any():
         return missing
-    free = np.tensordot(directions[:, unstopped].T, motions, 1)
-    loads = problem.loads[:, :, near] * on_piece / np.abs(problem.loads).max()
-    driven = np.tensordot(np.tensordot(loads, free, ([1, 2], [1, 2])), free, 1)
+    free, blocked = (np.tensordot(directions[:, unstopped].T, m, 1) for m in (motions, stopped))
+    loads = loads[:, :, near] * on_piece / np.abs(loads).max()
+    driven = np.tensordot(np.tensordot(loads, free, ([1, 2], [1, 2])), blocked, 1)
     missing[near] = ((np.abs(driven) > 1e-7) & fixed & ~on_piece).any(axis=(0, 1))
     return missing
 

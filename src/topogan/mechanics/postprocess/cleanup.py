@@ -55,7 +55,7 @@ def _make_sound(
 
 
 def find_anchors(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """Mark the elements that must stay: the solid regions, and one element at each load."""
+    """Mark the elements that must stay: the solid regions, and one at each load or output."""
     return with_images(problem.solid | _seats(problem, material, score), problem.mirror)
 
 
@@ -80,9 +80,9 @@ def fit_to_budget(
 
 
 def _seats(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """For each load, the best element that touches it."""
+    """For each load and each output, the best element that touches it."""
     seats = np.zeros(problem.shape, dtype=bool)
-    loaded = problem.loaded_nodes & nodes_touching(~problem.empty)
+    loaded = (problem.loaded_nodes | problem.output_nodes) & nodes_touching(~problem.empty)
     if not problem.physics.loads_need_material:  # then one seat for each piece that serves any
         pieces, _ = ndimage.label(material)
         serving = np.unique(pieces[material & elements_touching(loaded, score.ndim)])

@@ -4,12 +4,14 @@ import numpy as np
 
 from topogan.mechanics.design import Design
 from topogan.mechanics.fem.figures import unit_text
-from topogan.mechanics.postprocess.connectivity import floating, unsupported_loads
+from topogan.mechanics.postprocess.connectivity import floating, hinges, unsupported_loads
 from topogan.mechanics.postprocess.delivery import estimate_delivered
+from topogan.mechanics.postprocess.member_widths import WIDTH_TOLERANCE
 from topogan.mechanics.postprocess.pieces import loose_pieces
 from topogan.mechanics.problem import Problem
 
 BUDGET_TOLERANCE = 0.01
+CONSTRAINT_TOLERANCE = 1e-3
 MAX_PLACES = 4
 SOFTENED_RATIO = 1.2  # by thresholding, which stiffens a sound design
 
@@ -17,8 +19,48 @@ SOFTENED_RATIO = 1.2  # by thresholding, which stiffens a sound design
 def find_shortcomings(design: Design, *, crisp: bool, quick: bool = False) -> list[str]:
     """List the warnings for a design that SIMP ended on. `quick` solves it less exactly."""
     problem = design.problem
-    unfinished = [] if walled_off(problem) else _unfinished(design, crisp, quick)
+    unfinished = (
+        [] if problem.needs_mma or walled_off(problem) else _unfinished(design, crisp, quick)
+    )
     return [*problem_warnings(problem), *unfinished, *loose_pieces(problem, design.density)]
+
+
+def missed_aims(design: Design, ceiling: float, member_size: float | None = None) -> list[str]:
+    """List the warnings for a black-and-white design under any objective."""
+    problem, material = design.problem, design.density >= 0.5
+    warnings = [
+        f"The design misses its {name} by {value:.1%}, and no design was found that meets it. "
+        "Relax it, allow more room or material, spread the loads, or take more steps."
+        for name, value in design.constraints.items()
+        if value > CONSTRAINT_TOLERANCE
+    ]
+    if material.mean() > ceiling + 1e-9:
+        warnings.append(
+            f"The design needs {material.mean():.4f} of the grid, over its budget of "
+            f"{ceiling:.4f}. Raise the budget."
+        )
+    if problem.objective == "mechanism" and design.objective >= 0:
+        warnings.append(
+            "The outputs do not move in their directions. Take more steps, raise the budget, or "
+            "put a spring on each output."
+        )
+    if problem.outputs is not None and len(joints := np.argwhere(hinges(material))):
+        warnings.append(
+            f"Parts of the design touch only by their corners, as at "
+            f"{problem.place_text(joints[0] + 1)}. Such a hinge cannot be made: use member_size."
+        )
+    return warnings + too_thin(design, member_size)
+
+
+def too_thin(design: Design, size: float | None) -> list[str]:
+    """List a warning if the design has members that are thinner than `size`."""
+    if not size or design.thinnest_members >= size - WIDTH_TOLERANCE * design.problem.scale.side:
+        return []
+    return [
+        f"The design has members of {design.thinnest_members:.3g}, not {size:g}. "
+        "Widen the domain and the solid regions where they are narrower than that, "
+        "or lower member_size."
+    ]
 
 
 def problem_warnings(problem: Problem) -> list[str]:

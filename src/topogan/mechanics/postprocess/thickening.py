@@ -83,7 +83,7 @@ class Brush:
         problem = self.problem
         solid = widen_solid_regions(problem, self.size / problem.scale.side)
         if problem.physics.loads_need_material:
-            bare = problem.loaded_nodes & ~nodes_touching(problem.solid)
+            bare = (problem.loaded_nodes | problem.output_nodes) & ~nodes_touching(problem.solid)
             seats = elements_touching(bare, solid.ndim) & ~problem.empty
             solid = solid | self.over(seats, 1.0 * (seats | solid))
         if solid.mean() > problem.volume_fraction:
@@ -117,7 +117,7 @@ def thicken(
     depth = ndimage.distance_transform_edt(np.pad(material, 1))[(np.s_[1:-1],) * material.ndim]
     rank = depth + score / 2
     locked = anchors.copy()
-    for fixed in problem.fixed:  # each direction apart, or a pin within a roller's edge is lost
+    for fixed in problem.held:  # each direction apart, or a pin within a roller's edge is lost
         feet, count = ndimage.label(material & elements_touching(fixed, score.ndim))
         for place in ndimage.maximum_position(rank, feet, range(1, count + 1)):
             locked[place] = True

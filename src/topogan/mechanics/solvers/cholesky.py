@@ -19,6 +19,7 @@ PANEL = 64  # pivots eliminated in one sweep, so that their rows stay in the cac
 KEPT_BUFFER = 2**25  # doubles; mapping fresh pages would cost a small solve as much as its sums
 WORTH_PRUNING = 0.08  # the share of fixed DOFs from which a plan without them pays
 SLICE = 2**21  # entries of the factor to make between two looks for Ctrl-C
+MAX_CASES = 64  # load cases that go along with the factorisation, each a column of every front
 _thread = threading.local()
 
 
@@ -30,13 +31,19 @@ class Factor(NamedTuple):
     starts: np.ndarray
     buffer: np.ndarray
     fixed: np.ndarray
+    cases: int  # its columns for loads
 
     def solve(self, loads: np.ndarray) -> np.ndarray:
-        """Solve for other loads, of the same shape as those that it was made with."""
-        state, left = loads.reshape(len(loads), -1).copy(), len(self.plan.pivots)
-        while left:
-            left = _substitute_forward(left, SLICE, self.plan, self.starts, self.buffer, state)
-        return self.substitute_back(state).reshape(loads.shape)
+        """Solve for any number of other load cases."""
+        groups = np.zeros((-(-len(loads) // self.cases), self.cases, len(self.fixed)))
+        states = groups.reshape(-1, *loads.shape[1:])[: len(loads)]
+        states[:] = loads
+        for group in groups:
+            left = len(self.plan.pivots)
+            while left:
+                left = _substitute_forward(left, SLICE, self.plan, self.starts, self.buffer, group)
+            self.substitute_back(group)
+        return states
 
     def substitute_back(self, state: np.ndarray) -> np.ndarray:
         np.copyto(state, 0, where=self.fixed)
@@ -59,9 +66,19 @@ def solve_system(
 
 
 def factorise(
-    element: np.ndarray, stiffness: np.ndarray, fixed: np.ndarray, loads: np.ndarray, *, keep: bool
+    element: np.ndarray,
+    stiffness: np.ndarray,
+    fixed: np.ndarray,
+    loads: np.ndarray,
+    springs: np.ndarray | None = None,
+    *,
+    keep: bool,
 ) -> tuple[np.ndarray, Factor]:
-    """Return `solve_system`'s state and the factor, which the next solve spoils unless `keep`."""
+    """Return `solve_system`'s state and the factor, which the next solve spoils unless `keep`.
+
+    `springs`, shaped like `fixed`, is added to the diagonal of K.
+    """
+    loads, further = loads[:MAX_CASES], loads[MAX_CASES:]
     plan, fixed = plan_for(*stiffness.shape, len(fixed)), fixed.flatten()
     if np.count_nonzero(fixed) > WORTH_PRUNING * len(fixed):
         plan = prune(plan, fixed, len(loads))
@@ -69,12 +86,14 @@ def factorise(
     buffer = _new_buffer(factors[-1]) if keep else _shared_buffer(factors[-1])
     # Writable copies give the kernels a single signature, and so a single cache entry.
     state = loads.reshape(len(loads), -1).copy()
-    system = (element.copy(), stiffness, fixed, state)
+    diagonal = np.empty(0) if springs is None else springs.flatten()
+    system = (element.copy(), stiffness, fixed, diagonal, state)
     left = len(plan.pivots)
     while left:
         left = _factorise(left, SLICE, plan, strides, fronts, factors, buffer, *system)
-    factor = Factor(plan, strides, factors, buffer, fixed)
-    return factor.substitute_back(state).reshape(loads.shape), factor
+    factor = Factor(plan, strides, factors, buffer, fixed, len(loads))
+    state = factor.substitute_back(state).reshape(loads.shape)
+    return np.concatenate([state, factor.solve(further)]) if len(further) else state, factor
 
 
 def _shared_buffer(size: int) -> np.ndarray:
@@ -119,6 +138,7 @@ def _factorise(
     element: np.ndarray,
     stiffness: np.ndarray,
     fixed: np.ndarray,
+    springs: np.ndarray,
     loads: np.ndarray,
 ) -> int:
     """Factor the fronts before `left`, for about that many entries. Returns how many are left."""
@@ -138,6 +158,8 @@ def _factorise(
                 buffer[origin + row * stride + size + case] += loads[case, unknown]
             if fixed[unknown]:  # an infinitely stiff spring: its row of the factor becomes zero
                 buffer[origin + row * stride + row] = np.inf
+            elif len(springs):
+                buffer[origin + row * stride + row] += springs[unknown]
 
         kept = factors[front]
         _eliminate(buffer, origin, stride, pivots, size, size + cases, (kept, factors[front + 1]))

@@ -41,8 +41,9 @@ def solve_iteratively(
     loads: np.ndarray,
     start: np.ndarray | None,
     tolerance: float,
+    springs: np.ndarray | None = None,
 ) -> Result:
-    """Solve a 3D system, given as to `cholesky.solve_system`, from the state `start`.
+    """Solve a 3D system, given as to `cholesky.factorise`, from the state `start`.
 
     `tolerance` is for the error's energy norm, relative; the compliance's is about its square.
     """
@@ -66,7 +67,7 @@ def solve_iteratively(
         if not len(acting):
             continue
         given = map(
-            _flat, (stiffness, fixed, load, np.empty(0) if start is None else start[number])
+            _flat, (stiffness, fixed, springs, load, start if start is None else start[number])
         )
         units = (float(stiffness.max()), float(acting.max()), float(unit))
         case = Case._make((*given, state[number].ravel(), work.ravel(), *layout, *units))
@@ -84,9 +85,9 @@ def _strides(grid: np.ndarray, order: tuple[int, ...]) -> np.ndarray:
     return np.array([math.prod(grid.shape[axis + 1 :]) for axis in order])
 
 
-def _flat(array: np.ndarray) -> np.ndarray:
-    """Always read-only, so that the kernel is compiled once."""
-    flat = array.ravel()
+def _flat(array: np.ndarray | None) -> np.ndarray:
+    """Always read-only, and empty for None, so that the kernel is compiled once."""
+    flat = np.empty(0) if array is None else array.ravel()
     flat.flags.writeable = False
     return flat
 

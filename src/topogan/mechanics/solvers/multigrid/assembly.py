@@ -5,16 +5,15 @@ import numpy as np
 
 from topogan.mechanics.compiled import inner
 from topogan.mechanics.solvers.multigrid.lanes import BLOCK, add_to_stencils
-from topogan.mechanics.solvers.multigrid.levels import GHOSTS, SCALE, Level
+from topogan.mechanics.solvers.multigrid.levels import GHOSTS, SCALE, Level, System
 
 SOFTEST = 1e-14  # the cycle's least modulus, which keeps its products within float32
 
 
 @inner
-def prepare_fine(
-    fine: Level, modulus: np.ndarray, diagonal: np.ndarray, fixed: np.ndarray, layer: int
-) -> None:
+def prepare_fine(system: System, layer: int) -> None:
     """The moduli in float32, and Jacobi's scale."""
+    fine, modulus, diagonal = system.fine, system.modulus, system.diagonal
     padded, plane, nodes = layer + GHOSTS, fine.plane, fine.rows * fine.columns
     for node in range(plane):
         value = modulus[padded, node]
@@ -27,7 +26,9 @@ def prepare_fine(
             source, weight = modulus[padded - corner // 4], diagonal[corner, part]
             for node in range(len(target)):
                 target[node] += weight * (source[node] + SOFTEST)
-        held = fixed[padded, part * plane :]
+        held, springs = system.fixed[padded, part * plane :], system.springs[padded, part * plane :]
+        for node in range(nodes if system.sprung[layer] else 0):
+            scale[node] += springs[node]
         for node in range(nodes):
             scale[node] = 0 if held[node] else 1 / scale[node]
 
@@ -56,9 +57,7 @@ def weigh(fine: Level, level: Level, layer: int) -> None:
 
 
 @inner
-def assemble(
-    fine: Level, level: Level, diagonal: np.ndarray, fixed: np.ndarray, layer: int
-) -> None:
+def assemble(system: System, level: Level, layer: int) -> None:
     """One layer's stencils, and as their scale the rows' sums, which is safe for any design."""
     parts, plane, count = level.parts, level.plane, level.table.shape[3]
     stencils = level.stencils[layer]
@@ -72,7 +71,7 @@ def assemble(
             target = entry(plane, parts, block * BLOCK, i, j, 13 - 9 * back - 3 * down - right)
             entries = ((corner * parts + i) * parts + j) * count * 8
             add_to_stencils(arrays, (source, entries, target, count, plane))
-    _add_springs(fine, level, diagonal, fixed, layer)
+    _add_springs(system, level, layer)
 
     scale, sums = level.vectors[SCALE, GHOSTS + layer], np.empty(27 * BLOCK, stencils.dtype)
     for block in range(len(scale) // BLOCK):
@@ -96,21 +95,21 @@ def entry(plane: int, parts: int, node: int, i: int, j: int, neighbour: int) -> 
 
 
 @inner
-def _add_springs(
-    fine: Level, level: Level, diagonal: np.ndarray, fixed: np.ndarray, layer: int
-) -> None:
+def _add_springs(system: System, level: Level, layer: int) -> None:
+    fine, diagonal = system.fine, system.diagonal
     stride, moduli, stencils = level.stride, fine.moments.ravel(), level.stencils[layer]
     for within in range(max((layer - 1) * stride + 1, 0), min((layer + 1) * stride, fine.layers)):
-        held, found = fixed[GHOSTS + within], 0
+        held, springs = system.fixed[GHOSTS + within], system.springs[GHOSTS + within]
+        found, sprung = 0, system.sprung[within]
         for unknown in range(len(held)):
             found += held[unknown]
-        for unknown in range(len(held) if found else 0):
-            if not held[unknown]:
+        for unknown in range(len(held) if found or sprung else 0):
+            spring = springs[unknown] if sprung and not held[unknown] else 0.0
+            if not (held[unknown] or spring):
                 continue
             part, node = divmod(unknown, fine.plane)
             row, column = divmod(node, fine.columns)
-            spring = 0.0
-            for corner in range(8):
+            for corner in range(8 * held[unknown]):
                 element = (GHOSTS + within - corner // 4) * fine.plane + node
                 element -= corner // 2 % 2 * fine.columns + corner % 2
                 spring += diagonal[corner, part] * moduli[element]

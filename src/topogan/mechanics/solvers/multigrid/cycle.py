@@ -4,7 +4,7 @@ import numpy as np
 
 from topogan.mechanics.compiled import inner
 from topogan.mechanics.solvers.multigrid import lanes
-from topogan.mechanics.solvers.multigrid.levels import FIRST, GHOSTS, RIGHT, SCALE, Level
+from topogan.mechanics.solvers.multigrid.levels import FIRST, GHOSTS, RIGHT, SCALE, Level, System
 
 Element = tuple[np.ndarray, np.ndarray, bool]  # the moduli, the modes' matrix, and `mirrored`
 
@@ -37,6 +37,14 @@ def fine_forces(
 
 
 @inner
+def add_spring_forces(system: System, state: np.ndarray, forces: np.ndarray, layer: int) -> None:
+    if system.sprung[layer]:
+        springs, moved = system.springs[GHOSTS + layer], state[GHOSTS + layer]
+        for index in range(len(springs)):
+            forces[index] += springs[index] * moved[index]
+
+
+@inner
 def add_work(
     fine: Level, element: Element, state: np.ndarray, work: np.ndarray, layer: int
 ) -> None:
@@ -54,8 +62,8 @@ def add_work(
 
 @inner
 def relax(
+    system: System,
     level: Level,
-    element: Element,
     scratch: np.ndarray,
     source: int,
     weight: np.float32,
@@ -63,10 +71,12 @@ def relax(
 ) -> None:
     """A step of Jacobi from one vector to the other; with a weight of 0, the residual instead."""
     state, parts, plane = level.vectors[source], level.parts, level.plane
+    element = (level.moments, system.single_modes, system.mirrored)
     for layer in layers:
         padded, forces = GHOSTS + layer, scratch[0]
         if level.stride == 1:
             forces = fine_forces(level, element, state, scratch, layer, layer == layers.start)
+            add_spring_forces(system, state, forces, layer)
         else:
             for i in range(parts):
                 stencil = (layer * parts + i) * parts * 27 * plane

@@ -13,6 +13,7 @@ class Case(NamedTuple):
 
     stiffness: np.ndarray
     fixed: np.ndarray
+    springs: np.ndarray  # empty for none
     load: np.ndarray
     start: np.ndarray  # empty for none
     state: np.ndarray
@@ -42,6 +43,12 @@ def read_layer(system: System, case: Case, layer: int) -> None:
                 vectors[RESIDUAL, padded, node] = 0 if held else case.load[source] / case.heaviest
                 cold = held or not len(case.start)
                 vectors[DIRECTION, padded, node] = 0 if cold else case.start[source]
+    system.sprung[layer], parts = False, fine.parts if len(case.springs) else 0
+    for part, row, column in np.ndindex(parts, fine.rows, fine.columns):
+        spring = case.springs[_place(case.node_strides, case.part_starts[part], layer, row, column)]
+        node = np.uint64(part * fine.plane + row * fine.columns + column)
+        system.springs[padded, node] = spring / (case.stiffest * case.unit)
+        system.sprung[layer] |= spring > 0
 
 
 @inner

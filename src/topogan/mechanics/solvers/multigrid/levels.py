@@ -49,6 +49,8 @@ class System(NamedTuple):
     mirrored: bool  # whether there are three components, and the law is alike in a mirror
     diagonal: np.ndarray  # the element's, times the bound on Jacobi's eigenvalues
     fixed: np.ndarray
+    springs: np.ndarray  # on the diagonal, laid out as `fixed`
+    sprung: np.ndarray  # whether each layer has any; the others' `springs` are not read
     vectors: np.ndarray
     work: np.ndarray
     sums: np.ndarray  # dot products, layer by layer, so that threads do not change their rounding
@@ -87,6 +89,8 @@ def new_system(nodes: tuple[int, ...], element: np.ndarray, depth: int) -> tuple
         mirrored=bool(parts == 3 and np.abs(modes[unlike]).max() < 1e-14 * modes.max()),
         diagonal=bound * diagonal.reshape(8, parts),
         fixed=np.zeros(fine.vectors.shape[1:], bool),
+        springs=np.zeros(fine.vectors.shape[1:]),
+        sprung=np.zeros(fine.layers, bool),
         vectors=zeros(fine.vectors.shape, np.float64),
         work=zeros((fine.layers + 2 * GHOSTS, fine.plane), np.float64),
         sums=np.zeros((6, fine.layers)),

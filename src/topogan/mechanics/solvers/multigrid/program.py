@@ -152,15 +152,15 @@ def _set_up(system: System, level: Level, kind: int, layers: range) -> None:
         return
     for layer in layers:
         if kind == PREPARE:
-            assembly.prepare_fine(fine, system.modulus, system.diagonal, system.fixed, layer)
+            assembly.prepare_fine(system, layer)
         elif kind == WEIGH:
             assembly.weigh(fine, level, layer)
         elif kind == ASSEMBLE:
-            assembly.assemble(fine, level, system.diagonal, system.fixed, layer)
+            assembly.assemble(system, level, layer)
         elif kind == WEIGH_BOTTOM:
             assembly.weigh(fine, system.bottom, layer)
         else:
-            assembly.assemble(fine, system.bottom, system.diagonal, system.fixed, layer)
+            assembly.assemble(system, system.bottom, layer)
 
 
 @inner
@@ -188,8 +188,7 @@ def _precondition(
     if kind == SUBSTITUTE:
         band.substitute(system.bottom, system.band)
     elif kind == RELAX:
-        element = (level.moments, system.single_modes, system.mirrored)
-        cycle.relax(level, element, scratch, source, weight, layers)
+        cycle.relax(system, level, scratch, source, weight, layers)
     elif kind == GUESS:
         for layer in layers:
             cycle.guess(level, weight, layer)
@@ -229,6 +228,7 @@ def _iterate(
         elif kind == MULTIPLY:
             begins, fixed = layer == layers.start, system.fixed[padded]
             forces = cycle.fine_forces(fine, element, vectors[DIRECTION], scratch, layer, begins)
+            cycle.add_spring_forces(system, vectors[DIRECTION], forces, layer)
             for index in range(len(r)):
                 q[index] = forces[index] * (not fixed[index])
                 first += p[index] * q[index]
@@ -245,6 +245,8 @@ def _iterate(
             cycle.add_work(fine, element, vectors[STATE], system.work, layer)
             for index in range(fine.plane):
                 first += system.modulus[padded, index] * system.work[padded, index]
+            for index in range(len(r) if system.sprung[layer] else 0):
+                first += system.springs[padded, index] * vectors[STATE, padded, index] ** 2
             for index in range(len(r)):
                 second += vectors[STATE, padded, index] * r[index]
             sums[STORED, layer], sums[LEFT, layer] = first, second

@@ -1,0 +1,55 @@
+"""The objectives that come with the package. Each returns one value for each design."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from topogan.batched.solver import Solutions
+from topogan.mechanics.fem.fields import intensity_of, solid_flux
+from topogan.registry import register
+
+
+@register("objective", "compliance")
+def compliance(solutions: Solutions) -> Tensor:
+    """f·u, summed over the load cases."""
+    return solutions.compliance
+
+
+@register("objective", "mechanism")
+def mechanism(solutions: Solutions) -> Tensor:
+    """Minus the outputs' motion in their directions, summed over the load cases."""
+    return -(solutions.state.sum(dim=1) * solutions.problems.outputs).flatten(1).sum(dim=1)
+
+
+@register("objective", "stress")
+def stress(solutions: Solutions, norm: float = math.inf) -> Tensor:
+    """The peak von Mises stress over all load cases, or with a finite `norm` its p-norm.
+
+    A grey element counts by the root of its density (the qp-relaxation). By SIMP's own stress,
+    a design could hide from the limit by fading.
+    """
+    problems, void = solutions.problems, solutions.density.new_tensor(0.0)
+    void = problems.by_law("stiffness", void.expand_as(solutions.density))
+    weight = torch.lerp(void, void.new_ones(()), solutions.density).sqrt() * (problems.regions >= 0)
+    stresses = intensity_of(problems, solid_flux(problems, solutions.state)) * weight[:, None]
+    peak = stresses.flatten(1).amax(dim=1)
+    if norm == math.inf:
+        return peak
+    unit = peak.detach()  # keeps the powers within range
+    return unit * (stresses.flatten(1) / unit[:, None]).pow(norm).sum(dim=1).pow(1 / norm)
+
+
+@register("objective", "mass")
+def mass(solutions: Solutions, norm: float = math.inf) -> tuple[Tensor, dict[str, Tensor]]:
+    """The mass, or the volume if the material has no density, under the stress limit."""
+    problems = solutions.problems
+    volume = (solutions.density * problems.element_volume).flatten(1).sum(dim=1)
+    densities = volume.new_tensor(
+        [getattr(law, "density", None) or 1.0 for law in problems.physics]
+    )
+    excess = stress(solutions, norm) / problems.stress_limit - 1
+    return volume * densities, {"stress limit": excess}
+
+
+mass.has_budget = False  # type: ignore[attr-defined]

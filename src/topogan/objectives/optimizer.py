@@ -1,0 +1,107 @@
+"""The optimiser for any objective: moving asymptotes, then the best black-and-white design."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from topogan.batched.devices import CPU
+from topogan.errors import InputError
+from topogan.mechanics.design import Design, Performance
+from topogan.mechanics.optimize.engine import Engine, Starts
+from topogan.mechanics.optimize.robust import STAGES, filter_radius
+from topogan.mechanics.optimize.simp import only_for_oc
+from topogan.mechanics.postprocess.overhang import require_printable
+from topogan.mechanics.postprocess.rounding import round_design
+from topogan.mechanics.postprocess.shortcomings import missed_aims
+from topogan.mechanics.postprocess.thickening import Brush
+from topogan.mechanics.problem import Problem, checked_length
+from topogan.objectives.delivered import RTOL_CANDIDATE, performance_of
+from topogan.objectives.descent import descend
+from topogan.objectives.outcome import ceiling_of
+from topogan.objectives.reinforcing import reinforce
+
+LATE, CANDIDATES = 0.75, 12  # from this share of the steps on, at most so many are rounded
+REINFORCED = 3  # of those, the most that get more material
+
+
+def run_mma(
+    problems: Sequence[Problem],
+    engine: Engine,
+    starts: Starts,
+    *,
+    filter: str,
+    coarse_steps: int,
+    levels: int | str,
+    crisp: bool,
+    skip_void: bool = False,
+    **options: Any,
+) -> list[Design]:
+    """Design each problem, with the options of `tg.optimize`, on the engine's device.
+
+    It always takes the density filter, skips the empty regions, and ends `crisp`.
+    """
+    if coarse_steps or levels != 1:
+        raise only_for_oc("coarse_steps" if coarse_steps else "levels")
+    device = getattr(engine, "device", CPU)
+    pairs = list(zip(problems, starts, strict=True))
+    return engine.each(lambda pair: _minimize(*pair, device, **options), pairs)
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def _minimize(
+    problem: Problem,
+    start: np.ndarray | None,
+    device: torch.device,
+    *,
+    radius: float,
+    member_size: float | None,
+    **options: Any,
+) -> Design:
+    _require_designable(problem, member_size)
+    seated, brush, thresholds = problem, None, [0.5]
+    if member_size is not None:  # the robust formulation: an eroded copy must work too
+        brush = Brush(problem, checked_length("member_size", member_size))
+        seated, thresholds = brush.seated(), [0.5, STAGES[-1][1]]
+        radius = max(filter_radius(brush.width), radius)
+    ceiling, history = ceiling_of(problem), []
+    candidates: list[tuple[Performance, np.ndarray]] = []
+
+    def consider(material: np.ndarray) -> None:
+        candidates.append((performance_of(problem, material, device, RTOL_CANDIDATE), material))
+
+    due = LATE
+    for progress, density, value in descend(seated, start, device, radius, thresholds, **options):
+        history += [] if value is None else [value]
+        if progress >= min(due, 1):
+            consider(round_design(seated, density, ceiling, brush))
+            due = progress + (1 - LATE) / CANDIDATES
+
+    # Steps in the outline raise a peak, so a promising design often needs a little more.
+    for tried, material in sorted(candidates, key=lambda pair: _promise(pair[0]))[:REINFORCED]:
+        if tried.violation and (0, tried.objective) < min(pair[0].rank for pair in candidates):
+            consider(reinforce(seated, material, ceiling, device))
+    _, material = min(candidates, key=lambda pair: pair[0].rank)
+    design = Design(problem, material, history=tuple(history))
+    return design.noting(warnings=tuple(missed_aims(design, ceiling, member_size)))
+
+
+def _promise(performance: Performance) -> float:
+    """The objective, made worse by the share by which a constraint is missed."""
+    return performance.objective + abs(performance.objective) * performance.violation
+
+
+def _require_designable(problem: Problem, member_size: float | None) -> None:
+    if not (problem.loaded_nodes.any() or problem.solid.any()):
+        raise InputError(
+            "the design's own weight is its only load, so the best design is empty.\n"
+            "Add a load, or a solid region to carry."
+        )
+    if member_size is not None and problem.build_direction:
+        raise InputError(
+            "member_size cannot be used with build_direction: a member's round ends overhang.\n"
+            "Raise radius in its place, which makes most members thicker."
+        )
+    require_printable(problem)
