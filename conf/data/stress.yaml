@@ -3,7 +3,7 @@ defaults: [recipe, _self_]
 
 name: stress
 suite: stress
-train: 256
+train: 128
 validation: 32
 test: 48
 simp: {filter: density}

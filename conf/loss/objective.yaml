@@ -5,3 +5,4 @@ objective:
   norm: 8.0 # the p of an objective that has a p-norm
   constraints: 3.0 # the weight of missed constraints, relative to the objective
   sharp: false # judge the design in black and white, so that grey gains nothing
+  equalize: false # give every design's gradient one size, so that a broken one cannot rule a batch

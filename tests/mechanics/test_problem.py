@@ -45,7 +45,7 @@ def region(index):
         ({"loads": np.pad(np.ones((2, 9, 1)), [(0, 0), (0, 0), (0, 14)])}, "on a support"),
         ({"loads": np.full((2, 9, 15), np.inf)}, "infinity"),
         ({"loads": np.ones((2, 15, 9))}, "loads has shape"),
-        ({"loads": np.ones((65, 2, 9, 15))}, "limit"),
+        ({"loads": np.ones((1001, 2, 9, 15))}, "limit"),
         ({"fixed": np.ones((9, 15))}, "fixed has shape"),
         ({"fixed": np.full((2, 9, 15), 0.5)}, "other than 0 and 1"),
         ({"fixed": np.broadcast_to(True, (2, 3000, 3000))}, "limit"),

@@ -4,8 +4,8 @@ Samples may differ in grid, so each array is stored flat and end to end, with `e
 where each sample's part stops. Only the short per-sample columns are held in memory.
 
 A file of 3D samples has the column `depth` too, and version 3. One of 2D samples keeps version 2,
-so that earlier releases read it. Likewise a file has version 4, 5 or 6 only if its problems need it,
-as `stored_parts` decides.
+so that earlier releases read it. Likewise a file has version 4, 5 or 6 only if its problems need
+it, as `stored_parts` decides.
 
 Every byte that is read lies under one of HDF5's checksums. Its heap of texts of any length has
 none, so texts are stored at a fixed length.

@@ -23,6 +23,7 @@ def objective(
     norm: float = 8.0,
     constraints: float = 3.0,
     sharp: bool = False,
+    equalize: bool = False,
 ) -> Tensor:
     """The mean of each problem's objective, on a scale that is free of units.
 
@@ -35,11 +36,13 @@ def objective(
         norm: The p of an objective that has a p-norm.
         constraints: The weight of missed constraints, relative to the objective.
         sharp: Judge the design in black and white, but for its edges.
+        equalize: Give every design's gradient one size, so that a broken one cannot rule a batch.
     """
     require_amount("constraints", constraints)
     require_amount("norm", norm)
     if norm < 1:
         raise InputError(f"norm is {norm}.\nUse 1 or more, say 8.")
+    step = step.changed(_equalized) if equalize else step
     step = step.changed(sharpened) if sharp else step
     if any("build_direction" in extras for extras in step.tensors.extras):
         step = step.changed(_printed)
@@ -54,6 +57,17 @@ def objective(
     for name, smooth in outcome.constraints.items():  # a p-norm would be missed too soon
         loss = loss + constraints * (smooth - smooth.detach() + exact[name]).relu().log1p()
     return cast_like(loss.mean(), step.prediction)
+
+
+def _equalized(step: Step) -> Tensor:
+    def scaled(gradient: Tensor) -> Tensor:
+        sizes = gradient.flatten(1).norm(dim=1).clamp(min=1e-30)
+        return gradient * step.tensors.spread(sizes.median() / sizes)[:, None]
+
+    logits = step.logits.clone()
+    if logits.requires_grad:
+        logits.register_hook(scaled)
+    return logits
 
 
 def _printed(step: Step) -> Tensor:

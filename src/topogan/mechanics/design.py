@@ -46,9 +46,10 @@ class Performance(NamedTuple):
 class Design:
     """A physical density field for a problem.
 
-    `history` is the objective before each of the optimiser's steps, and `warnings` says what is wrong with the
-    design. A predictor also fills in `raw`, its generator's output before clean-up, and if it is
-    asked to, `check`. `fallback` is whether the refiner went wrong, so that SIMP had to be run.
+    `history` is the objective before each of the optimiser's steps, and `warnings` says what is
+    wrong with the design. A predictor also fills in `raw`, its generator's output before clean-up,
+    and if it is asked to, `check`. `fallback` is whether the refiner went wrong, so that SIMP had
+    to be run.
     """
 
     problem: Problem

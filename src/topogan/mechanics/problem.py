@@ -312,9 +312,9 @@ class Problem(BaseProblem):
 
     def _check_supports(self) -> None:
         # A support that only empty elements touch holds nothing.
-        nodes = find_marked(self.supported_nodes & nodes_touching(~self.empty))
-        motions = self.physics.free_motions(*positions(nodes))
-        held = resisted(np.array(list(motions.values())), self.pins, nodes)[:, self.held[:, *nodes]]
+        nodes = self.supported_nodes & nodes_touching(~self.empty)
+        motions = self.physics.free_motions(*positions(find_marked(nodes)))
+        held = resisted(np.array(list(motions.values())), self.pins, nodes)[:, self.held[:, nodes]]
         if held.size and np.linalg.matrix_rank(held) == len(motions):
             return
         for count, freedom in enumerate(motions, start=1):

@@ -1,1 +1,1 @@
-"""Objectives, which are functions of differentiable solutions, and the optimiser for all of them."""
+"""Objectives, which are functions of differentiable solutions, and the optimiser for them all."""

@@ -1,12 +1,14 @@
 """The objectives that come with the package. Each returns one value for each design."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor
 
 from topogan.batched.solver import Solutions
 from topogan.mechanics.fem.fields import intensity_of, solid_flux
+from topogan.mechanics.fem.physics import Physics
 from topogan.registry import register
 
 
@@ -19,7 +21,8 @@ def compliance(solutions: Solutions) -> Tensor:
 @register("objective", "mechanism")
 def mechanism(solutions: Solutions) -> Tensor:
     """Minus the outputs' motion in their directions, summed over the load cases."""
-    return -(solutions.state.sum(dim=1) * solutions.problems.outputs).flatten(1).sum(dim=1)
+    outputs = cast(Tensor, solutions.problems.outputs)
+    return -(solutions.state.sum(dim=1) * outputs).flatten(1).sum(dim=1)
 
 
 @register("objective", "stress")
@@ -29,9 +32,11 @@ def stress(solutions: Solutions, norm: float = math.inf) -> Tensor:
     A grey element counts by the root of its density (the qp-relaxation). By SIMP's own stress,
     a design could hide from the limit by fading.
     """
-    problems, void = solutions.problems, solutions.density.new_tensor(0.0)
-    void = problems.by_law("stiffness", void.expand_as(solutions.density))
-    weight = torch.lerp(void, void.new_ones(()), solutions.density).sqrt() * (problems.regions >= 0)
+    problems, pairs = (
+        solutions.problems,
+        zip(solutions.problems.physics, solutions.density, strict=True),
+    )
+    weight = torch.stack([_relaxation(*pair) for pair in pairs]) * (problems.regions >= 0)
     stresses = intensity_of(problems, solid_flux(problems, solutions.state)) * weight[:, None]
     peak = stresses.flatten(1).amax(dim=1)
     if norm == math.inf:
@@ -53,3 +58,10 @@ def mass(solutions: Solutions, norm: float = math.inf) -> tuple[Tensor, dict[str
 
 
 mass.has_budget = False  # type: ignore[attr-defined]
+
+
+def _relaxation(law: Physics, density: Tensor) -> Tensor:
+    """About the root of the density. Under a given force, less material always counts as more
+    stress, so that a load on void is far over any limit, and its gradient closes the gap."""
+    floor = math.sqrt(law.void)
+    return law.stiffness(density) / (floor + (1 - floor) * density ** max(law.penalty - 0.5, 1))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -104,7 +104,7 @@ class _Responses:
         density = density.to(problems.device)
         # Faint material would sag under a weight that falls more slowly than its stiffness.
         mass = density**3 / (0.1 + 0.9 * density**2)
-        options = {"tolerance": RTOL_SIMP, "start": self._state, "mass": mass}
+        options: dict[str, Any] = {"tolerance": RTOL_SIMP, "start": self._state, "mass": mass}
         solutions = solve(problems, density, check=False, differentiable=True, **options)
         require_solved(problems, solutions.compliance)
         self._state, smooth = (

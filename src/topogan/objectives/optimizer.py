@@ -11,12 +11,12 @@ from topogan.errors import InputError
 from topogan.mechanics.design import Design, Performance
 from topogan.mechanics.optimize.engine import Engine, Starts
 from topogan.mechanics.optimize.robust import STAGES, filter_radius
-from topogan.mechanics.optimize.simp import only_for_oc
+from topogan.mechanics.optimize.simp import REFERENCE, only_for_oc, run_simp
 from topogan.mechanics.postprocess.overhang import require_printable
 from topogan.mechanics.postprocess.rounding import round_design
 from topogan.mechanics.postprocess.shortcomings import missed_aims
 from topogan.mechanics.postprocess.thickening import Brush
-from topogan.mechanics.problem import Problem, checked_length
+from topogan.mechanics.problem import Problem, checked_length, replace_unchecked
 from topogan.objectives.delivered import RTOL_CANDIDATE, performance_of
 from topogan.objectives.descent import descend
 from topogan.objectives.outcome import ceiling_of
@@ -24,6 +24,7 @@ from topogan.objectives.reinforcing import reinforce
 
 LATE, CANDIDATES = 0.75, 12  # from this share of the steps on, at most so many are rounded
 REINFORCED = 3  # of those, the most that get more material
+LEAST_SIMP_STEPS = 15  # from which the stiffest design is worth a try too
 
 
 def run_mma(
@@ -78,6 +79,8 @@ def _minimize(
         if progress >= min(due, 1):
             consider(round_design(seated, density, ceiling, brush))
             due = progress + (1 - LATE) / CANDIDATES
+    if start is None and not brush and (stiffest := _stiffest(problem, options["steps"] // 2)):
+        consider(round_design(problem, stiffest.density, ceiling))
 
     # Steps in the outline raise a peak, so a promising design often needs a little more.
     for tried, material in sorted(candidates, key=lambda pair: _promise(pair[0]))[:REINFORCED]:
@@ -86,6 +89,14 @@ def _minimize(
     _, material = min(candidates, key=lambda pair: pair[0].rank)
     design = Design(problem, material, history=tuple(history))
     return design.noting(warnings=tuple(missed_aims(design, ceiling, member_size)))
+
+
+def _stiffest(problem: Problem, steps: int) -> Design | None:
+    """Crisp SIMP's design, which is the better one where members are thinner than the filter."""
+    if steps < LEAST_SIMP_STEPS or problem.outputs is not None or not problem.loaded_nodes.any():
+        return None
+    plain = replace_unchecked(problem, objective="compliance", gravity=None, build_direction=None)
+    return run_simp(plain, **{**REFERENCE, "steps": steps}, crisp=True, skip_void=True)
 
 
 def _promise(performance: Performance) -> float:

@@ -69,7 +69,7 @@ def ceiling_of(problem: Problem) -> float:
 def _labelled(constraints: list[Any]) -> list[tuple[str, Any]]:
     """Name the constraints, which may come one by one, in a list or in a dict."""
     flat = [c for part in constraints for c in (part if isinstance(part, tuple | list) else [part])]
-    named = []
+    named: list[tuple[str, Any]] = []
     for number, part in enumerate(flat, start=1):
         named += part.items() if isinstance(part, Mapping) else [(f"constraint {number}", part)]
     return named

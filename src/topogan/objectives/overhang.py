@@ -1,6 +1,7 @@
 """Langelaar's filter (2016): what is left of a density when it is built layer by layer."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -19,7 +20,7 @@ def as_printed(problem: Problem, density: Tensor) -> Tensor:
     axis, order = build_order(problem.build_direction, problem.empty)
     layers, count = list(density.unbind(axis)), 2 * problem.dimensions - 1
     root = 1 / (NORM - math.log2(count))  # so that a density of 0.5 stands on the same
-    for below, above in zip(order, order[1:], strict=False):
+    for below, above in pairwise(order):
         powers = layers[below].clamp(min=1e-6) ** NORM
         total = powers
         for side in range(1, problem.dimensions):

@@ -26,8 +26,9 @@ def reinforce(
     problems, best, least = batch_of_one(problem, device), material, np.inf
     for count in range(LOCAL_ROUNDS + max(problem.shape).bit_length() + 1):
         density = torch.tensor(1.0 * material[None], device=device, requires_grad=True)
-        options = {"check": False, "tolerance": RTOL_CANDIDATE, "differentiable": True}
-        solutions = solve(problems, density, **options)
+        solutions = solve(
+            problems, density, check=False, tolerance=RTOL_CANDIDATE, differentiable=True
+        )
         with torch.no_grad():
             violation = evaluate_objective(solutions).violation.item()
         if violation < least:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from topogan.mechanics.postprocess.overhang import build_order
 from topogan.mechanics.problem import Problem
 from topogan.plots.arrows import MAX_ARROWS, draw_loads
-from topogan.plots.colours import LOAD, OUTPUT, SPRING, SUPPORT
+from topogan.plots.colours import GRAVITY, OUTPUT, SPRING, SUPPORT
 
 # A spring of length 1: along its axis, and across it.
 _ZIGZAG = np.array([[0, 2, 3, 5, 7, 9, 10, 12, 12, 12], [0, 0, 2, -2, 2, -2, 0, 0, 2, -2]]) / 12
@@ -23,7 +23,7 @@ def draw_marks(axes: Axes, problem: Problem, reach: float) -> None:
         _draw_springs(axes, problem, problem.springs, 0.6 * reach)
     corner = np.array([problem.width, problem.height]) + reach / 2
     if any(problem.gravity or ()):
-        _draw_direction(axes, corner, np.array(problem.gravity), reach, "g", LOAD)
+        _draw_direction(axes, corner, np.array(problem.gravity), reach, "g", GRAVITY)
     if direction := problem.build_direction:
         _draw_plate(axes, problem, direction, reach)
 

@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 
 from topogan.errors import InputError
@@ -48,7 +49,7 @@ def solution_to_show(subject: Design | Solution) -> Solution | None:
 
 
 def overlay_of(solution: Solution, field: str | None) -> Overlay:
-    """Colour a scalar field: on a logarithmic scale of three decades, or as stress up to a limit."""
+    """Colour a scalar field: logarithmically over three decades, or as a stress up to its limit."""
     problem, intensity = solution.problem, solution.problem.physics.intensity_name
     field = field or intensity
     scalars = {name: f for name, f in solution.fields.items() if f.shape == problem.shape}
@@ -83,8 +84,10 @@ def deflection_of(solution: Solution | None) -> tuple[np.ndarray | None, str]:
 
 
 def draw_deflected(axes: Axes, density: np.ndarray, deflection: np.ndarray) -> None:
-    """Draw a 2D design's material once more, translucent and with its nodes moved."""
+    """Draw the outline of a 2D design's material, with its nodes moved."""
     rows, columns = np.indices(deflection.shape[1:])
-    places = columns + deflection[0], len(density) - rows + deflection[1]
-    material = np.ma.masked_less(density, 0.5)
-    axes.pcolormesh(*places, material, cmap=ListedColormap([OUTPUT]), alpha=0.45, antialiased=False)
+    places = np.stack([columns + deflection[0], len(density) - rows + deflection[1]], axis=-1)
+    material = np.pad(density >= 0.5, 1)
+    level = np.stack([places[:, :-1], places[:, 1:]], axis=2)[np.diff(material[:, 1:-1], axis=0)]
+    upright = np.stack([places[:-1], places[1:]], axis=2)[np.diff(material[1:-1], axis=1)]
+    axes.add_collection(LineCollection([*level, *upright], colors=OUTPUT, linewidths=1.2))

@@ -8,7 +8,17 @@ from matplotlib.colors import to_rgb
 
 from topogan.mechanics.fem.grid import corners, nodes_touching
 from topogan.mechanics.problem import Problem
-from topogan.plots.colours import EMPTY, LOAD, MATERIAL, OUTPUT, ROLLER, SOLID, SPRING, SUPPORT
+from topogan.plots.colours import (
+    EMPTY,
+    GRAVITY,
+    LOAD,
+    MATERIAL,
+    OUTPUT,
+    ROLLER,
+    SOLID,
+    SPRING,
+    SUPPORT,
+)
 from topogan.plots.meshes import Mesh, arrows, as_xyz, cubes, rectangles, surface_mesh, walls
 
 MAX_ARROWS, MAX_SUPPORTS, MAX_SOURCES = 25, 130, 64
@@ -93,7 +103,7 @@ def _extras(problem: Problem) -> Iterator[Part]:
     built = problem.build_direction or ""
     upward = [(built == f"+{axis}") - (built == f"-{axis}") for axis in "xyz"]
     for vector, corner, colour in (
-        (problem.gravity, size, LOAD),
+        (problem.gravity, size, GRAVITY),
         (upward, size * [0, 0, 1], SPRING),
     ):
         if vector and any(vector):

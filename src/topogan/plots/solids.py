@@ -1,6 +1,7 @@
 """3D problems and designs on Matplotlib's axes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations, product
 
 import numpy as np
@@ -52,7 +53,7 @@ def draw_views(
             for part in as_xyz(deflection)
         ]
         material = material._replace(
-            mesh=material.mesh._replace(points=points + np.transpose(moves))
+            mesh=replace(material.mesh, points=points + np.transpose(moves))
         )
     if field is not None:
         values, scale = field

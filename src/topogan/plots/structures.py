@@ -187,7 +187,7 @@ def _plot_solid(
 ) -> Picture:
     """Three views, placed in inches: a layout engine would double the time to draw them."""
     side, tall = 3.4, 3.4 * float(np.clip(_aspect(problem) + 0.1, 0.4, 1.3))
-    width, height = len(solids.VIEWS) * (side + 0.1) + (1.1 if overlay else 0.1), tall + 1.15
+    width, height = len(solids.VIEWS) * (side + 0.1) + (1.3 if overlay else 0.1), tall + 1.15
     height += 0.2 * title.count("\n")
     figure = Picture(figsize=(width, height))
     if problem.has_units and density is not None:
@@ -204,5 +204,5 @@ def _plot_solid(
     field = overlay and (overlay.values, overlay.scale)
     solids.draw_views(figure.axes, problem, density, field=field, deflection=deflection)
     if overlay:
-        overlay.add_colorbar(figure, cax=add_panel(width - 0.95, 0.13))
+        overlay.add_colorbar(figure, cax=add_panel(width - 1.15, 0.13))
     return figure

@@ -81,7 +81,8 @@ def _stress_limit(problem: Problem) -> Planes:
 
 
 def _by_component(problem: Problem, name: str, nodal: np.ndarray) -> Planes:
-    planes = zip(problem.physics.components, sum(corners(nodal, problem.dimensions)), strict=True)  # type: ignore[call-overload]
+    on_elements = np.sum(corners(nodal, problem.dimensions), axis=0)
+    planes = zip(problem.physics.components, on_elements, strict=True)
     return {f"{name}_{component}": plane for component, plane in planes}
 
 

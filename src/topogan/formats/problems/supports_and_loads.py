@@ -72,9 +72,7 @@ class BoundaryConditions:
                 f"{physics.components[0]} at 0.\nRemove it, as in {{{self.places.side_key}: left}}."
             )
         if _is_pin(entry):
-            raise InputError(
-                "fix: pin is for a hole.\nPut it under holes, or fix one node, which is free to turn."
-            )
+            raise InputError("fix: pin is for a hole.\nPut it under holes, or fix a single node.")
         nodes = self.places.named_by(entry, ["fix"] if physics.vector_valued else [], []) > 0
         self.fixed[self._components(entry.get("fix", True))] |= nodes
 

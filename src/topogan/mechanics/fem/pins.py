@@ -28,7 +28,7 @@ class Pin(NamedTuple):
     def motion(self) -> np.ndarray:
         """Return `(components, *nodes)`: how a turn by a unit angle moves the nodes."""
         pairs = zip(np.indices(self.wall.shape), self.centre, strict=True)
-        arms = positions([index - (middle or 0) for index, middle in pairs])
+        arms = positions([np.subtract(index, middle or 0) for index, middle in pairs])
         i, j = (axis for axis, middle in enumerate(self.centre[::-1]) if middle is not None)
         motion = np.zeros((len(arms), *self.wall.shape))
         motion[i], motion[j] = -arms[j], arms[i]
@@ -67,10 +67,13 @@ def releasing_pins(
     return release
 
 
-def resisted(motions: np.ndarray, pins: Sequence[Pin], nodes: tuple[np.ndarray, ...]) -> np.ndarray:
-    """Take out of rigid-body `motions` what the pins allow. The last axis is that of `nodes`."""
+def resisted(motions: np.ndarray, pins: Sequence[Pin], nodes: np.ndarray) -> np.ndarray:
+    """Take out of rigid-body `motions` what the pins allow.
+
+    `motions` is `(motions, components, nodes)`, at the marked `nodes`.
+    """
     for pin in pins:
-        turn = pin.motion()[:, *nodes]
+        turn = pin.motion()[:, nodes]
         share = np.tensordot(motions, turn, 2) / max((turn**2).sum(), 1e-300)
         motions = motions - share[:, None, None] * turn
     return motions

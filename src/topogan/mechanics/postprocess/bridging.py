@@ -47,7 +47,7 @@ def _missing_supports(problem: Problem, piece: np.ndarray) -> np.ndarray:
     motions = np.array(list(problem.physics.free_motions(*places).values()))
     fixed, on_piece = problem.held[:, near], nodes[near]
 
-    stopped = resisted(motions, problem.pins, find_marked(near))
+    stopped = resisted(motions, problem.pins, near)
     held = stopped[:, fixed & on_piece]
     strengths, directions = np.linalg.eigh(held @ held.T)
     missing, unstopped = np.zeros_like(supported), strengths < 1e-12 * strengths[-1]

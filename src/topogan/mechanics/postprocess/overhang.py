@@ -4,6 +4,8 @@ An element stands if it is in the first layer, or if the layer before has materi
 beside it. That is a slope of 45 degrees.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import ndimage
 
@@ -30,7 +32,7 @@ def printable(problem: Problem, material: np.ndarray) -> np.ndarray:
         return material
     axis, order = build_order(problem.build_direction, problem.empty)
     layers = np.moveaxis(material := material.copy(), axis, 0)
-    for below, above in zip(order, order[1:], strict=False):
+    for below, above in pairwise(order):
         layers[above] &= ndimage.binary_dilation(layers[below])
     return material
 
@@ -44,7 +46,7 @@ def with_props(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.
     material = material & room
     layers, scores = (np.moveaxis(a, axis, 0) for a in (material, np.where(room, score, -np.inf)))
     cross = ndimage.generate_binary_structure(material.ndim - 1, 1)
-    for above, below in zip(order[::-1], order[-2::-1], strict=False):
+    for above, below in pairwise(order[::-1]):
         hanging = layers[above] & ~ndimage.binary_dilation(layers[below])
         for place in np.argwhere(hanging):
             near = (place + np.argwhere(cross) - 1).clip(0, np.subtract(hanging.shape, 1)).T

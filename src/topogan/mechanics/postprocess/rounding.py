@@ -53,6 +53,8 @@ def _joined(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.nda
         return material
     anchors = find_anchors(problem, material, score)
     material = material | anchors
+    if problem.outputs is not None and problem.fixed.any():  # its own spring moves no output
+        problem = replace_unchecked(problem, springs=None)
     if (floating(problem, material) & anchors).any():
         material |= join_to_supports(problem, material, anchors, score)[0]
     pieces, _ = label_pieces(with_images(material, problem.mirror))

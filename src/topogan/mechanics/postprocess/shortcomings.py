@@ -12,6 +12,7 @@ from topogan.mechanics.problem import Problem
 
 BUDGET_TOLERANCE = 0.01
 CONSTRAINT_TOLERANCE = 1e-3
+WORSENED = 0.5  # the share of itself by which an objective may rise in black and white
 MAX_PLACES = 4
 SOFTENED_RATIO = 1.2  # by thresholding, which stiffens a sound design
 
@@ -38,6 +39,12 @@ def missed_aims(design: Design, ceiling: float, member_size: float | None = None
         warnings.append(
             f"The design needs {material.mean():.4f} of the grid, over its budget of "
             f"{ceiling:.4f}. Raise the budget."
+        )
+    last = design.history[-1] if design.history else np.inf
+    if design.objective > last + WORSENED * abs(last):
+        warnings.append(
+            f"The objective rose from {last:.4g} to {design.objective:.4g} as the last grey was "
+            "removed. Take more steps, use a finer grid, or raise the budget."
         )
     if problem.objective == "mechanism" and design.objective >= 0:
         warnings.append(

@@ -92,8 +92,8 @@ def factorise(
     while left:
         left = _factorise(left, SLICE, plan, strides, fronts, factors, buffer, *system)
     factor = Factor(plan, strides, factors, buffer, fixed, len(loads))
-    state = factor.substitute_back(state).reshape(loads.shape)
-    return np.concatenate([state, factor.solve(further)]) if len(further) else state, factor
+    first = factor.substitute_back(state).reshape(loads.shape)
+    return np.concatenate([first, factor.solve(further)]) if len(further) else first, factor
 
 
 def _shared_buffer(size: int) -> np.ndarray:
