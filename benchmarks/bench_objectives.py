@@ -22,9 +22,23 @@ from topogan.mechanics.postprocess.rounding import round_design
 from topogan.objectives.descent import NORM, SHARPNESS
 
 THEIR_STEPS = (25, 50, 100, 200)
-OUR_STEPS = (5, 10, 15, 20, 25, 35, 50, 70, 100, 140, 200)
+OUR_STEPS = ((10, 5), (15, 10), (25, 10), (20, 20), (30, 20), (40, 30), (50, 50), (100, 100))
 THEIR_OPTIONS = {"asyinit": 0.2, "epsimin": 1e-7}
 VON_MISES = np.array([[1, -0.5, 0], [-0.5, 1, 0], [0, 0, 3]])
+
+
+class WithSprings(pymoto.Module):
+    """Adds to the diagonal. `add_constant` would change the pattern, which CHOLMOD has analysed."""
+
+    def __init__(self, springs):
+        self.springs = springs
+
+    def __call__(self, matrix):
+        matrix.setdiag(matrix.diagonal() + self.springs)
+        return matrix
+
+    def _sensitivity(self, gradient):
+        return gradient
 
 
 def by_pymoto(problem, steps):
@@ -36,7 +50,6 @@ def by_pymoto(problem, steps):
 
     regions = problem.regions[::-1].ravel()
     x, beta = pymoto.Signal("x", uniform(problem)[::-1].ravel()), pymoto.Signal("beta", 1.0)
-    springs = None if problem.springs is None else sparse.diags(nodal(problem.springs)).tocsr()
     solver, norm = pymoto.solvers.SolverSparseCholeskyCVXOPT(), pymoto.PNorm(p=NORM[0])
     with pymoto.Network() as network:
         filtered = pymoto.DensityFilter(domain, radius=2.0)(x)
@@ -45,9 +58,11 @@ def by_pymoto(problem, steps):
         density = pymoto.SetValue(regions != 0, 1.0 * (regions > 0)[regions != 0])(density)
         stiffness = pymoto.MathExpression("1e-9 + (1 - 1e-9) * inp0^3")(density)
         fixed = np.flatnonzero(nodal(problem.fixed))
-        assemble = pymoto.AssembleStiffness(domain, bc=fixed, plane="stress", add_constant=springs)
+        matrix = pymoto.AssembleStiffness(domain, bc=fixed, plane="stress")(stiffness)
+        if problem.springs is not None:
+            matrix = WithSprings(nodal(problem.springs))(matrix)
         solve = pymoto.LinSolve(symmetric=True, hermitian=True, solver=solver)
-        state = solve(assemble(stiffness), nodal(problem.loads[0]))
+        state = solve(matrix, nodal(problem.loads[0]))
         if problem.objective == "mechanism":
             value = pymoto.EinSum("i,i->")(state, -nodal(problem.outputs))
         else:
@@ -67,8 +82,6 @@ def by_pymoto(problem, steps):
     for progress in np.arange(steps) / steps:
         beta.state, norm.p = (low * (high / low) ** progress for low, high in (SHARPNESS, NORM))
         mma.move = 0.1 / beta.state**0.35
-        if springs is not None:  # adding them drops zeros, so the matrix's pattern changes
-            solver.inv = None
         mma.x = mma.step()[0]
     network.response()
     seconds = time.perf_counter() - began
@@ -76,30 +89,35 @@ def by_pymoto(problem, steps):
     return tg.Design(problem, round_design(problem, grey, problem.volume_fraction)), seconds
 
 
-def by_topogan(problem, steps):
+def by_topogan(problem, coarse_steps, steps):
     began = time.perf_counter()
-    return tg.optimize(problem, steps=steps), time.perf_counter() - began
+    return tg.optimize(problem, coarse_steps=coarse_steps, steps=steps), time.perf_counter() - began
 
 
 def race(name):
     problem, ours, theirs = tg.load_problem(name), {}, {}
-    by_topogan(problem, 2), by_pymoto(problem, 2)
-    for steps in OUR_STEPS:
-        design, seconds = by_topogan(problem, steps)
-        ours[steps] = design.objective, seconds
-        if steps in THEIR_STEPS:
-            design, seconds = by_pymoto(problem, steps)
+    by_topogan(problem, 30, 2), by_pymoto(problem, 2)
+    for index, (coarse, fine) in enumerate(OUR_STEPS):  # in turns, for a machine's speed drifts
+        design, seconds = by_topogan(problem, coarse, fine)
+        ours[f"{coarse} + {fine}"] = design.objective, seconds
+        if index % 2:
+            design, seconds = by_pymoto(problem, steps := THEIR_STEPS[index // 2])
             theirs[steps] = design.objective, seconds
-    print(
-        f"\n{name}: " + ", ".join(f"{n} steps {v:.3f} in {s:.2f} s" for n, (v, s) in ours.items())
-    )
+    design, seconds = by_topogan(problem, 0, 100)
+    ours["0 + 100"] = design.objective, seconds
+    print(f"\n{name}")
+    for steps, (value, seconds) in ours.items():
+        print(f"topogan, {steps:>9} steps: {value:7.3f} in {seconds:5.2f} s")
     for steps, (target, seconds) in theirs.items():
-        line = f"pyMOTO, {steps:3} steps: {target:7.3f} in {seconds:5.1f} s; "
-        if reached := [(taken, n) for n, (value, taken) in ours.items() if value <= target]:
-            taken, count = min(reached)
-            print(f"{line}we reach that in {count} steps, {seconds / taken:.1f} times as soon")
-        else:
-            print(f"{line}we do not reach that")
+        exactly, nearly = (lead(ours, target + gap * abs(target), seconds) for gap in (0, 0.01))
+        print(f"pyMOTO, {steps:10} steps: {target:7.3f} in {seconds:5.2f} s")
+        print(f"    reached: {exactly}; within 1%: {nearly}")
+
+
+def lead(ours, target, seconds):
+    """How many times as soon our quickest run that is as good as `target` ends."""
+    reached = [(taken, steps) for steps, (value, taken) in ours.items() if value <= target]
+    return f"{seconds / min(reached)[0]:.1f} × by {min(reached)[1]} steps" if reached else "never"
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ import topogan as tg
 from topogan.formats.problems.problem_file import problem_from_dict
 from topogan.mechanics.fem.grid import corners
 from topogan.mechanics.fem.physics import element_matrix
+from topogan.mechanics.solvers import cholesky
 
 
 def scipy_state(problem, density):
@@ -185,3 +186,12 @@ def test_a_failed_solve_leaves_nothing_behind(cantilever):
 def test_bad_densities_are_refused(cantilever, density, cause):
     with pytest.raises(ValueError, match=cause):
         tg.solve(cantilever(), density)
+
+
+def test_what_a_fresh_buffer_holds_never_reaches_the_result(monkeypatch):
+    problem, density = random_problem(37, 45, 3, tg.Elasticity(), 0)
+    system = (problem.element, problem.physics.stiffness(density), problem.fixed, problem.loads)
+    monkeypatch.setattr(cholesky, "_new_buffer", lambda size: np.full(size + 64, np.nan))
+    state, factor = cholesky.factorise(*system, keep=True)
+    for found in (state, factor.solve(problem.loads)):
+        np.testing.assert_allclose(found, scipy_state(problem, density), atol=1e-8)

@@ -75,7 +75,7 @@ def test_the_inverter_inverts(by_skfem):
 
 
 def test_a_mechanism_with_a_member_size_has_no_hinge():
-    design = tg.optimize(tg.load_problem("inverter"), member_size=3, steps=40)
+    design = tg.optimize(tg.load_problem("inverter"), member_size=3, coarse_steps=30, steps=15)
     assert design.objective < -0.8
     assert not hinges(design.density > 0).any()
     assert (design.thinnest_members >= 2.5, design.density.mean() <= 0.3) == (True, True)
@@ -112,7 +112,7 @@ def test_a_solid_is_printable_in_any_direction(direction, up, block, by_skfem):
 def test_an_own_objective_with_constraints_and_parameters(cantilever):
     @tg.register("objective", "thrifty")
     def thrifty(solutions):
-        sag = -solutions.state[:, 0, 1, -1, -1] / solutions.problems.parameters["sag"] - 1
+        sag = solutions.compliance / solutions.problems.parameters["sag"] - 1
         upper = solutions.density[:, :4].mean(dim=(1, 2)) / 0.35 - 1
         return solutions.density.mean(dim=(1, 2)), {"sag": sag}, upper
 
@@ -145,7 +145,6 @@ def test_a_faulty_objective_is_named(function, message, cantilever):
     ("keys", "options", "message"),
     [
         ("objective: stress", {"levels": "auto"}, "levels is for plain compliance"),
-        ("objective: stress", {"coarse_steps": 5}, "coarse_steps is for"),
         ("gravity: [0, -1]", {"filter": "sensitivity"}, "filter is for"),
         ("build_direction: +x", {"member_size": 4}, "round ends overhang"),
         (

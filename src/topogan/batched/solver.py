@@ -60,6 +60,16 @@ class DifferentiableSolutions(Solutions):
 
     stiffness: Tensor
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if vars(self)["work"] is None:  # left for first use, since many objectives need none
+            del vars(self)["work"]
+
+    @cached_property
+    @torch.enable_grad()
+    def work(self) -> Tensor:  # type: ignore[override]
+        return element_work(self.problems, self.state)
+
     @cached_property
     def compliance(self) -> Tensor:
         # The gradient of 2 f·u - uᵀ K u at a fixed state is the compliance's, and needs no solve.
@@ -110,8 +120,7 @@ def solve(
     if differentiable:
         loads = problems.loads_on(density if mass is None else mass)
         state, stiffness = solve_with_gradient(problems, density, loads, tolerance, start)
-        work = element_work(problems, state)
-        solutions = DifferentiableSolutions(problems, density, state, work, stiffness, loads=loads)
+        solutions = DifferentiableSolutions(problems, density, state, None, stiffness, loads=loads)  # type: ignore[arg-type]
     else:
         if problems.loads.requires_grad:
             problems = replace(problems, loads=problems.loads.detach())

@@ -124,7 +124,10 @@ def mma_baselines(
     problems: Sequence[Problem], seconds: float, simp: Mapping[str, Any], engine: Engine
 ) -> Iterator[tuple[str, str, list[Attempt]]]:
     """`simp_baselines` for any objective: the optimiser, with its continuation in a few steps."""
-    options = {key: value for key, value in simp.items() if key != "start"} | {"crisp": True}
+    options = {key: value for key, value in simp.items() if key != "start"} | {
+        "crisp": True,
+        "coarse_steps": 0,
+    }
     return _whole_runs("MMA", problems, MMA_STEPS, seconds, options, engine)
 
 

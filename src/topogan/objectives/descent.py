@@ -22,7 +22,7 @@ from topogan.objectives.outcome import evaluate_objective, has_budget
 from topogan.objectives.overhang import as_printed
 
 # From the first step to the last: the projection's beta, and the p of an objective's p-norm.
-SHARPNESS, WARM_SHARPNESS, NORM = (1, 24), (4, 24), (4, 24)
+SHARPNESS, NORM = (1, 20), (4, 24)
 MAX_CONSTRAINTS = 64  # each costs an adjoint solve in every step
 # A p-norm's gradient vanishes away from the peak. Without this much curvature in a constraint's
 # approximation, MMA would strip everything else as fast as the move limit allows.
@@ -34,9 +34,13 @@ WORST_CASE = 2  # how far the worse of a design and its eroded copy outweighs th
 
 
 class Iterate(NamedTuple):
-    """A density, how far the run has come (0 to 1), and the objective; None after the last step."""
+    """How far the continuation has come, from 0 to 1, and the design there.
+
+    `value` is the objective, or None after the last step.
+    """
 
     progress: float
+    variables: np.ndarray
     density: np.ndarray
     value: float | None
 
@@ -44,49 +48,48 @@ class Iterate(NamedTuple):
 def descend(
     problem: Problem,
     start: np.ndarray | None,
-    device: torch.device,
-    radius: float,
-    thresholds: Sequence[float],
+    span: tuple[float, float],
     *,
     steps: int,
+    radius: float,
+    thresholds: Sequence[float],
     move: float,
     tolerance: float,
+    device: torch.device,
 ) -> Iterator[Iterate]:
-    """Yield the density before each step and after the last.
+    """Go through a `span` of the continuation. Yield the design before each step, and at the end.
 
     It is projected at the first of the `thresholds`. All are solved, and the worst counts most.
     """
     projection = Projection(problem, radius, void_outside=len(thresholds) > 1)
     problems = batch_of_one(with_min_penalty(problem, 3), device).repeated(len(thresholds))
-    variables = (
-        uniform(problem) if start is None else problem.with_regions(problem.symmetric(start))
+    variables = problem.with_regions(
+        uniform(problem) if start is None else problem.symmetric(start)
     )
     free, responses = projection.free, _Responses(problems)
     asymptotes, step = MovingAsymptotes(int(free.sum())), 0 if free.any() else steps
     while True:
-        progress = min(step / steps, 1) if steps else 1.0
-        projection.sharpness = _between(SHARPNESS if start is None else WARM_SHARPNESS, progress)
+        progress = span[0] + (span[1] - span[0]) * step / steps if step < steps else span[1]
+        projection.sharpness = _between(SHARPNESS, progress)
         projection.set_variables(variables)
         projected = torch.tensor(np.array([projection.density(t) for t in thresholds]))
         density = as_printed(problem, projected.requires_grad_())
-        if progress == 1:
-            yield Iterate(progress, density[0].detach().numpy(), None)
+        rows = responses(density, progress) if step < steps else []
+        value = rows[0].item() if rows else None
+        yield Iterate(progress, variables, density[0].detach().numpy(), value)
+        if not rows:
             return
-        rows = responses(density, progress)
-        yield Iterate(progress, density[0].detach().numpy(), rows[0].item())
 
         curvatures = [0.0] + [CURVATURE] * (len(rows) - 1)
         if has_budget(problem.objective):
-            rows, curvatures = (
-                [*rows, density[0].mean() / problem.volume_fraction - 1],
-                [*curvatures, 0],
-            )
+            rows.append(density[0].mean() / problem.volume_fraction - 1)
+            curvatures.append(0.0)
         slopes = (_gradient(row, projected, problem.objective) for row in rows)
         gradients = [sum(map(projection.gradient, slope, thresholds)) for slope in slopes]
-        values = np.array([row.item() for row in rows[1:]])
+        constraints = np.array([row.item() for row in rows[1:]])
         limit = move / 2 / projection.sharpness**0.35  # a sharper projection is linear over less
         old, variables = variables[free], variables.copy()
-        variables[free] = asymptotes.step(old, values, np.array(gradients), limit, curvatures)
+        variables[free] = asymptotes.step(old, constraints, np.array(gradients), limit, curvatures)
         # A design that has settled goes on to a sharper projection at once.
         step += 1 + (steps // 10 if has_settled(variables[free] - old, limit, tolerance) else 0)
 
@@ -106,7 +109,7 @@ class _Responses:
         mass = density**3 / (0.1 + 0.9 * density**2)
         options: dict[str, Any] = {"tolerance": RTOL_SIMP, "start": self._state, "mass": mass}
         solutions = solve(problems, density, check=False, differentiable=True, **options)
-        require_solved(problems, solutions.compliance)
+        require_solved(problems, solutions.state.flatten(1)[:, 0])  # a failed one is all NaN
         self._state, smooth = (
             solutions.state,
             evaluate_objective(solutions, _between(NORM, progress)),

@@ -1,5 +1,6 @@
 """The optimiser for any objective: moving asymptotes, then the best black-and-white design."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,9 +10,10 @@ import torch
 from topogan.batched.devices import CPU
 from topogan.errors import InputError
 from topogan.mechanics.design import Design, Performance
+from topogan.mechanics.geometry.resampling import halve_grid, resize, resize_start
 from topogan.mechanics.optimize.engine import Engine, Starts
 from topogan.mechanics.optimize.robust import STAGES, filter_radius
-from topogan.mechanics.optimize.simp import REFERENCE, only_for_oc, run_simp
+from topogan.mechanics.optimize.simp import REFERENCE, coarse_radius, only_for_oc, run_many
 from topogan.mechanics.postprocess.overhang import require_printable
 from topogan.mechanics.postprocess.rounding import round_design
 from topogan.mechanics.postprocess.shortcomings import missed_aims
@@ -22,9 +24,10 @@ from topogan.objectives.descent import descend
 from topogan.objectives.outcome import ceiling_of
 from topogan.objectives.reinforcing import reinforce
 
-LATE, CANDIDATES = 0.75, 12  # from this share of the steps on, at most so many are rounded
+LAID_OUT = 0.35  # the share of the continuation that coarse steps, or a warm start, stand for
+LATE, CANDIDATES = 0.75, 12  # from this share on, at most so many designs are rounded
 REINFORCED = 3  # of those, the most that get more material
-LEAST_SIMP_STEPS = 15  # from which the stiffest design is worth a try too
+LONG_RUN = 30  # steps, from which the stiffest design is worth a try too
 
 
 def run_mma(
@@ -33,7 +36,6 @@ def run_mma(
     starts: Starts,
     *,
     filter: str,
-    coarse_steps: int,
     levels: int | str,
     crisp: bool,
     skip_void: bool = False,
@@ -43,11 +45,11 @@ def run_mma(
 
     It always takes the density filter, skips the empty regions, and ends `crisp`.
     """
-    if coarse_steps or levels != 1:
-        raise only_for_oc("coarse_steps" if coarse_steps else "levels")
+    if levels != 1:
+        raise only_for_oc("levels", "Use coarse_steps in its place.")
     device = getattr(engine, "device", CPU)
     pairs = list(zip(problems, starts, strict=True))
-    return engine.each(lambda pair: _minimize(*pair, device, **options), pairs)
+    return engine.each(lambda pair: _minimize(*pair, device=device, **options), pairs)
 
 
 @torch.inference_mode(False)
@@ -55,8 +57,9 @@ def run_mma(
 def _minimize(
     problem: Problem,
     start: np.ndarray | None,
-    device: torch.device,
     *,
+    steps: int,
+    coarse_steps: int,
     radius: float,
     member_size: float | None,
     **options: Any,
@@ -67,20 +70,32 @@ def _minimize(
         brush = Brush(problem, checked_length("member_size", member_size))
         seated, thresholds = brush.seated(), [0.5, STAGES[-1][1]]
         radius = max(filter_radius(brush.width), radius)
-    ceiling, history = ceiling_of(problem), []
+    options, ceiling, device = (
+        {**options, "thresholds": thresholds},
+        ceiling_of(problem),
+        options["device"],
+    )
     candidates: list[tuple[Performance, np.ndarray]] = []
 
     def consider(material: np.ndarray) -> None:
         candidates.append((performance_of(problem, material, device, RTOL_CANDIDATE), material))
 
-    due = LATE
-    for progress, density, value in descend(seated, start, device, radius, thresholds, **options):
+    if start is None and not brush and steps + coarse_steps >= LONG_RUN:
+        for stiffest in _stiffest(problem):
+            consider(round_design(problem, stiffest.density, ceiling))
+    if coarse_steps:
+        half = halve_grid(seated) or seated
+        rough = {**options, "steps": coarse_steps, "radius": coarse_radius(radius)}
+        (laid_out,) = deque(descend(half, resize_start(start, half), (0, LAID_OUT), **rough), 1)
+        start = resize(laid_out.variables, problem.shape)
+    span, due, history = (0 if start is None else LAID_OUT, 1), LATE, []
+    for progress, _, density, value in descend(
+        seated, start, span, steps=steps, radius=radius, **options
+    ):
         history += [] if value is None else [value]
         if progress >= min(due, 1):
             consider(round_design(seated, density, ceiling, brush))
             due = progress + (1 - LATE) / CANDIDATES
-    if start is None and not brush and (stiffest := _stiffest(problem, options["steps"] // 2)):
-        consider(round_design(problem, stiffest.density, ceiling))
 
     # Steps in the outline raise a peak, so a promising design often needs a little more.
     for tried, material in sorted(candidates, key=lambda pair: _promise(pair[0]))[:REINFORCED]:
@@ -91,12 +106,12 @@ def _minimize(
     return design.noting(warnings=tuple(missed_aims(design, ceiling, member_size)))
 
 
-def _stiffest(problem: Problem, steps: int) -> Design | None:
+def _stiffest(problem: Problem) -> list[Design]:
     """Crisp SIMP's design, which is the better one where members are thinner than the filter."""
-    if steps < LEAST_SIMP_STEPS or problem.outputs is not None or not problem.loaded_nodes.any():
-        return None
+    if problem.outputs is not None or not problem.loaded_nodes.any():
+        return []
     plain = replace_unchecked(problem, objective="compliance", gravity=None, build_direction=None)
-    return run_simp(plain, **{**REFERENCE, "steps": steps}, crisp=True, skip_void=True)
+    return run_many([plain], **{**REFERENCE, "steps": 8}, crisp=True, levels="auto")
 
 
 def _promise(performance: Performance) -> float:

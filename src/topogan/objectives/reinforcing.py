@@ -29,8 +29,7 @@ def reinforce(
         solutions = solve(
             problems, density, check=False, tolerance=RTOL_CANDIDATE, differentiable=True
         )
-        with torch.no_grad():
-            violation = evaluate_objective(solutions).violation.item()
+        violation = evaluate_objective(solutions).violation.item()
         if violation < least:
             best, least = material, violation
         if violation <= 0:

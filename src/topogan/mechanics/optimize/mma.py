@@ -1,18 +1,20 @@
 """The method of moving asymptotes (MMA; Svanberg, 1987), for variables from 0 to 1."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
 
 from topogan.mechanics.compiled import compiled
 
-FIRST_GAP, LEAST_GAP, MOST_GAP = 0.2, 0.01, 1.0  # between a variable and its asymptotes
+FIRST_GAP, LEAST_GAP, MOST_GAP = 0.2, 0.01, 3.0  # between a variable and its asymptotes
 WIDEN, NARROW = 1.2, 0.7  # the gap of a variable that keeps its direction, and of one that turns
 MAX_MULTIPLIER = 100  # a constraint that would cost more is missed by as little as that allows
 
 
 class MovingAsymptotes:
-    """MMA's state from step to step. Its subproblem is solved in the dual, by L-BFGS-B."""
+    """MMA's state from step to step. Its subproblem is solved in the dual."""
 
     def __init__(self, count: int) -> None:
         self._gap, self._change = np.full(count, FIRST_GAP), np.zeros(count)
@@ -52,8 +54,10 @@ class MovingAsymptotes:
             return -(weights @ rises + multipliers @ excess), -(rises[1:] + excess)
 
         multipliers = np.ones(len(excess)) if self._multipliers is None else self._multipliers
-        if len(excess):
-            limits, options = [(0, MAX_MULTIPLIER)] * len(excess), {"gtol": 1e-5, "ftol": 0}
+        if len(excess) == 1:  # the usual case, in half the time
+            multipliers = np.array([_root(lambda m: negative_dual(np.array([m]))[1][0])])
+        elif len(excess):
+            limits, options = [(0, MAX_MULTIPLIER)] * len(excess), {"gtol": 1e-4, "ftol": 0}
             found = minimize(negative_dual, multipliers, jac=True, bounds=limits, options=options)
             self._multipliers = multipliers = found.x
         negative_dual(multipliers)
@@ -61,6 +65,14 @@ class MovingAsymptotes:
         self._gap = (self._gap * np.where(turned, NARROW, WIDEN)).clip(LEAST_GAP, MOST_GAP)
         self._change = change
         return variables + change
+
+
+def _root(slope: Callable[[float], float]) -> float:
+    """The multiplier at which the rising `slope` is 0, or the bound that comes nearest."""
+    if slope(0) >= 0:
+        return 0.0
+    low, high = (0, 2) if slope(2) >= 0 else (2, MAX_MULTIPLIER)  # it is usually near 1
+    return brentq(slope, low, high, rtol=1e-4) if slope(high) >= 0 else high
 
 
 @compiled

@@ -51,8 +51,8 @@ def optimize(
     """Run SIMP for `steps` steps, or until no element changes by `tolerance`.
 
     Compliance is minimised by optimality criteria. Any other objective, gravity or a build
-    direction takes moving asymptotes, which always end black and white, and take no `filter`,
-    `coarse_steps` or `levels`.
+    direction takes moving asymptotes, which always end black and white, and take no `filter` or
+    `levels`.
 
     Args:
         problem: The problem.
@@ -87,7 +87,7 @@ def optimize_many(
     if sized and options["filter"] == "sensitivity":
         raise InputError("member_size needs the density filter.\nLeave filter out.")
     if options["filter"] == "sensitivity" and any(problem.needs_mma for problem in problems):
-        raise only_for_oc("filter")
+        raise only_for_oc("filter", "Leave it out: they take the density filter.")
     designs = run_many(problems, engine, starts=[options.pop("start")] * len(problems), **options)
     how = {"crisp": options["crisp"] or sized, "quick": options["levels"] != 1}
     return [
@@ -96,11 +96,11 @@ def optimize_many(
     ]
 
 
-def only_for_oc(option: str) -> InputError:
+def only_for_oc(option: str, remedy: str) -> InputError:
     """Return the error for an option that moving asymptotes have no use for."""
     return InputError(
-        f"{option} is for plain compliance. Another objective, gravity or a build direction takes "
-        f"the density filter, on the problem's own grid.\nLeave {option} out."
+        f"{option} is for plain compliance, and not for other objectives, gravity or a build "
+        f"direction.\n{remedy}"
     )
 
 

@@ -106,7 +106,7 @@ def _shared_buffer(size: int) -> np.ndarray:
 
 
 def _new_buffer(size: int) -> np.ndarray:
-    buffer = np.zeros(size + 2 * TILE)
+    buffer = np.empty(size + 2 * TILE)
     return buffer[-buffer.ctypes.data // 8 % TILE :]  # start on a cache line
 
 
