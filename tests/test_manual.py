@@ -110,3 +110,11 @@ def test_the_page_on_extending(python, tmp_path, tiny_data):
     (installed / "METADATA").write_text("Name: my_parts\nVersion: 1\n")
     (installed / "entry_points.txt").write_text("[topogan.plugins]\nmy_parts = my_parts\n")
     assert "my_net" in python("-c", "import topogan as tg; print(tg.load_predictor('runs/mine'))")
+
+
+@pytest.mark.slow
+def test_the_page_on_an_own_objective(python, tmp_path):
+    shorter = ("debug=fast", "logger=csv", "evaluate=false", "+data.simp.steps=4")
+    follow("own_objective.md", python, tmp_path, *shorter)
+    assert "val/median_objective_error" in (tmp_path / "runs/sag/metrics.csv").read_text()
+    assert '"name": "sag"' in (tmp_path / "drawn/summary.json").read_text()

@@ -1,5 +1,6 @@
 """Files of format version 1 must load, and answer alike, for ever. Never remake them."""
 
+import json
 import shutil
 import sys
 from importlib import import_module
@@ -70,6 +71,19 @@ def test_a_data_set_that_names_its_unit_and_stores_a_mesh_once():
     outside = ~mesh.covers(lattice(hollow.shape, nodes=False))
     assert np.argwhere(outside).tolist() == [[1, 1, 1], [2, 1, 1]]
     assert np.argwhere(hollow.empty).tolist() == [[1, 2, 1], [1, 2, 2]]
+
+
+def test_a_data_set_with_objectives_and_a_design_folder():
+    sample = tg.load_dataset(V1.with_name("v6") / "design.h5")[0]
+    problem, summary = sample.problem, json.loads((V1.with_name("v6") / "summary.json").read_text())
+    assert (problem.objective, problem.build_direction) == ("mechanism", "-x")
+    assert (problem.gravity, problem.pins[0].centre) == ((0, -0.01), (2.5, 2))
+    assert np.argwhere(problem.springs).tolist() == [[1, 0, 8]]
+    assert (problem.parameters["price"], problem.parameters["cost"][1, 2]) == (3, 10)
+    assert summary["version"] == 2
+    assert tg.Design(problem, sample.density).objective == pytest.approx(
+        summary["objective"]["value"]
+    )
 
 
 @pytest.mark.parametrize(
