@@ -8,7 +8,7 @@ model: ${oc.select:model_path,null} # a model file, a checkpoint, a run's folder
 out: null # a folder; by default a new one under runs/
 solves: null # the refiner's solves on the problem's own grid; more is stiffer
 polish: 0 # crisp SIMP steps after the network
-check: true # solve the design, and warn if a few coarse SIMP steps do far better
+check: null # true solves the design, and warns if coarse SIMP does far better; null does so for plain compliance
 best_of: 1 # designs to draw, of which the stiffest is kept
 samples: 1 # designs to draw and keep, stiffest first; above 1 the default model is varied
 seed: 0

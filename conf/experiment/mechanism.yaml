@@ -9,5 +9,5 @@ loss:
 generator: {volume_layer: true}
 n_critic: 1
 loader: {fresh_from: 150}
-trainer: {max_steps: 1000, val_check_interval: 200}
+trainer: {max_steps: 800, val_check_interval: 200}
 monitor: val/median_objective_error

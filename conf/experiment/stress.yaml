@@ -9,6 +9,8 @@ loss:
   compliance: {weight: 0.03} # a peak's gradient is local, and does not show a missing member
 generator: {volume_layer: true}
 n_critic: 1
+optimizer:
+  generator: {lr: 2.0e-3}
 loader: {fresh_from: 150}
-trainer: {max_steps: 1000, val_check_interval: 200}
+trainer: {max_steps: 800, val_check_interval: 200}
 monitor: val/median_objective_error

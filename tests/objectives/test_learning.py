@@ -1,3 +1,4 @@
+import weakref
 from dataclasses import replace
 
 import lightning as L
@@ -87,16 +88,21 @@ def test_a_model_is_validated_saved_and_judged_by_its_objective(
     monkeypatch.setattr(baselines, "MMA_STEPS", (1, 8))
     predictor = tg.load_predictor(tmp_path / "model.safetensors")
     report = tg.evaluate(predictor, priced)
-    expected = [
-        predictor(sample.problem).objective / tg.Design(sample.problem, sample.density).objective
-        - 1
-        for sample in priced.split("test")
-    ]
-    assert [row["error"] for row in report.rows] == pytest.approx(expected)
+    heavy = priced.split("test")[1]  # props would put the other's design over its budget
+    drawn, best = predictor(heavy.problem), tg.Design(heavy.problem, heavy.density)
+    assert report.rows[1]["error"] == pytest.approx(drawn.objective / best.objective - 1)
     assert report.summary["MMA, 8 steps"]["median"] == 0  # which is the reference itself
     assert "MMA, at the model's time" in report.table()
     assert "Objective error (priced)" in report.write(tmp_path).read_text()
     assert metrics["val/median_objective_error"] > 0
+
+
+def test_a_model_has_not_learned_what_only_its_test_split_has(cantilever, tmp_path):
+    problems = [cantilever(), cantilever(), cantilever(build_direction="+y")]
+    splits = ["train", "validation", "test"]
+    tg.save_dataset(tmp_path / "own.h5", problems, [np.ones((8, 14))] * 3, splits)
+    with pytest.raises(InputError, match="never learned build_direction"):
+        tg.DesignGAN(data=tg.DesignData(tmp_path / "own.h5")).predictor()(problems[2])
 
 
 def test_polish_and_best_of_go_by_the_objective(trained, priced):
@@ -143,3 +149,17 @@ def test_a_missed_constraint_is_a_failure_however_light_the_design():
     assert objective_error(Performance(1.0, {"limit": 0.2}), best) == pytest.approx(0.5)
     assert objective_error(Performance(2.2, {"limit": 0.005}), best) == pytest.approx(0.1)
     assert objective_error(Performance(-0.5, {}), Performance(-2.0, {})) == 0.75
+    assert objective_error(Performance(-1.0, {}), Performance(-1e-9, {})) == -1
+
+
+def test_equalized_gradients_have_one_size_and_leave_no_graph_behind():
+    problems = [Recipe(suite="stress", width=12, height=10).draw("train", n)[0] for n in range(3)]
+    logits = torch.randn(3, 1, 10, 12, requires_grad=True)
+    given = {"inputs": logits, "volume_fraction": torch.full((3,), 0.4), "logits": logits}
+    step = Step(problems=problems, prediction=logits.sigmoid(), **given)
+    objective(step, equalize=True).backward()
+    norms = logits.grad.flatten(1).norm(dim=1)
+    torch.testing.assert_close(norms, norms[:1].expand(3))
+    stack = weakref.ref(step.tensors)
+    del step
+    assert stack() is None

@@ -8,12 +8,14 @@ from scipy import ndimage
 import topogan as tg
 from topogan import batched
 from topogan.errors import InputError
+from topogan.mechanics.geometry.resampling import halve_grid
 from topogan.mechanics.optimize.mma import MovingAsymptotes
 from topogan.mechanics.postprocess.connectivity import hinges
 
 LUG = """{units: mm, width: 60, height: 32, thickness: 4, element_size: 2, volume_fraction: 0.4,
     mirror: y, physics: {young: 70000, density: 2.7e-6, yield_stress: 240},
-    holes: [{x: 8, y: 8, diameter: 6, boss: 14, fix: pin}, {x: 8, y: 24, diameter: 6, boss: 14, fix: pin},
+    holes: [{x: 8, y: 8, diameter: 6, boss: 14, fix: pin},
+            {x: 8, y: 24, diameter: 6, boss: 14, fix: pin},
             {x: 52, y: 16, diameter: 6, boss: 14, force: [0, -900], case: down},
             {x: 52, y: 16, diameter: 6, boss: 14, force: [2500, 0], case: out}], """
 
@@ -79,6 +81,13 @@ def test_a_mechanism_with_a_member_size_has_no_hinge():
     assert design.objective < -0.8
     assert not hinges(design.density > 0).any()
     assert (design.thinnest_members >= 2.5, design.density.mean() <= 0.3) == (True, True)
+
+
+def test_a_mechanism_stays_whole_if_its_members_need_more_than_the_budget():
+    design = tg.optimize(halve_grid(tg.load_problem("inverter")), member_size=3, steps=40)
+    assert design.objective < -0.7
+    assert ndimage.label(design.density)[1] == 1
+    assert (design.density.mean() > 0.3) == any("over its budget" in w for w in design.warnings)
 
 
 def test_the_printed_beam_has_no_overhang_and_costs_little():

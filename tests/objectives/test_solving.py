@@ -41,6 +41,14 @@ def test_every_solver_matches_scikit_fem(shape, with_everything, by_skfem):
             np.testing.assert_allclose(found, expected, atol=1e-5 * np.abs(expected).max())
 
 
+@SOLVERS
+def test_the_weight_stays_out_of_the_load_cases_that_fill_a_batch(one_by_one, with_everything):
+    problems = [with_everything((7, 11), cases=1), with_everything((7, 11), cases=3, gravity=None)]
+    stack, density = batched.Problems.of(problems, one_by_one=one_by_one), grey((7, 11), 2)
+    expected = [tg.solve(*pair).compliance for pair in zip(problems, density, strict=True)]
+    np.testing.assert_allclose(batched.solve(stack, torch.tensor(density)).compliance, expected)
+
+
 def test_a_hanging_bar_stretches_as_in_the_textbook(typed):
     bar = typed("""
         {width: 4, height: 50, thickness: 3, element_size: 2, volume_fraction: 0.5,
@@ -56,7 +64,8 @@ def test_a_hanging_bar_stretches_as_in_the_textbook(typed):
     [
         """{thickness: 4, supports: [{edge: bottom, fix: y}],
             springs: [{edge: left, stiffness: [5, 0]}], loads: [{edge: right, force: [7, 0]}],""",
-        """{depth: 4, supports: [{face: bottom, fix: yz}], springs: [{face: left, stiffness: [5, 0, 0]}],
+        """{depth: 4, supports: [{face: bottom, fix: yz}],
+            springs: [{face: left, stiffness: [5, 0, 0]}],
             loads: [{face: right, force: [7, 0, 0]}],""",
     ],
     ids=["2D", "3D"],
@@ -71,8 +80,10 @@ def test_a_spring_in_series_adds_its_compliance(text, typed):
 @pytest.mark.parametrize(("fix", "factor"), [("pin", 48), ("xy", 192)])
 def test_a_beam_on_two_pins_is_simply_supported(fix, factor, typed):
     beam = typed(f"""
-        {{width: 336, height: 16, volume_fraction: 0.5, loads: [{{x: 168, y: [0, 16], force: [0, -1]}}],
-          holes: [{{x: 8, y: 8, diameter: 12, fix: {fix}}}, {{x: 328, y: 8, diameter: 12, fix: {fix}}}]}}""")
+        {{width: 336, height: 16, volume_fraction: 0.5,
+          loads: [{{x: 168, y: [0, 16], force: [0, -1]}}],
+          holes: [{{x: 8, y: 8, diameter: 12, fix: {fix}}},
+                  {{x: 328, y: 8, diameter: 12, fix: {fix}}}]}}""")
     span = 320 if fix == "pin" else 312  # a weld clamps it near the hole's edge
     textbook = span**3 / (factor * 16**3 / 12) + 1.2 * span / (4 * 16 / 2.6)
     found = tg.solve(beam, ~beam.empty).compliance

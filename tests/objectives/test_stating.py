@@ -59,7 +59,7 @@ def test_a_profile_keeps_the_total_and_puts_it_at_the_centroid(place, axis, cent
         (LOADED + "safety_factor: 2, physics: {yield_stress: 9}}", "Use objective: mass"),
         (LOADED + "objective: mass, safety_factor: 0, physics: {yield_stress: 9}}", "positive"),
         (LOADED + "outputs: {x: 12, y: 6, direction: [1, 0]}}", "Use objective: mechanism"),
-        (MOVING + "{x: 0, y: 6, direction: [1, 0]}}", "outputs: the supports hold"),
+        (MOVING + "{x: 0, y: 6, direction: [1, 0]}}", "entry 1: the supports hold"),
         (MOVING + "{x: 12, y: 6, direction: [0, 0]}}", "outputs, entry 1: direction is 0"),
         (LOADED + "springs: {x: 12, y: 6, stiffness: 2}}", r"like stiffness: \[0.1, 0\]"),
         (LOADED + "springs: {x: 12, y: 6, stiffness: [-1, 0]}}", "Use 0 or more"),

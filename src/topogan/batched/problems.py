@@ -18,6 +18,15 @@ from topogan.mechanics.geometry.resampling import double_arrays, require_doublin
 from topogan.mechanics.problem import Problem, make_unchecked
 
 
+class Parameters(dict[str, Tensor]):
+    """A batch's parameters by name."""
+
+    def __missing__(self, name: str) -> Tensor:
+        raise InputError(
+            f"the problem has no parameter {name}.\nAdd it, like parameters: {{{name}: 1}}."
+        )
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Problems(BaseProblem):
     """Problems of one grid and one kind of physics. Numbers are float64.
@@ -58,7 +67,7 @@ class Problems(BaseProblem):
     element_weight: Tensor | None = None
     pin_motions: Tensor | None = None
     stress_limit: Tensor = None  # type: ignore[assignment]
-    parameters: dict[str, Tensor] = field(default_factory=dict)
+    parameters: dict[str, Tensor] = field(default_factory=Parameters)
     extras: tuple[dict[str, Any], ...] = ()
     one_by_one: bool = False
     source: Sequence[Problem] | None = None
@@ -82,8 +91,8 @@ class Problems(BaseProblem):
         def stack(name: str) -> Tensor:
             return torch.from_numpy(np.array([getattr(problem, name) for problem in problems]))
 
-        def padded(name: str) -> Any:
-            return _padded([getattr(problem, name) for problem in problems])
+        def padded(name: str, length: int = 0) -> Any:
+            return _padded([getattr(problem, name) for problem in problems], length)
 
         mirror = [[axis in p.mirror for axis in "xyz"[: p.dimensions]] for p in problems]
         return cls(
@@ -97,10 +106,10 @@ class Problems(BaseProblem):
             mirror=torch.tensor(mirror) if any(p.mirror for p in problems) else None,
             springs=padded("springs"),
             outputs=padded("outputs"),
-            element_weight=padded("element_weight"),
+            element_weight=padded("element_weight", max(len(p.loads) for p in problems)),
             pin_motions=padded("pin_motions"),
             stress_limit=stack("stress_limit"),
-            parameters=_stacked_parameters(problems),
+            parameters=Parameters(_stacked_parameters(problems)),
             extras=extras if any(extras) else (),
             physics=tuple(problem.physics for problem in problems),
             one_by_one=one_by_one,
@@ -212,7 +221,7 @@ class Problems(BaseProblem):
     def _changed(self, change: Callable[[Tensor], Tensor]) -> Self:
         parts: dict[str, Any] = {k: change(v) for k, v in vars(self).items() if torch.is_tensor(v)}
         parameters = {name: change(values) for name, values in self.parameters.items()}
-        return replace(self, **parts, parameters=parameters)
+        return replace(self, **parts, parameters=Parameters(parameters))
 
 
 def as_tensors(
@@ -229,11 +238,11 @@ def as_tensors(
     return Problems.of(problems, device, one_by_one=True)
 
 
-def _padded(arrays: Sequence[np.ndarray | None]) -> Tensor | None:
+def _padded(arrays: Sequence[np.ndarray | None], length: int) -> Tensor | None:
     """Stack arrays that may differ along their first axis, or be None, filled up with zeros."""
     if not (given := [array for array in arrays if array is not None]):
         return None
-    stack = np.zeros((len(arrays), max(map(len, given)), *given[0].shape[1:]))
+    stack = np.zeros((len(arrays), max(length, *map(len, given)), *given[0].shape[1:]))
     for row, array in zip(stack, arrays, strict=True):
         if array is not None:
             row[: len(array)] = array

@@ -65,9 +65,9 @@ class DifferentiableSolutions(Solutions):
         if vars(self)["work"] is None:  # left for first use, since many objectives need none
             del vars(self)["work"]
 
-    @cached_property
+    @cached_property  # type: ignore[misc]
     @torch.enable_grad()
-    def work(self) -> Tensor:  # type: ignore[override]
+    def work(self) -> Tensor:
         return element_work(self.problems, self.state)
 
     @cached_property

@@ -74,10 +74,10 @@ class Examples:
         self.dataset, self.encoding, self.pose = Dataset(path), encoding, pose
         if not len(self.dataset):
             raise InputError(f"{path}: the data set is empty.\nGenerate or import it again.")
-        self.kinds = self.dataset.one_of_each_kind()
-        if groups := sorted({group for problem in self.kinds for group in extras_of(problem)}):
+        kinds = self.dataset.one_of_each_kind()
+        if groups := sorted({group for problem in kinds for group in extras_of(problem)}):
             self.encoding = encoding = {**encoding, "extras": groups}
-        if len({tuple(problem.parameters) for problem in self.kinds}) > 1:
+        if len({tuple(problem.parameters) for problem in kinds}) > 1:
             raise InputError(
                 f"{path}: its problems have different parameters.\nGive each the same."
             )

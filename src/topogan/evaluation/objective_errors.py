@@ -31,6 +31,7 @@ def judged_performance(problem: Problem, density: np.ndarray) -> Performance:
 def objective_error(found: Performance, best: Performance) -> float:
     """Return the objective's relative excess. A design that misses a constraint is a failure."""
     error = (found.objective - best.objective) / max(abs(best.objective), 1e-300)
+    error = max(error, -1)  # or a reference near 0, such as a broken mechanism, would rule a mean
     if (missed := found.violation - best.violation) > MISS_ALLOWED:
         error = max(error, FAILURE) + missed
     return min(error, FAILED_ERROR)

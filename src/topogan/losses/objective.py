@@ -60,14 +60,15 @@ def objective(
 
 
 def _equalized(step: Step) -> Tensor:
-    def scaled(gradient: Tensor) -> Tensor:
-        sizes = gradient.flatten(1).norm(dim=1).clamp(min=1e-30)
-        return gradient * step.tensors.spread(sizes.median() / sizes)[:, None]
-
     logits = step.logits.clone()
-    if logits.requires_grad:
-        logits.register_hook(scaled)
+    if logits.requires_grad:  # a hook that held the step would keep its graph for ever
+        logits.register_hook(_to_median_norm)
     return logits
+
+
+def _to_median_norm(gradient: Tensor) -> Tensor:
+    norms = torch.linalg.vector_norm(gradient, dim=[*range(1, gradient.ndim)], keepdim=True)
+    return gradient * norms.median() / norms.clamp(min=1e-30)
 
 
 def _printed(step: Step) -> Tensor:

@@ -9,7 +9,7 @@ import numpy as np
 from topogan.errors import InputError, naming
 from topogan.mechanics.fem.grid import nodes_touching
 from topogan.mechanics.fem.pins import Pin
-from topogan.mechanics.given_arrays import as_finite, as_mask
+from topogan.mechanics.given_arrays import as_finite, as_mask, as_numbers
 
 if TYPE_CHECKING:
     from topogan.mechanics.problem import Problem
@@ -89,6 +89,7 @@ def _springs(problem: "Problem") -> np.ndarray | None:
     springs = as_finite("springs", problem.springs, problem.fixed.shape)
     if springs.min() < 0:
         raise InputError(f"springs has a stiffness of {springs.min():g}.\nUse 0 or more.")
+    _require_reachable(problem, "springs", np.logical_or.reduce(springs > 0))
     return springs
 
 
@@ -101,12 +102,17 @@ def _outputs(problem: "Problem") -> np.ndarray | None:
         raise InputError(
             "outputs: the supports hold every output in its direction.\nUse a node that is free."
         )
-    if (stranded := moving & ~nodes_touching(~problem.empty)).any():
+    _require_reachable(problem, "outputs", moving)
+    return outputs
+
+
+def _require_reachable(problem: "Problem", key: str, nodes: np.ndarray) -> None:
+    stranded = nodes & ~nodes_touching(~problem.empty)
+    if problem.physics.loads_need_material and stranded.any():
         raise InputError(
-            f"outputs: the one at {problem.place_text(np.argwhere(stranded)[0])} lies inside an "
+            f"{key}: the one at {problem.place_text(np.argwhere(stranded)[0])} lies inside an "
             "empty region.\nMove it or shrink the region."
         )
-    return outputs
 
 
 def _gravity(problem: "Problem") -> tuple[float, ...] | None:
@@ -140,10 +146,16 @@ def _build_direction(problem: "Problem") -> str | None:
 
 
 def _pins(problem: "Problem") -> tuple[Pin, ...]:
-    if len(problem.pins) and not problem.physics.vector_valued:
+    try:
+        given = [(wall, list(centre)) for wall, centre in problem.pins or ()]
+    except (TypeError, ValueError):
+        raise InputError(
+            f"pins is {problem.pins!r:.60}.\nGive a list of Pin(wall, centre)."
+        ) from None
+    if given and not problem.physics.vector_valued:
         raise InputError(f"a pin means nothing in {problem.physics.kind}.\nUse a support.")
     pins: list[Pin] = []
-    for number, (wall, centre) in enumerate(problem.pins, start=1):
+    for number, (wall, centre) in enumerate(given, start=1):
         with naming(f"pin {number}"):
             across = [value for value in centre if value is not None]
             if (len(centre), len(across)) != (problem.dimensions, 2):
@@ -173,7 +185,7 @@ def _parameters(problem: "Problem") -> dict[str, Any]:
         if not isinstance(name, str) or not name:
             raise InputError(f"parameters has the key {name!r}.\nUse a name.")
         # Nothing else could be turned with the problem: a vector's axes are unknown.
-        if isinstance(value, list | tuple | np.ndarray) and np.ndim(value) == 1:
+        if (value := as_numbers(f"parameters: {name}", value)).ndim == 1:
             raise InputError(
                 f"parameters: {name} is a list.\nGive one number, or one for each element."
             )

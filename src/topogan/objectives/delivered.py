@@ -38,7 +38,9 @@ def performance_of(
     """Solve the marked material, and return its objective and its constraints."""
     problems = Problems.of([without_void(problem)], device, one_by_one=True)
     density = torch.tensor(material)[None]
-    outcome = evaluate_objective(solve(problems, density, check=False, tolerance=tolerance))
+    # Unlike the plain solve, this one skips no void, where an objective may read the state.
+    solutions = solve(problems, density, check=False, tolerance=tolerance, differentiable=True)
+    outcome = evaluate_objective(solutions)
 
     def number(value: torch.Tensor) -> float:
         return value.item() if math.isfinite(value.item()) else FAILED

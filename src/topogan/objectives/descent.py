@@ -147,7 +147,7 @@ def _worst(values: Tensor) -> Tensor:
 def _gradient(row: Tensor, density: Tensor, objective: str) -> np.ndarray:
     if not row.requires_grad:
         raise InputError(
-            f"objective {objective} has no gradient to the density.\n"
+            f"objective {objective} or one of its constraints has no gradient to the density.\n"
             "Compute it from the solutions' tensors, without detach or NumPy."
         )
     (gradient,) = torch.autograd.grad(row, density, retain_graph=True)

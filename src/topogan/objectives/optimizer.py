@@ -12,7 +12,7 @@ from topogan.errors import InputError
 from topogan.mechanics.design import Design, Performance
 from topogan.mechanics.geometry.resampling import halve_grid, resize, resize_start
 from topogan.mechanics.optimize.engine import Engine, Starts
-from topogan.mechanics.optimize.robust import STAGES, filter_radius
+from topogan.mechanics.optimize.robust import filter_radius
 from topogan.mechanics.optimize.simp import REFERENCE, coarse_radius, only_for_oc, run_many
 from topogan.mechanics.postprocess.overhang import require_printable
 from topogan.mechanics.postprocess.rounding import round_design
@@ -27,6 +27,7 @@ from topogan.objectives.reinforcing import reinforce
 LAID_OUT = 0.35  # the share of the continuation that coarse steps, or a warm start, stand for
 LATE, CANDIDATES = 0.75, 12  # from this share on, at most so many designs are rounded
 REINFORCED = 3  # of those, the most that get more material
+ERODED = 0.6  # the threshold of the copy that must work too, for a member size
 LONG_RUN = 30  # steps, from which the stiffest design is worth a try too
 
 
@@ -68,7 +69,7 @@ def _minimize(
     seated, brush, thresholds = problem, None, [0.5]
     if member_size is not None:  # the robust formulation: an eroded copy must work too
         brush = Brush(problem, checked_length("member_size", member_size))
-        seated, thresholds = brush.seated(), [0.5, STAGES[-1][1]]
+        seated, thresholds = brush.seated(), [0.5, ERODED]
         radius = max(filter_radius(brush.width), radius)
     options, ceiling, device = (
         {**options, "thresholds": thresholds},
@@ -101,7 +102,8 @@ def _minimize(
     for tried, material in sorted(candidates, key=lambda pair: _promise(pair[0]))[:REINFORCED]:
         if tried.violation and (0, tried.objective) < min(pair[0].rank for pair in candidates):
             consider(reinforce(seated, material, ceiling, device))
-    _, material = min(candidates, key=lambda pair: pair[0].rank)
+    affordable = [pair for pair in candidates if pair[1].mean() <= ceiling + 1e-9]
+    _, material = min(affordable or candidates, key=lambda pair: pair[0].rank)
     design = Design(problem, material, history=tuple(history))
     return design.noting(warnings=tuple(missed_aims(design, ceiling, member_size)))
 

@@ -207,7 +207,7 @@ class DesignData(LightningDataModule):
                 "samples": len(train),
                 "physics": train[0].problem.physics.kind,
                 **({"dimensions": 3} if train.dimensions == 3 else {}),
-                **extras_learned(self.examples.kinds),
+                **extras_learned(train.one_of_each_kind()),
                 "elements": int(train.shapes.prod(axis=1, dtype=np.int64).max()),
                 "grid": list(self.examples.shape((int(train.rows[0]), 0))),
                 "ranges": ranges_of(surveyed),

@@ -9,6 +9,7 @@ from topogan.formats.problems.problem_file import load_problem
 from topogan.inference.loading import load_predictor
 from topogan.inference.sampling import varied_serves
 from topogan.inference.shipped import FILES
+from topogan.mechanics.problem import Problem
 
 
 def run(job: Job) -> None:
@@ -16,12 +17,16 @@ def run(job: Job) -> None:
     model, samples = None if config["model"] is None else str(config["model"]), config["samples"]
     require_count("samples", samples, 1)
     where = {key: config[key] for key in ("device", "batched")}
-    options = {key: config[key] for key in ("polish", "seed", "check")}
+    options = {key: config[key] for key in ("polish", "seed")}
     if config["solves"] is not None:
         options["solves"] = config["solves"]
+
+    def check(problem: Problem) -> bool:
+        return not problem.needs_mma if config["check"] is None else config["check"]
+
     if samples == 1:
-        designer = partial(load_predictor(model, **where), best_of=config["best_of"], **options)
-        design_and_write(job, "generator", designer)
+        designer, options["best_of"] = load_predictor(model, **where), config["best_of"]
+        design_and_write(job, "generator", lambda p: designer(p, check=check(p), **options))
         remove_earlier_samples(job.out_folder())
         return
 
@@ -38,5 +43,5 @@ def run(job: Job) -> None:
             "Give a model= trained on such problems with generator.noise, or leave samples out."
         )
     predictor = load_predictor(model or FILES["varied"], **where)
-    sampler = partial(predictor.sample, n=samples, **options)
+    sampler = partial(predictor.sample, n=samples, check=check(problem), **options)
     sample_and_write(job, problem, sampler, model or "varied")

@@ -20,7 +20,7 @@ def with_profile(shares: np.ndarray, profile: Any) -> np.ndarray:
     axes = [axis for axis, indices in extents.items() if np.ptp(indices)]
     if not axes:
         raise InputError("profile is given for a single node.\nGive a range, or leave it out.")
-    if not isinstance(profile, dict) and len(axes) > 1:
+    if profile == {} or (not isinstance(profile, dict) and len(axes) > 1):
         raise InputError(
             f"this place extends along {' and '.join(axes)}.\n"
             f"Say which the profile follows, like profile: {{{axes[0]}: [0, 1]}}."

@@ -111,6 +111,8 @@ class BoundaryConditions:
         if not any(direction := self._vector(entry, "direction", [-1, 0, 0])):
             raise InputError("direction is 0.\nSay which way this place is to move.")
         added = np.multiply.outer(np.divide(direction, math.hypot(*direction)), shares)
+        if not added[~self.fixed].any():
+            raise InputError("the supports hold this place in that direction.\nUse a free node.")
         self.outputs = added if self.outputs is None else self.outputs + added
 
     def add_load(self, entry: dict) -> None:

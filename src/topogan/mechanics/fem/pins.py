@@ -19,7 +19,8 @@ class Pin(NamedTuple):
     """A pivot. `wall` is a mask of the nodes that turn about `centre`.
 
     The centre is `(row, column)`, and may lie between nodes. In 3D it is `(layer, row, column)`,
-    with None for the axis that the pin runs along.
+    with None for the axis that the pin runs along. A problem's `fixed` gains the wall, so the pin
+    replaces any other support there, and a problem that loses its pins is welded.
     """
 
     wall: np.ndarray

@@ -124,6 +124,8 @@ def coarsen(problem: Problem, shape: tuple[int, ...]) -> Problem | None:
     empty = with_images(empty, problem.mirror)
     if problem.physics.loads_need_material and empty.any():
         acting = parts["loads"].any(axis=(0, 1)) | to_nearest(problem.output_nodes)
+        if problem.springs is not None:
+            acting |= parts["springs"].any(axis=0)
         stranded = acting & ~nodes_touching(~empty)
         empty &= ~with_images(elements_touching(stranded, len(shape)), problem.mirror)
     solid = with_images(solid, problem.mirror) & ~empty

@@ -5,6 +5,7 @@ from scipy import ndimage
 
 from topogan.mechanics.fem.grid import elements_touching, find_marked, nodes_touching, positions
 from topogan.mechanics.fem.pins import resisted
+from topogan.mechanics.postprocess.connectivity import label_pieces
 from topogan.mechanics.problem import Problem
 
 MAX_BRIDGES = 64
@@ -34,6 +35,21 @@ def join_to_supports(
             material = material | (ndimage.binary_dilation(path & ~material) & ~problem.empty)
     labels, _ = ndimage.label(material)
     return np.isin(labels, labels[anchors]), False
+
+
+def join_together(
+    problem: Problem, material: np.ndarray, anchors: np.ndarray, score: np.ndarray
+) -> np.ndarray:
+    """Bridge the pieces that hold an anchor to each other. Corner contact joins."""
+    for _ in range(MAX_BRIDGES):
+        labels, _ = label_pieces(material)
+        first = labels == labels[anchors].min()
+        if not (others := np.isin(labels, labels[anchors]) & ~first).any():
+            break
+        if (path := _cheapest_path(first, others, material, score)) is None:
+            break
+        material = material | (ndimage.binary_dilation(path & ~material) & ~problem.empty)
+    return material
 
 
 def _missing_supports(problem: Problem, piece: np.ndarray) -> np.ndarray:

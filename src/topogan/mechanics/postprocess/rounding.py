@@ -3,7 +3,7 @@
 import numpy as np
 
 from topogan.mechanics.geometry.mirroring import with_images
-from topogan.mechanics.postprocess.bridging import join_to_supports
+from topogan.mechanics.postprocess.bridging import join_to_supports, join_together
 from topogan.mechanics.postprocess.cleanup import fill_hinges, find_anchors
 from topogan.mechanics.postprocess.connectivity import floating, label_pieces
 from topogan.mechanics.postprocess.overhang import with_props
@@ -11,6 +11,7 @@ from topogan.mechanics.postprocess.thickening import Brush, thicken
 from topogan.mechanics.problem import Problem, replace_unchecked
 
 MAX_ROUNDS = 12  # of making room in the budget for what joins and props the rest
+LEAST_KEPT = 0.75  # of the design meanwhile, for any less would lose whole members
 
 
 def round_design(
@@ -23,8 +24,9 @@ def round_design(
     """
     score = np.where(problem.empty, -np.inf, problem.symmetric(density) + problem.solid)
     order, most = np.argsort(-score, axis=None, kind="stable"), int(ceiling * score.size + 1e-9)
-    count, attempts = min(round(density.sum()), most), []
-    for _ in range(MAX_ROUNDS):
+    count, attempts = min(round(density.sum()), most), list[np.ndarray]()
+    fewest = max(round(LEAST_KEPT * count), 1)
+    while not attempts or (count >= fewest and len(attempts) < MAX_ROUNDS):
         material = problem.solid.copy()
         material.flat[order[:count]] = True
         material = _joined(problem, with_images(material & ~problem.empty, problem.mirror), score)
@@ -36,7 +38,7 @@ def round_design(
         attempts.append(material >= 0.5)
         if (excess := int(attempts[-1].sum()) - most) <= 0:
             break
-        count = max(count - excess - len(attempts) + 1, 1)
+        count -= excess + len(attempts) - 1
     return min(attempts, key=np.count_nonzero)
 
 
@@ -53,8 +55,10 @@ def _joined(problem: Problem, material: np.ndarray, score: np.ndarray) -> np.nda
         return material
     anchors = find_anchors(problem, material, score)
     material = material | anchors
-    if problem.outputs is not None and problem.fixed.any():  # its own spring moves no output
-        problem = replace_unchecked(problem, springs=None)
+    if problem.outputs is not None:  # an output moves only if the loads reach it
+        material = join_together(problem, material, anchors, score)
+        if problem.fixed.any():  # springs alone leave it nothing to lever against
+            problem = replace_unchecked(problem, springs=None)
     if (floating(problem, material) & anchors).any():
         material |= join_to_supports(problem, material, anchors, score)[0]
     pieces, _ = label_pieces(with_images(material, problem.mirror))

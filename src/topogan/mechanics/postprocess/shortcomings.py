@@ -46,17 +46,31 @@ def missed_aims(design: Design, ceiling: float, member_size: float | None = None
             f"The objective rose from {last:.4g} to {design.objective:.4g} as the last grey was "
             "removed. Take more steps, use a finer grid, or raise the budget."
         )
-    if problem.objective == "mechanism" and design.objective >= 0:
+    if problem.objective == "stress" and design.objective > problem.stress_limit:
         warnings.append(
-            "The outputs do not move in their directions. Take more steps, raise the budget, or "
-            "put a spring on each output."
+            f"The peak stress is {design.objective / problem.stress_limit - 1:.1%} over the yield "
+            "stress. Raise the budget, or use objective: mass."
         )
+    if problem.objective == "mechanism":
+        warnings += _idle_outputs(design)
     if problem.outputs is not None and len(joints := np.argwhere(hinges(material))):
         warnings.append(
             f"Parts of the design touch only by their corners, as at "
             f"{problem.place_text(joints[0] + 1)}. Such a hinge cannot be made: use member_size."
         )
     return warnings + too_thin(design, member_size)
+
+
+def _idle_outputs(design: Design) -> list[str]:
+    problem = design.problem
+    if problem.springs is None or not problem.springs[:, problem.output_nodes].any():
+        return [
+            "No output has a spring, so the design need not pass on any force, and may fall "
+            "apart. Add springs that stand for the workpiece and the actuator."
+        ]
+    if design.objective >= 0:
+        return ["The outputs do not move in their directions. Take more steps or raise the budget."]
+    return []
 
 
 def too_thin(design: Design, size: float | None) -> list[str]:
