@@ -42,7 +42,7 @@ SIGNATURES = {
 def test_the_public_names():
     assert sorted(tg.__all__) == sorted(SIGNATURES)
     assert losses.__all__ == ["Step", "gradient_penalty", "input_gradient_norm"]
-    assert " ".join(VERBS) == "generate train evaluate predict optimize import export impute"
+    assert " ".join(VERBS) == "generate train evaluate predict optimize import export impute studio"
 
 
 @pytest.mark.parametrize("name", SIGNATURES)

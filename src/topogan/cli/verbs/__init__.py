@@ -54,6 +54,11 @@ VERBS = {
         "Fill the gaps in a table with a denoising autoencoder.",
         "topogan impute table=labs.csv out=filled.csv",
     ),
+    "studio": Verb(
+        "studio",
+        "Draw a 2D problem in the browser, and watch the design follow.",
+        "topogan studio problem=bridge",
+    ),
 }
 
 
