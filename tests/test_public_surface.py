@@ -33,6 +33,7 @@ SIGNATURES = {
     "plot": ("subject", "field"),
     "register": ("kind name", ""),
     "save_dataset": ("path problems densities splits", ""),
+    "save_problem": ("problem path", ""),
     "solve": ("problem density", ""),
     "solve_many": ("problems densities", "workers"),
     "train": ("overrides", ""),

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from topogan.data.store import load_dataset as load_dataset
     from topogan.evaluation.judging import evaluate as evaluate
     from topogan.formats.problems.problem_file import load_problem as load_problem
+    from topogan.formats.problems.problem_writer import save_problem as save_problem
     from topogan.inference.loading import load_predictor as load_predictor
     from topogan.mechanics.design import Design as Design
     from topogan.mechanics.fem.physics import Conduction as Conduction
@@ -49,6 +50,7 @@ _HOMES = {
     "plot": "plots.structures",
     "register": "registry",
     "save_dataset": "data.from_arrays",
+    "save_problem": "formats.problems.problem_writer",
     "solve": "mechanics.fem.solver",
     "solve_many": "mechanics.fem.solver",
     "train": "cli.verbs.train",

@@ -140,7 +140,7 @@ CHAIN = "a0: &a0 1\n" + "".join(
         (changed("width: 30", "width: 1e200"), "width is 1e.200, far over the limit"),
         (changed("width: 30", "width: 1:30"), "width is '1:30'"),
         (CLEAN + "physics: {penalty: true}", "physics: penalty is True"),
-        (CLEAN + "version: 2", "version is 2"),
+        (CLEAN + "version: 3", "version is 3"),
         (CLEAN + "---\n" + CLEAN, "several documents"),
         (changed("[2, 10]", "[2, 10"), "line 5: this is not YAML"),
         (CLEAN + "solid: !!python/object/apply:os.getcwd []", "line 10: the tag"),

@@ -50,12 +50,12 @@ def typed_number(text: str) -> int | float | None:
     return int(text) if text.lstrip("+-").isdigit() and len(text) < 19 else float(text)
 
 
-def read_document(path: Path, names: Collection[str] = ()) -> Any:
+def read_document(path: Path, names: Collection[str] = (), limit: int = MAX_BYTES) -> Any:
     """Read YAML or JSON as plain lists, dicts with lower-case keys, numbers and text.
 
     The values of the keys in `names` stay text, so that 1.1 and 1.10 differ.
     """
-    text = read_text(path, MAX_BYTES).expandtabs(4)
+    text = read_text(path, limit).expandtabs(4)
     text = re.sub(r"(?m)(^| )//", r"\1#", text)  # the comments that people put in JSON
     text = re.sub(r"(?<=[A-Za-z])(?!(?<=\b\w):[\\/]):(?=[^\s:])", ": ", text)  # {x:0}, not C:/
     text = re.sub(r"(?m)^```\w*$", "", text)  # the fence of a block copied from Markdown

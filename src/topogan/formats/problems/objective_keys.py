@@ -4,20 +4,28 @@ from typing import Any
 
 from topogan import registry
 from topogan.errors import InputError, naming
-from topogan.formats.problems.typed_values import as_mapping, as_number, comma_hint
+from topogan.formats.problems.typed_arrays import read_array
+from topogan.formats.problems.typed_values import (
+    as_mapping,
+    as_number,
+    check_keys,
+    comma_hint,
+    read_entries,
+)
+from topogan.formats.typed_text import typed_number
 from topogan.mechanics.extras import BUILT_IN_OBJECTIVES
 
 KEYS = ("objective", "safety_factor", "gravity", "build_direction", "parameters")
 
 
-def read_objective_keys(document: dict, axes: str) -> dict[str, Any]:
+def read_objective_keys(document: dict, grid: tuple[int, ...]) -> dict[str, Any]:
     """Return the arguments of `Problem` for those of the `KEYS` that the file gives."""
     readers = {
         "objective": _objective,
         "safety_factor": lambda typed: as_number(typed, "safety_factor"),
-        "gravity": lambda typed: _gravity(typed, len(axes)),
+        "gravity": lambda typed: _gravity(typed, len(grid)),
         "build_direction": _build_direction,
-        "parameters": _parameters,
+        "parameters": lambda typed: _parameters(typed, grid),
     }
     return {key: readers[key](document[key]) for key in KEYS if document.get(key) is not None}
 
@@ -44,6 +52,24 @@ def _build_direction(typed: Any) -> Any:
     return f"+{direction}" if len(direction) == 1 else direction
 
 
-def _parameters(typed: Any) -> dict[str, float]:
-    with naming("parameters"):
-        return {str(name): as_number(value, name) for name, value in as_mapping(typed).items()}
+def _parameters(typed: Any, grid: tuple[int, ...]) -> dict[str, Any]:
+    """Read names and values, or a list of `{name, value}`, whose names keep their capitals."""
+    parameters: dict[str, Any] = {}
+
+    def add(entry: dict) -> None:
+        check_keys(entry, ["name", "value"])
+        if (name := str(entry["name"])) in parameters:
+            raise InputError(f"{name} is given twice.\nKeep one.")
+        value = entry["value"]
+        is_array = isinstance(value, list | dict)
+        parameters[name] = read_array(value, name, grid) if is_array else as_number(value, name)
+
+    if isinstance(typed, list):
+        read_entries({"parameters": typed}, "parameters", add)
+    else:
+        with naming("parameters"):
+            for name, value in as_mapping(typed).items():
+                # The reader keeps the value of a key `name` as text, for the list's sake.
+                number = typed_number(value) if name == "name" and isinstance(value, str) else None
+                add({"name": name, "value": value if number is None else number})
+    return parameters

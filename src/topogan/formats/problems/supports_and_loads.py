@@ -64,6 +64,14 @@ class BoundaryConditions:
         example = [0, -1, 0][: physics.dimensions] if physics.vector_valued else 1
         self._remedy = f"Write it like {self.key}: {example}."
 
+    def start_from(self, arrays: dict[str, Any]) -> None:
+        """Take the file's `arrays`, to which its entries add. Several cases are named 1, 2, ..."""
+        self.fixed |= arrays.get("fixed", False)
+        cases = arrays.get("loads", ())
+        self.cases = {str(n) if len(cases) > 1 else None: case for n, case in enumerate(cases, 1)}
+        self.pins = arrays["pins"]
+        self.springs, self.outputs = arrays.get("springs"), arrays.get("outputs")
+
     def add_support(self, entry: dict) -> None:
         physics = self.physics
         if "fix" in entry and not physics.vector_valued:
