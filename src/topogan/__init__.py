@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from topogan.cli.verbs.train import train as train
     from topogan.data.from_arrays import save_dataset as save_dataset
     from topogan.data.store import load_dataset as load_dataset
+    from topogan.editor.notebook import studio as studio
     from topogan.evaluation.judging import evaluate as evaluate
     from topogan.formats.problems.problem_file import load_problem as load_problem
     from topogan.formats.problems.problem_writer import save_problem as save_problem
@@ -53,6 +54,7 @@ _HOMES = {
     "save_problem": "formats.problems.problem_writer",
     "solve": "mechanics.fem.solver",
     "solve_many": "mechanics.fem.solver",
+    "studio": "editor.notebook",
     "train": "cli.verbs.train",
 }
 __all__ = list(_HOMES)

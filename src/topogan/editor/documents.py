@@ -1,6 +1,7 @@
 """Problems as the front end holds them: a problem file's content, in one spelling."""
 
 import base64
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +17,7 @@ from topogan.formats.problems.problem_file import (
 )
 from topogan.formats.problems.problem_writer import problem_to_dict
 from topogan.formats.problems.supports_and_loads import section_names, words_of
+from topogan.formats.problems.typed_documents import as_document
 from topogan.formats.problems.typed_shapes import FIGURES
 from topogan.formats.problems.typed_values import as_letters, as_list, as_share
 from topogan.mechanics.fem.figures import real_size
@@ -26,20 +28,22 @@ MAX_ELEMENTS, MAX_LOAD_CASES = 256 * 256, 32
 
 def problem_of(document: Any) -> Problem:
     """Build the problem of a document from the front end, which may name no file."""
-    return problem_from_dict(document, None, require=_require_editable)
+    problem = problem_from_dict(document, None, _check_grid)
+    _check_load_cases(problem)
+    return problem
 
 
 def document_of(source: Problem | dict | str | Path) -> dict:
     """Return the document of a problem, or of what `load_problem` takes."""
     problem = source if isinstance(source, Problem) else load_problem(source)
-    is_file = isinstance(source, str | Path)
-    with naming(source if is_file else "problem"):
-        _require_editable(problem.shape, len(problem.loads))
-    if isinstance(source, str | Path):
-        try:
+    with naming(source if isinstance(source, str | Path) else "problem"):
+        _check_grid(problem.shape)
+        _check_load_cases(problem)
+    with suppress(InputError):  # it names a picture, whose outline the problem has
+        if isinstance(source, str | Path):
             return _opened(read_problem_document(problem_path(source)))
-        except InputError:  # it names a picture, whose outline the problem has
-            pass
+        if not isinstance(source, Problem):
+            return _opened(as_document(source))
     return _opened(problem_to_dict(problem))
 
 
@@ -55,7 +59,7 @@ def flat_classics() -> list[str]:
     return [name for name, path in CLASSICS.items() if "depth" not in read_problem_document(path)]
 
 
-def _require_editable(shape: tuple[int, ...], load_cases: int) -> None:
+def _check_grid(shape: tuple[int, ...]) -> None:
     if len(shape) == 3:
         raise InputError("this problem is 3D, and the studio is for 2D.\nUse topogan optimize.")
     if shape[0] * shape[1] > MAX_ELEMENTS:
@@ -63,7 +67,10 @@ def _require_editable(shape: tuple[int, ...], load_cases: int) -> None:
             f"the grid of {shape[1]} × {shape[0]} is over the studio's limit of {MAX_ELEMENTS:,} "
             "elements.\nMake it smaller, or use topogan optimize."
         )
-    if load_cases > MAX_LOAD_CASES:
+
+
+def _check_load_cases(problem: Problem) -> None:
+    if (load_cases := len(problem.loads)) > MAX_LOAD_CASES:
         raise InputError(
             f"{load_cases} load cases are over the studio's limit of {MAX_LOAD_CASES}.\n"
             "Use fewer, or use topogan optimize."
@@ -83,7 +90,9 @@ def _opened(typed: Any) -> dict:
         document["physics"] = given | {"kind": problem.physics.kind}
     for key in document.keys() & {"volume_fraction", "domain_fraction"}:
         document[key] = as_share(document[key], key)
-    for usual, key in zip(("supports", "loads"), section_names(typed, problem.physics), strict=True):
+    for usual, key in zip(
+        ("supports", "loads"), section_names(typed, problem.physics), strict=True
+    ):
         entries = as_list(document.pop(key, []))
         document[usual] = [_respelled(entry, document, problem) for entry in entries]
     for key in document.keys() & {"solid", "empty", "holes", "springs", "outputs"}:

@@ -10,7 +10,13 @@ from threading import RLock
 from typing import Any, NamedTuple
 
 from topogan.editor.designers import AUTOMATIC, SIMP, own_designers, shipped_designers
-from topogan.editor.documents import MAX_ELEMENTS, document_of, flat_classics, problem_of, uploaded_document
+from topogan.editor.documents import (
+    MAX_ELEMENTS,
+    document_of,
+    flat_classics,
+    problem_of,
+    uploaded_document,
+)
 from topogan.editor.views import design_view, fields_view, problem_view
 from topogan.errors import InputError, TopoganError, require_choice, require_count
 from topogan.formats.exporters.exporting import LIBRARIES, export
@@ -80,7 +86,9 @@ class Session:
                 f"{designer} returned {design!r:.60}.\nReturn tg.Design(problem, density)."
             )
         attempt = Attempt(design, label, seconds - (design.check.seconds if design.check else 0))
-        if number and _is_better((earlier := self._attempt(problem, designer, number - 1)), attempt):
+        if number and _is_better(
+            (earlier := self._attempt(problem, designer, number - 1)), attempt
+        ):
             return earlier
         return attempt
 

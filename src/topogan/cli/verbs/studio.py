@@ -21,7 +21,9 @@ def run(job: Job) -> None:
     with listen(config["port"]) as listener:
         session = Session(str(config["problem"]), config["model"])
         # The first design loads the model and the solver, and is then ready for the first screen.
-        session.answer({"kind": "design", "document": session.document, "designer": session.shown[0]})
+        session.answer(
+            {"kind": "design", "document": session.document, "designer": session.shown[0]}
+        )
         address = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         print(f"The studio is at {address} until you press Ctrl-C.", flush=True)
         if config["browser"]:

@@ -21,8 +21,13 @@ function view(app) {
       "div",
       { class: "tg-stage" },
       toolBar(app),
-      h("div", { class: "tg-panels" }, store.designers.map((_, index) => panel(app, index))),
-      store.view.notice && h("div", { class: "tg-notice", role: "alert" }, store.view.notice, dismiss),
+      h(
+        "div",
+        { class: "tg-panels" },
+        store.designers.map((_, index) => panel(app, index)),
+      ),
+      store.view.notice &&
+        h("div", { class: "tg-notice", role: "alert" }, store.view.notice, dismiss),
     ),
     sidebar(app),
   ];
@@ -41,7 +46,10 @@ export async function mount(element, host) {
   }
   const restored = host.restore(drawing);
   const offered = restored.designers.every((name) => choices.designers.includes(name));
-  const store = new Store(offered ? restored : { ...restored, designers: drawing.designers }, host.keep);
+  const store = new Store(
+    offered ? restored : { ...restored, designers: drawing.designers },
+    host.keep,
+  );
   const designing = new Designing(store, host);
   const app = { host, store, designing, choices, size: [0, 0] };
 

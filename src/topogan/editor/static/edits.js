@@ -87,7 +87,8 @@ export function withBoxes(document, section, boxes) {
 export function withNew(document, section, box) {
   /** @type {Entry} */
   const entry = placeOf(gridOf(document), box);
-  const last = document.loads.at(-1) ?? document.holes?.findLast((/** @type {Entry} */ e) => e.force);
+  const last =
+    document.loads.at(-1) ?? document.holes?.findLast((/** @type {Entry} */ e) => e.force);
   if (section === "supports" && !isThermal(document)) entry.fix = "xy";
   if (section === "loads") {
     if (isThermal(document)) entry.heat = last?.heat ?? 1;

@@ -59,7 +59,8 @@ function drawDesign({ document, design, fields }, stress, deflection) {
   const grid = gridOf(document);
   const material = decode(design?.material ?? "");
   const runs = runsOf(grid, (element) => material[element]);
-  const bent = deflection && fields?.displacement && deflect(grid, runs, floats(fields.displacement));
+  const bent =
+    deflection && fields?.displacement && deflect(grid, runs, floats(fields.displacement));
   const toPath = bent ? bent.toPath : flatPath;
   const paths = [
     bent && h("path", { class: "tg-undeflected", d: flatPath(runs) }),

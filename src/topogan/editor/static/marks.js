@@ -55,13 +55,14 @@ function supportSigns(frame, { entry: { fix = "xy" }, box }) {
 /** @param {Store} store @param {Frame} frame @param {Placed} item @param {number} largest */
 function mark(store, frame, item, largest) {
   const { section, index, entry, box } = item;
-  const { selected } = store.view;
-  const isSelected = selected?.section === section && selected.index === index;
+  const isSelected = store.isSelected(item);
   const middle = toPixels(frame, (box.left + box.right) / 2, (box.bottom + box.top) / 2);
   const isPoint = box.left === box.right && box.bottom === box.top;
   const size = entry.force ? Math.hypot(...entry.force) : 0;
   const length = ARROW * (isPoint ? 1 : 0.7) * clamp(Math.sqrt(size / largest), 0.5, 1);
-  const tip = middle.map((at, axis) => at + ((axis ? -1 : 1) * length * entry.force?.[axis]) / size);
+  const tip = middle.map(
+    (at, axis) => at + ((axis ? -1 : 1) * length * entry.force?.[axis]) / size,
+  );
   /** @param {string} name @param {number[]} at */
   const handle = (name, [cx, cy]) =>
     h("circle", { class: "tg-handle", "data-handle": name, cx, cy, r: 5 });

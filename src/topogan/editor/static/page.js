@@ -8,10 +8,16 @@ mount(document.body, {
   async request(message) {
     try {
       const headers = { "Content-Type": "application/json" };
-      const response = await fetch("api", { method: "POST", headers, body: JSON.stringify(message) });
+      const response = await fetch("api", {
+        method: "POST",
+        headers,
+        body: JSON.stringify(message),
+      });
       return await response.json();
     } catch {
-      return { error: "The server does not answer.\nRun topogan studio again, and reload this page." };
+      return {
+        error: "The server does not answer.\nRun topogan studio again, and reload this page.",
+      };
     }
   },
   restore(start) {

@@ -18,7 +18,8 @@ export function panel(app, index) {
   const designer = store.designers[index];
   const [latest, current] = [designing.answers[index], designing.current(index)];
   // The design for an earlier drawing stays, faded and without figures, until the new one comes.
-  const fits = latest?.designer === designer && sameSize(gridOf(latest.document), gridOf(store.document));
+  const fits =
+    latest?.designer === designer && sameSize(gridOf(latest.document), gridOf(store.document));
   const layer = fits && latest.design ? designLayer(latest, store.view) : undefined;
   const state = !current ? "stale" : current.error ? "error" : current.final ? "final" : "quick";
   const formats = choices.formats.map((format) => [format, format.toUpperCase()]);
@@ -47,11 +48,11 @@ function sheet({ store, designing: { lastRead }, size }, design) {
   const frame = frameOf(gridOf(document), size);
   const { grid, left, top, scale } = frame;
   const read = lastRead && keepsSame(document, lastRead) ? lastRead : undefined;
-  const region =
-    (view.selected?.section === "solid" || view.selected?.section === "empty") &&
-    itemsOf(document, view.selected.section).find((item) => item.index === view.selected?.index);
+  const region = [...itemsOf(document, "solid"), ...itemsOf(document, "empty")].find((item) =>
+    store.isSelected(item),
+  );
   const outlined =
-    isBrush(view.tool) && view.pointer ? brushAt(view.pointer, view.brush) : region && region.box;
+    isBrush(view.tool) && view.pointer ? brushAt(view.pointer, view.brush) : region?.box;
   const attributes = { class: "tg-sheet", "data-tool": view.tool, tabindex: -1, role: "group" };
   return h(
     "svg",

@@ -35,7 +35,13 @@ export function sidebar(app) {
   return h(
     "aside",
     { class: "tg-side" },
-    h("div", { class: "tg-fields" }, sizeField(app, "Width"), sizeField(app, "Height"), budget(store)),
+    h(
+      "div",
+      { class: "tg-fields" },
+      sizeField(app, "Width"),
+      sizeField(app, "Height"),
+      budget(store),
+    ),
     list(store, "supports", thermal ? "Sinks" : "Supports", true),
     list(store, "loads", thermal ? "Sources" : "Loads", true),
     list(store, "solid", "Solid regions", false),
@@ -77,7 +83,10 @@ function sizeField({ store, choices }, name) {
     store.commit(resized(store.document, columns, rows));
   };
   const value = name === "Width" ? document.width : document.height;
-  return labelled(document.units ? `${name}, ${document.units}` : name, field(store, name, value, resize));
+  return labelled(
+    document.units ? `${name}, ${document.units}` : name,
+    field(store, name, value, resize),
+  );
 }
 
 /** @param {Store} store */
@@ -99,7 +108,10 @@ function budget(store) {
     onchange: () => store.commit(),
   };
   const typed = field(store, "Budget", percent, (text) => store.commit(withBudget(text)));
-  return [labelled(key === "domain_fraction" ? "% of domain" : "Budget, %", typed), h("input", slider)];
+  return [
+    labelled(key === "domain_fraction" ? "% of domain" : "Budget, %", typed),
+    h("input", slider),
+  ];
 }
 
 /** @param {Store} store @param {Section} section @param {string} title @param {boolean} open */
@@ -119,7 +131,11 @@ function list(store, section, title, open) {
     "details",
     { open },
     h("summary", {}, title, h("span", { class: "tg-quiet" }, ` ${items.length}`)),
-    h("div", {}, items.map((item) => row(store, item, `${noun} ${item.index + 1}`))),
+    h(
+      "div",
+      {},
+      items.map((item) => row(store, item, `${noun} ${item.index + 1}`)),
+    ),
     button(`Add ${noun.toLowerCase()}`, add, { class: "tg-add" }),
   );
 }
@@ -127,31 +143,40 @@ function list(store, section, title, open) {
 /** @param {Store} store @param {Placed} item @param {string} name */
 function row(store, item, name) {
   const { section, index, entry } = item;
-  const { selected } = store.view;
-  const set = (/** @type {Entry} */ values) => store.commit(withValues(store.document, item, values));
+  const set = (/** @type {Entry} */ values) =>
+    store.commit(withValues(store.document, item, values));
   /** @param {string} key @param {Span | string} value @param {(text: string) => Entry} read */
   const typed = (key, value, read) =>
-    labelled(key, field(store, `${name} ${key}`, value, (text) => set(read(text))));
+    labelled(
+      key,
+      field(store, `${name} ${key}`, value, (text) => set(read(text))),
+    );
   const force = () => store.document.loads[index].force;
   const remove = () => {
     store.view.selected = null;
     store.commit(without(store.document, item));
   };
-  const isSelected = selected?.section === section && selected.index === index;
   const select = () => store.show({ selected: { section, index } });
   const controls = [
     ["x", "y"].map((axis) => typed(axis, entry[axis], (text) => ({ [axis]: parseSpan(text) }))),
-    entry.fix && labelled("holds", menu(`${name} holds`, FIXES, entry.fix, (fix) => set({ fix }))),
-    section === "loads" && typed("case", entry.case ?? "", (text) => ({ case: text.trim() || undefined })),
+    entry.fix &&
+      labelled(
+        "holds",
+        menu(`${name} holds`, FIXES, entry.fix, (fix) => set({ fix })),
+      ),
+    section === "loads" &&
+      typed("case", entry.case ?? "", (text) => ({ case: text.trim() || undefined })),
     entry.force?.map((/** @type {number} */ value, /** @type {number} */ axis) =>
-      typed(`force ${"xy"[axis]}`, value, (text) => ({ force: force().with(axis, parseNumber(text)) })),
+      typed(`force ${"xy"[axis]}`, value, (text) => ({
+        force: force().with(axis, parseNumber(text)),
+      })),
     ),
     "heat" in entry && typed("heat", entry.heat, (text) => ({ heat: parseNumber(text) })),
     entry.profile && labelled("profile", h("output", {}, asText(entry.profile))),
   ];
   return h(
     "div",
-    { class: `tg-row tg-${section}${isSelected ? " tg-selected" : ""}` },
+    { class: `tg-row tg-${section}${store.isSelected(item) ? " tg-selected" : ""}` },
     h("div", { class: "tg-fields", onclick: select }, controls),
     button("×", remove, { "aria-label": `Delete ${name.toLowerCase()}`, title: "Delete" }),
   );

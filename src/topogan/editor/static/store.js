@@ -28,15 +28,16 @@ export class Store extends EventTarget {
     this.keep = keep;
   }
 
-  get dragging() {
-    return this.document !== this.settled;
-  }
-
   /** The load case whose fields are wanted, or null. */
   get fieldsCase() {
     const { stress, deflection, loadCase } = this.view;
     const last = Math.max(loadCases(this.document).length - 1, 0);
     return stress || deflection ? Math.min(loadCase, last) : null;
+  }
+
+  /** @param {Item} item */
+  isSelected({ section, index }) {
+    return this.view.selected?.section === section && this.view.selected.index === index;
   }
 
   /** Show a document in the middle of a gesture. @param {ProblemDocument} document */

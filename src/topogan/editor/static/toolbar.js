@@ -47,10 +47,14 @@ export function toolBar({ store }) {
     button(text, onclick, { "aria-pressed": `${pressed}`, ...attributes });
   const setBrush = (/** @type {string} */ text) => {
     const brush = parseNumber(text);
-    if (!Number.isInteger(brush) || brush < 1) throw new Mistyped("Use a whole number of elements.");
+    if (!Number.isInteger(brush) || brush < 1)
+      throw new Mistyped("Use a whole number of elements.");
     store.show({ brush, notice: "" });
   };
-  const cases = loadCases(document).map((name, index) => [`${index}`, `case ${name || "(unnamed)"}`]);
+  const cases = loadCases(document).map((name, index) => [
+    `${index}`,
+    `case ${name || "(unnamed)"}`,
+  ]);
   const rival = designers[0] === "SIMP" ? "Automatic" : "SIMP";
   return h(
     "div",
@@ -69,13 +73,21 @@ export function toolBar({ store }) {
       field(store, "Brush", view.brush, setBrush),
     ),
     h("span", { class: "tg-spacer" }),
-    menu("Load case shown", cases, `${store.fieldsCase ?? 0}`, (at) => store.show({ loadCase: +at }), {
-      hidden: !view.deflection || thermal || cases.length < 2,
-    }),
+    menu(
+      "Load case shown",
+      cases,
+      `${store.fieldsCase ?? 0}`,
+      (at) => store.show({ loadCase: +at }),
+      {
+        hidden: !view.deflection || thermal || cases.length < 2,
+      },
+    ),
     h(
       "div",
       { class: "tg-group", role: "group", "aria-label": "Show" },
-      toggle(thermal ? "Heat flux" : "Stress", view.stress, () => store.show({ stress: !view.stress })),
+      toggle(thermal ? "Heat flux" : "Stress", view.stress, () =>
+        store.show({ stress: !view.stress }),
+      ),
       toggle("Deflection", view.deflection, () => store.show({ deflection: !view.deflection }), {
         hidden: thermal,
       }),

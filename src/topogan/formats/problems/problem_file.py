@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -58,15 +58,19 @@ def load_problem(source: str | Path | Mapping[str, Any]) -> Problem:
         return problem_from_dict(as_document(source))
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"cannot load {source!r:.60}.\nGive a file, a classic's name or a dict.")
+    with naming(source):
+        path = problem_path(source)
+        return problem_from_dict(read_problem_document(path), path.parent)
+
+
+def problem_path(source: str | Path) -> Path:
+    """Return the file of that name, or else the classic problem's."""
     path: str | Path = os.path.expanduser(source)  # noqa: PTH111 (pathlib's could raise)
     if not os.path.exists(path) or os.path.isdir(path):  # noqa: PTH110, PTH112
         path = CLASSICS.get(str(source).lower().replace("-", "_"), "")
-    with naming(source):
-        if not path:
-            raise InputError(
-                f"no such file.\nGive a problem file or one of: {', '.join(CLASSICS)}."
-            )
-        return problem_from_dict(read_problem_document(Path(path)), Path(path).parent)
+    if not path:
+        raise InputError(f"no such file.\nGive a problem file or one of: {', '.join(CLASSICS)}.")
+    return Path(path)
 
 
 def read_problem_document(path: Path) -> Any:
@@ -91,8 +95,16 @@ def shape_files_of(path: Path) -> list[Path]:
     return [resolve_path(name, path.parent) for name in names if isinstance(name, str)]
 
 
-def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
-    """Build a `Problem` from a file's content. Paths of pictures and meshes start in `folder`."""
+def problem_from_dict(
+    document: Any,
+    folder: Path | None = Path(),
+    check_grid: Callable[[tuple[int, ...]], None] = lambda shape: None,
+) -> Problem:
+    """Build a `Problem` from a file's content.
+
+    Paths of pictures and meshes start in `folder`, and without one they are refused. `check_grid`
+    may refuse the grid's shape before any array is made.
+    """
     if not isinstance(document, dict):
         raise InputError("this is not a problem.\nStart with keys such as `width: 60`.")
     if (version := document.get("version", 1)) not in (1, VERSION):
@@ -118,6 +130,7 @@ def problem_from_dict(document: Any, folder: Path = Path()) -> Problem:
     reader = ShapeReader(axes, folder, typed_spans(document, axes))
     domain = read_entries(document, "domain", reader.read)
     frame = read_frame(document, axes, list(domain.values()), mirror)
+    check_grid(frame.shape)
     extras = read_objective_keys(document, frame.shape)
     arrays = read_arrays(document.get("arrays"), frame.shape, len(physics.components))
     if document.get("origin") is None:

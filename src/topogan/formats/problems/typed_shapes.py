@@ -33,7 +33,7 @@ class ShapeReader:
     """Reads shapes. Paths start in `folder`, and by default a picture covers all of `grid`."""
 
     axes: str
-    folder: Path
+    folder: Path | None
     grid: Spans
 
     @property
@@ -142,6 +142,11 @@ class ShapeReader:
     def _path(self, name: Any, key: str, example: str) -> Path:
         if not isinstance(name, str):
             raise InputError(f"{key} is {name!r:.60}.\nGive a file, like {key}: {example}.")
+        if self.folder is None:
+            raise InputError(
+                f"{key} names the file {name!r:.60}, which cannot be opened from here.\n"
+                "Start from the problem file: topogan studio problem=FILE, or tg.studio(FILE)."
+            )
         path = resolve_path(name, self.folder)
         if not os.path.isfile(path):  # noqa: PTH113 (pathlib's could raise)
             raise InputError(
