@@ -151,7 +151,7 @@ def optimize(
     Args:
         problems: NumPy problems, which may differ in grid and physics.
         device: A torch device, or "auto".
-        **options: Those of `tg.optimize`.
+        **options: Those of `tg.optimize`, except `callback`.
     """
     check_options(simp.optimize, options, None)
     return simp.optimize_many(list(problems), engine_for(device, batched=True), **options)

@@ -13,6 +13,7 @@ from topogan.batched.solver import require_solved, solve
 from topogan.errors import InputError
 from topogan.mechanics.fem.solver import RTOL_SIMP
 from topogan.mechanics.optimize.continuation import with_min_penalty
+from topogan.mechanics.optimize.engine import OnStep
 from topogan.mechanics.optimize.mma import MovingAsymptotes
 from topogan.mechanics.optimize.optimality import has_settled, uniform
 from topogan.mechanics.optimize.projection import Projection
@@ -56,6 +57,7 @@ def descend(
     move: float,
     tolerance: float,
     device: torch.device,
+    on_step: OnStep | None = None,
 ) -> Iterator[Iterate]:
     """Go through a `span` of the continuation. Yield the design before each step, and at the end.
 
@@ -68,12 +70,15 @@ def descend(
     )
     free, responses = projection.free, _Responses(problems)
     asymptotes, step = MovingAsymptotes(int(free.sum())), 0 if free.any() else steps
+    value: float | None = None
     while True:
         progress = span[0] + (span[1] - span[0]) * step / steps if step < steps else span[1]
         projection.sharpness = _between(SHARPNESS, progress)
         projection.set_variables(variables)
         projected = torch.tensor(np.array([projection.density(t) for t in thresholds]))
         density = as_printed(problem, projected.requires_grad_())
+        if on_step and value is not None:  # a step's density is known only now
+            on_step(value, density[0].detach().numpy())
         rows = responses(density, progress) if step < steps else []
         value = rows[0].item() if rows else None
         yield Iterate(progress, variables, density[0].detach().numpy(), value)

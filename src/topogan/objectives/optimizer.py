@@ -50,7 +50,8 @@ def run_mma(
         raise only_for_oc("levels", "Use coarse_steps in its place.")
     device = getattr(engine, "device", CPU)
     pairs = list(zip(problems, starts, strict=True))
-    return engine.each(lambda pair: _minimize(*pair, device=device, **options), pairs)
+    options |= {"device": device, "on_step": engine.on_step}
+    return engine.each(lambda pair: _minimize(*pair, **options), pairs)
 
 
 @torch.inference_mode(False)

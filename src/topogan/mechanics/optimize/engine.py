@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from topogan.parallel import Item, Result, map_in_order
 
 Starts = Sequence[np.ndarray | None]  # None is the uniform plate
 Advanced = tuple[list[float], np.ndarray | None]  # the compliance before each step, and the density
+OnStep = Callable[[float, np.ndarray], None]  # the objective before a step, the density after it
 
 
 class Solved(NamedTuple):
@@ -32,9 +33,13 @@ class Solved(NamedTuple):
 
 @dataclass(frozen=True)
 class Engine:
-    """Takes one problem at a time through the compiled solver. `workers=None` is every core."""
+    """Takes one problem at a time through the compiled solver. `workers=None` is every core.
+
+    The optimisers call `on_step` after each step, on whatever grid they took it.
+    """
 
     workers: int | None = 1
+    on_step: OnStep | None = field(default=None, kw_only=True, repr=False)
 
     @property
     def name(self) -> str:
@@ -84,7 +89,7 @@ class Engine:
 
     def advance(self, stages: Sequence[Stage], starts: Starts) -> list[Advanced]:
         """Take each stage's steps of SIMP, or fewer if it settles."""
-        return [_advance(*pair) for pair in zip(stages, starts, strict=True)]
+        return [_advance(*pair, self.on_step) for pair in zip(stages, starts, strict=True)]
 
     def iterate(
         self, problems: Sequence[Problem], starts: Starts, **options: Any
@@ -97,8 +102,10 @@ class Engine:
 ONE_BY_ONE = Engine()
 
 
-def _advance(stage: Stage, density: np.ndarray | None) -> Advanced:
+def _advance(stage: Stage, density: np.ndarray | None, on_step: OnStep | None) -> Advanced:
     history, progress = [], iterate(stage.problem, density, **stage.options)
-    for compliance, density in islice(progress, stage.steps):  # noqa: B007
+    for compliance, density in islice(progress, stage.steps):
         history.append(compliance)
+        if on_step:
+            on_step(compliance, density)
     return history, density

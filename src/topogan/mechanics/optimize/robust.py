@@ -80,3 +80,5 @@ def run_robust(
             )
             for run, solved in zip(moving, found, strict=True):
                 run.step(solved, move, tolerance)
+                if engine.on_step:
+                    engine.on_step(solved.compliance, run.density(0.5))

@@ -1,6 +1,7 @@
 """SIMP: minimum compliance at a fixed volume, with coarse steps first and a crisp ending."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from itertools import repeat
 from typing import Any
@@ -17,6 +18,7 @@ from topogan.mechanics.optimize.levels import QUICK_SOLVES, check_levels, run_co
 from topogan.mechanics.optimize.lost_members import restore_members
 from topogan.mechanics.optimize.member_size import with_member_size
 from topogan.mechanics.optimize.optimality import uniform
+from topogan.mechanics.optimize.watching import Callback, watching_engine
 from topogan.mechanics.postprocess.cleanup import MEMBER_THRESHOLD, clean_up
 from topogan.mechanics.postprocess.shortcomings import find_shortcomings
 from topogan.mechanics.problem import Problem, checked_density, checked_length
@@ -47,6 +49,7 @@ def optimize(
     skip_void: bool = False,
     crisp: bool = False,
     member_size: float | None = None,
+    callback: Callback | None = None,
 ) -> Design:
     """Run SIMP for `steps` steps, or until no element changes by `tolerance`.
 
@@ -70,12 +73,15 @@ def optimize(
         crisp: Spend the last steps, at most 40, on making the design black and white.
         member_size: The minimum length scale of a black-and-white design, in the problem's unit of
             length. It needs the density filter, and raises `radius` as far as it must.
+        callback: Called as `callback(step, design)` after every step, counted from 1. A coarse
+            step counts too, and its design is interpolated to the problem's grid.
 
     Returns:
         The design, with its history and warnings.
     """
     options = dict(locals())
-    return optimize_many([options.pop("problem")], **options)[0]
+    engine = watching_engine(problem, options.pop("callback"))
+    return optimize_many([options.pop("problem")], engine, **options)[0]
 
 
 def optimize_many(
@@ -83,6 +89,8 @@ def optimize_many(
 ) -> list[Design]:
     """Run `optimize` on each problem, with its options and their defaults."""
     options = {**(optimize.__kwdefaults__ or {}), **options}
+    if options.pop("callback") is not None:
+        raise InputError("a batch takes no callback.\nWatch one problem at a time, by tg.optimize.")
     sized = options["member_size"] is not None
     if sized and options["filter"] == "sensitivity":
         raise InputError("member_size needs the density filter.\nLeave filter out.")
@@ -206,6 +214,7 @@ def _at_half_resolution(
 def _quick_crisp(problems: Sequence[Problem], engine: Engine) -> list[Design]:
     """Crisp designs for the price of about ten solves, or of 30 on a small grid."""
     designs: dict[Problem, Design] = {}
+    engine = replace(engine, on_step=None)  # these are only a yardstick
     for small, coarse_steps, steps in ((True, 0, 30), (False, 16, 6)):
         group = [problem for problem in problems if (problem.solid.size <= SMALL_GRID) == small]
         options = {**REFERENCE, "coarse_steps": coarse_steps, "steps": steps, "skip_void": True}
