@@ -85,6 +85,15 @@ def test_the_page_on_variety(tmp_path, monkeypatch):
     assert (tmp_path / "choice.png").exists()
 
 
+def test_the_page_on_notebooks(tmp_path, monkeypatch, tiny_data):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(tiny_data.path, "own.h5")
+    page = (DOCS / "notebooks.md").read_text().partition("## Problems as dicts and files")[2]
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert f"```yaml\n{Path('beam.yaml').read_text()}```" in page
+    assert Path("simp.gif").read_bytes().startswith(b"GIF89a")
+
+
 def test_the_reference_has_every_public_name():
     listed = re.findall(r"^::: topogan\.(\w+)$", (DOCS / "api.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(tg.__all__)

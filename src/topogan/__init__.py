@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from topogan.mechanics.problem import Problem as Problem
     from topogan.models.flow import DesignFlow as DesignFlow
     from topogan.models.gan import DesignGAN as DesignGAN
+    from topogan.plots.animation import animate as animate
     from topogan.plots.structures import plot as plot
     from topogan.registry import register as register
     from topogan.training.data_module import DesignData as DesignData
@@ -42,6 +43,7 @@ _HOMES = {
     "Elasticity": "mechanics.fem.physics",
     "Problem": "mechanics.problem",
     "Solution": "mechanics.fem.solver",
+    "animate": "plots.animation",
     "evaluate": "evaluation.judging",
     "load_dataset": "data.store",
     "load_predictor": "inference.loading",

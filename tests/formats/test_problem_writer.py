@@ -137,7 +137,7 @@ def test_exact_shapes_are_kept(saved, tmp_path):
 
 
 def test_stored_and_coarsened_problems(saved, capsys):
-    for path in ("v4/dataset.h5", "v4/solids.h5", "v6/design.h5"):
+    for path in ("v3/dataset.h5", "v4/dataset.h5", "v6/design.h5"):
         for sample in tg.load_dataset(FIXTURES / path):
             saved(sample.problem)
     assert not capsys.readouterr().err

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm, Normalize
-from matplotlib.figure import Figure
+from matplotlib.figure import FigureBase
 
 from topogan.errors import InputError
 from topogan.mechanics.design import Design
@@ -31,7 +31,7 @@ class Overlay(NamedTuple):
     label: str
     limit: float = math.inf
 
-    def add_colorbar(self, figure: Figure, **place: Any) -> None:
+    def add_colorbar(self, figure: FigureBase, **place: Any) -> None:
         limited = self.limit < math.inf
         label = self.label + f"\nred: over the limit of {self.limit:.4g}" * limited
         figure.colorbar(self.scale, label=label, extend="max" if limited else "neither", **place)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,7 +28,20 @@ from topogan.plots.overlays import (
 )
 
 GALLERY_INCHES = 60  # the greatest width, beyond which the panels shrink
+MAX_SAMPLES = 100  # of a data set, in one picture
 Panel = tuple[Problem, np.ndarray | None, str]
+
+
+@runtime_checkable
+class Sample(Protocol):
+    """A data set's sample, whose package lies above this one."""
+
+    @property
+    def problem(self) -> Problem: ...
+    @property
+    def density(self) -> np.ndarray | None: ...
+    @property
+    def family(self) -> str: ...
 
 
 class Picture(Figure):
@@ -39,39 +52,45 @@ class Picture(Figure):
 
 
 def plot(
-    subject: Problem | Design | Solution | Sequence[Design], *, field: str | None = None
-) -> Picture:
-    """Draw a problem, a design, a solution or a list of designs.
+    subject: Problem | Design | Solution | Sample | Sequence[Problem | Design | Sample],
+    *,
+    field: str | None = None,
+    ax: Axes | Sequence[Axes] | np.ndarray | None = None,
+) -> Figure:
+    """Draw a problem, a design, a solution, a list of designs, or a slice of a data set.
 
     In 3D the material is cut at a density of 0.5, and shown from three sides. A design for `stress`
     or `mass` is coloured by its stress, and one with outputs is also shown deflected.
 
     Args:
-        subject: What to draw. A list of designs becomes one picture, numbered in its order.
+        subject: What to draw. A list becomes one picture, numbered in its order.
         field: The field that colours a solution; by default its von Mises stress or its flux.
+        ax: Matplotlib's axes to draw on, or for a list one for each item. In 3D it gets one view.
 
     Returns:
-        A Matplotlib figure.
+        A Matplotlib figure: with `ax`, the one that holds it.
     """
-    designs = subject if isinstance(subject, list | tuple) else ()
-    if designs and all(isinstance(design, Design) for design in designs):
-        return _gallery(designs)
+    if not isinstance(subject, Problem | Design | Solution):
+        panels = _panels(subject)
+        if ax is None:
+            return _gallery(panels)
+        for axes, panel in zip(places := _checked_axes(ax, len(panels)), panels, strict=True):
+            _draw_on(axes, *panel)
+        return _figure_of(places[0])
+    given = None if ax is None else _checked_axes(ax, 1)[0]
     if isinstance(subject, Problem):
         size = f"{real_size_text(subject)}, " if subject.has_units else ""
         aim = f", objective {subject.objective}" * (subject.objective != "compliance")
-        return _plot_one(subject, None, f"{size}volume fraction {subject.volume_fraction:g}{aim}")
-    if not isinstance(subject, Design | Solution):
-        raise InputError(
-            f"cannot plot {subject!r:.60}.\nGive a Problem, a Solution, a Design or several."
-        )
+        title = f"{size}volume fraction {subject.volume_fraction:g}{aim}"
+        return _plot_one(given, subject, None, title)
     solution = solution_to_show(subject)
     deflection, enlarged = deflection_of(solution)
-    title = f"{_headline(subject)}, volume {subject.density.mean():.3f}{enlarged}"
+    title = f"{headline(subject)}, volume {subject.density.mean():.3f}{enlarged}"
     if subject.problem.has_units:
         title = "\n".join([title, *figures_text(subject.problem, subject.figures)])
     coloured = solution is subject or (solution is not None and deflection is None)
     overlay = overlay_of(solution, field) if solution and coloured else None
-    return _plot_one(subject.problem, subject.density, title, overlay, deflection)
+    return _plot_one(given, subject.problem, subject.density, title, overlay, deflection)
 
 
 def sheet(rows: Sequence[Sequence[Panel]], *, size: float = 2.2) -> Picture:
@@ -126,7 +145,8 @@ def to_png(figure: Figure, *, dpi: int) -> bytes:
     return content.getvalue()
 
 
-def _headline(subject: Design | Solution) -> str:
+def headline(subject: Design | Solution) -> str:
+    """The objective's name and its value, for a title."""
     if isinstance(subject, Design) and subject.problem.objective != "compliance":
         return f"{subject.problem.objective} {subject.objective:.5g}"
     return f"compliance {subject.compliance:.5g}"
@@ -136,44 +156,114 @@ def _aspect(problem: Problem) -> float:
     return solids.aspect(problem) if problem.dimensions == 3 else problem.height / problem.width
 
 
+def _checked_axes(ax: Any, count: int) -> list[Axes]:
+    places = np.ravel(np.array(ax, dtype=object)).tolist()
+    if not all(isinstance(axes, Axes) and axes.name == "rectilinear" for axes in places):
+        raise InputError(f"ax is {ax!r:.60}.\nGive plain axes, as from plt.subplots(), also in 3D.")
+    if len(places) != count:
+        raise InputError(
+            f"ax holds {len(places)} axes, but there are {count} to draw.\nGive one for each."
+        )
+    return places
+
+
+def _figure_of(axes: Axes) -> Figure:
+    return axes.figure.figure  # also from a subfigure
+
+
 def _plot_one(
+    axes: Axes | None,
     problem: Problem,
     density: np.ndarray | None,
     title: str,
     overlay: Overlay | None = None,
     deflection: np.ndarray | None = None,
-) -> Picture:
+) -> Figure:
+    heading, *lines = title.split("\n")
+    if axes is not None:
+        _draw_on(axes, problem, density, heading, overlay, deflection)
+        return _figure_of(axes)
     if problem.dimensions == 3:
         return _plot_solid(problem, density, title, overlay, deflection)
-    heading, *lines = title.split("\n")
     figure = sheet([[(problem, density, heading)]], size=6)
     if lines:
         figure.set_figheight(figure.get_figheight() + 0.8)
         figure.supxlabel("\n".join([*lines, PEAK_NOTE.replace(": ", ":\n")]), fontsize=8)
-    if overlay and density is not None:
-        axes, extent = figure.axes[0], (0, problem.width, 0, problem.height)
-        colours = {"norm": overlay.scale.norm, "cmap": overlay.scale.cmap}
-        axes.imshow(overlay.values, alpha=np.sqrt(density), extent=extent, **colours)  # type: ignore[arg-type]
-        overlay.add_colorbar(figure, ax=axes, shrink=0.7)
-    if deflection is not None and density is not None:
-        draw_deflected(figure.axes[0], density, deflection)
+    _draw_solution(figure.axes[0], density, overlay, deflection)
     return figure
 
 
-def _gallery(designs: Sequence[Design]) -> Picture:
-    """Plot designs in a grid with few empty cells, about twice as wide as it is tall."""
-    count, first = len(designs), designs[0]
-    aspect = float(np.clip(_aspect(first.problem), 0.2, 1.2))
+def _draw_on(
+    axes: Axes,
+    problem: Problem,
+    density: np.ndarray | None,
+    title: str,
+    overlay: Overlay | None = None,
+    deflection: np.ndarray | None = None,
+) -> None:
+    """Draw on a user's axes. Of the rest of the figure, only a colour bar is added."""
+    axes.set_axis_off()
+    axes.set_title(title, fontsize="medium", parse_math=False)
+    if problem.dimensions == 2:
+        draw(axes, problem, density)
+        _draw_solution(axes, density, overlay, deflection)
+        return
+    field = overlay and (overlay.values, overlay.scale)
+    solids.draw_views([axes], problem, density, field=field, deflection=deflection)
+    if overlay:
+        overlay.add_colorbar(axes.figure, ax=axes, shrink=0.7)
+
+
+def _draw_solution(
+    axes: Axes, density: np.ndarray | None, overlay: Overlay | None, deflection: np.ndarray | None
+) -> None:
+    if overlay and density is not None:
+        extent = (0, density.shape[1], 0, density.shape[0])
+        colours = {"norm": overlay.scale.norm, "cmap": overlay.scale.cmap}
+        axes.imshow(overlay.values, alpha=np.sqrt(density), extent=extent, **colours)  # type: ignore[arg-type]
+        overlay.add_colorbar(axes.figure, ax=axes, shrink=0.7)
+    if deflection is not None and density is not None:
+        draw_deflected(axes, density, deflection)
+
+
+def _panels(subject: Any) -> list[Panel]:
+    """Designs and problems are numbered from 1. A sample has its index in what was given."""
+    items = subject if isinstance(subject, Sequence) else [subject]
+    if len(items) > MAX_SAMPLES and isinstance(items[0], Sample):
+        raise InputError(
+            f"{len(items)} samples are over the limit of {MAX_SAMPLES} for a picture.\n"
+            "Plot a slice, like dataset[:8]."
+        )
+    items = list(items)
+    if not items or not all(isinstance(item, Problem | Design | Sample) for item in items):
+        raise InputError(
+            f"cannot plot {subject!r:.60}.\nGive a Problem, a Solution, a Design or several, "
+            "or a data set's samples."
+        )
+    panels: list[Panel] = []
+    for index, item in enumerate(items):
+        if isinstance(item, Problem):
+            panels.append((item, None, f"{index + 1}: volume fraction {item.volume_fraction:.3g}"))
+        elif isinstance(item, Design):
+            title, first = f"{index + 1}: {headline(item)}", items[0]
+            rival = index and isinstance(first, Design) and item.problem is first.problem
+            if rival and item.problem.objective == "compliance":
+                title += f" ({format_excess(item, first)})"
+            panels.append((item.problem, item.density, title))
+        else:
+            facts = filter(None, [item.family, f"volume {item.problem.volume_fraction:.2f}"])
+            place = f"[{index}] " * isinstance(subject, Sequence)
+            panels.append((item.problem, item.density, place + ", ".join(facts)))
+    return panels
+
+
+def _gallery(panels: Sequence[Panel]) -> Picture:
+    """Plot panels in a grid with few empty cells, about twice as wide as it is tall."""
+    count, aspect = len(panels), float(np.clip(_aspect(panels[0][0]), 0.2, 1.2))
     wanted = math.sqrt(2 * count * (0.8 * aspect + 0.3))
     columns = min(
         range(1, count + 1), key=lambda c: abs(math.log(c / wanted)) + 0.5 * (-count % c) / c
     )
-    panels: list[Panel] = []
-    for rank, design in enumerate(designs, 1):
-        title = f"{rank}: {_headline(design)}"
-        if rank > 1 and design.problem is first.problem and first.problem.objective == "compliance":
-            title += f" ({format_excess(design, first)})"
-        panels.append((design.problem, design.density, title))
     rows = [panels[start : start + columns] for start in range(0, count, columns)]
     return sheet(rows, size=min(3 / math.sqrt(min(aspect, 1)), 3.9, GALLERY_INCHES / columns))
 
