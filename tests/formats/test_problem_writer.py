@@ -197,6 +197,8 @@ def test_a_dict_as_typed_in_a_notebook(cantilever):
     assert repr(typed) == repr(before)
     with pytest.raises(ValueError, match="loads, entry 1: x is 15, off the grid"):
         tg.load_problem(BEAM | {"loads": {"x": 15, "y": 0, "force": (0, 1)}})
+    with pytest.raises(ValueError, match="parameters, entry 1: name is empty"):
+        tg.load_problem(BEAM | {"parameters": [{"name": None, "value": 1}]})
     with pytest.raises(ValueError, match="Give a file, a classic's name or a dict"):
         tg.load_problem([BEAM])
 

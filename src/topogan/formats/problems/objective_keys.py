@@ -58,6 +58,8 @@ def _parameters(typed: Any, grid: tuple[int, ...]) -> dict[str, Any]:
 
     def add(entry: dict) -> None:
         check_keys(entry, ["name", "value"])
+        if entry["name"] is None:
+            raise InputError("name is empty.\nWrite it like {name: price, value: 3}.")
         if (name := str(entry["name"])) in parameters:
             raise InputError(f"{name} is given twice.\nKeep one.")
         value = entry["value"]
@@ -71,5 +73,5 @@ def _parameters(typed: Any, grid: tuple[int, ...]) -> dict[str, Any]:
             for name, value in as_mapping(typed).items():
                 # The reader keeps the value of a key `name` as text, for the list's sake.
                 number = typed_number(value) if name == "name" and isinstance(value, str) else None
-                add({"name": name, "value": value if number is None else number})
+                add({"name": str(name), "value": value if number is None else number})
     return parameters
