@@ -137,7 +137,7 @@ def test_exact_shapes_are_kept(saved, tmp_path):
 
 
 def test_stored_and_coarsened_problems(saved, capsys):
-    for path in ("v4/dataset.h5", "v4/solids.h5", "v6/design.h5"):
+    for path in ("v3/dataset.h5", "v4/dataset.h5", "v6/design.h5"):
         for sample in tg.load_dataset(FIXTURES / path):
             saved(sample.problem)
     assert not capsys.readouterr().err
@@ -197,6 +197,8 @@ def test_a_dict_as_typed_in_a_notebook(cantilever):
     assert repr(typed) == repr(before)
     with pytest.raises(ValueError, match="loads, entry 1: x is 15, off the grid"):
         tg.load_problem(BEAM | {"loads": {"x": 15, "y": 0, "force": (0, 1)}})
+    with pytest.raises(ValueError, match="parameters, entry 1: name is empty"):
+        tg.load_problem(BEAM | {"parameters": [{"name": None, "value": 1}]})
     with pytest.raises(ValueError, match="Give a file, a classic's name or a dict"):
         tg.load_problem([BEAM])
 
