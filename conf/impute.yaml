@@ -11,7 +11,7 @@ defaults:
 
 table: null # a CSV or TSV file
 out: null # the filled table; by default in the run's folder
-model: ${oc.select:model_path,null} # a model file or a run's folder, to fill the table without training
+model: ${oc.select:model_path,null} # a model file, its address or a run's folder, to fill the table without training
 columns: null # the columns to use; by default all that hold numbers, except ids
 ignore: [] # columns to leave alone
 missing: [] # cells that mean a gap, beside the usual; for example [-999]

@@ -4,7 +4,7 @@ defaults:
   - optional local: default
 
 problem: ??? # a problem file, or mbb, cantilever, bridge, l_bracket, heat_sink, bolted_bracket, solid_cantilever, solid_table
-model: ${oc.select:model_path,null} # a model file, a checkpoint, a run's folder, or refiner, shipped, solid or varied; by default shipped or solid, and for heat the refiner
+model: ${oc.select:model_path,null} # a model file, a checkpoint, a run's folder, an https:// or hf:// address, or refiner, shipped, solid or varied; by default shipped or solid, and for heat the refiner
 out: null # a folder; by default a new one under runs/
 solves: null # the refiner's solves on the problem's own grid; more is stiffer
 polish: 0 # crisp SIMP steps after the network

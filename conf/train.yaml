@@ -43,7 +43,7 @@ loader:
   cache_gb: 4 # the most disk space for encoded samples; the rest are encoded when used
 
 start_from: # another run's weights
-  generator: null # shipped, a model file, a checkpoint or a run's folder
+  generator: null # shipped, a model file, a checkpoint, an address or a run's folder
   critic: null # a checkpoint or a run's folder
 
 hydra:

@@ -44,7 +44,8 @@ def load_predictor(
             model: "refiner", which serves every kind of problem; or the one-shot models "shipped"
             (2D), "solid" (3D) and "varied", whose designs differ from draw to draw. By default
             elasticity gets "shipped" or "solid", and heat the refiner. Your own model or run of
-            such a name in the working directory comes first.
+            such a name in the working directory comes first. An address, "https://..." or
+            "hf://user/repo/model.safetensors", is downloaded once and then read from a cache.
         device: Where the network runs and the solves are done: a name of torch's, or "auto".
         batched: Solve in batches on a CPU too, as is done on a GPU.
         generator: The network to load the weights into. It is needed if the model was given a

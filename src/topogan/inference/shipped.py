@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from topogan.formats.run_folder import MODEL, RECORD, runs_under
+from topogan.inference.downloads import local_file
 
 Kind = tuple[int, str]  # of a problem: its dimensions, and its physics
 ONE_SHOT: dict[Kind, str] = {(2, "elasticity"): "shipped", (3, "elasticity"): "solid"}
@@ -21,12 +22,12 @@ FILES = {
 
 
 def model_path(source: str | Path) -> Path:
-    """The file of a shipped name. Anything else is a path, and so is every `Path`.
+    """The file of a shipped name or of an address. Anything else is a path, and so is every `Path`.
 
     As with the classic problems, a name gives way to the user's own file, run or sweep of that
     name in the working directory, but not to any other folder, such as one of designs.
     """
-    path = Path(source)
+    path = Path(local_file(source))
     if not isinstance(source, str) or source not in FILES:
         return path
     is_users = any(file.is_file() for file in (path, path / MODEL, path / RECORD)) or runs_under(

@@ -1,11 +1,13 @@
 """`start_from`: initialise a model's networks with another run's weights."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from topogan.inference.checkpoint_file import is_checkpoint, read_checkpoint, weights_of
+from topogan.inference.downloads import local_file
 from topogan.inference.model_file import load_weights, read_model
 from topogan.inference.predictor import KIND
 from topogan.inference.shipped import model_path
@@ -14,11 +16,11 @@ from topogan.networks.generator import Generator
 
 def load_initial_weights(network: nn.Module, name: str, source: str) -> None:
     """Load the network `name` of a model file, a checkpoint or a run's folder into `network`."""
-    weights = _stored_weights(source, name)
+    weights = _stored_weights(local_file(source), name)
     load_weights(network, _widened(weights, network) if isinstance(network, Generator) else weights)
 
 
-def _stored_weights(source: str, network: str) -> dict[str, Tensor]:
+def _stored_weights(source: str | Path, network: str) -> dict[str, Tensor]:
     if network == "generator" and not is_checkpoint(source):
         return read_model(model_path(source), KIND)[1]
     return weights_of(read_checkpoint(source), network)

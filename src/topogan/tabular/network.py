@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from topogan.errors import InputError, naming, require_choice, require_count
+from topogan.inference.downloads import local_file
 from topogan.inference.model_file import load_weights, read_model
 from topogan.registry import check_options
 
@@ -51,7 +52,7 @@ def build_network(spec: Mapping[str, Any], inputs: int, outputs: int, seed: int 
 
 def load_model(model_class: type, kind: str, source: str | Path, device: str) -> Any:
     """Build `model_class` from a model file's description, and load its `network`'s weights."""
-    details, weights = read_model(source, kind)
+    details, weights = read_model(local_file(source), kind)
     with naming(source):
         model = model_class(details)
         load_weights(model.network, weights)
