@@ -36,5 +36,5 @@ nav:
   - How-to:
       - Design a part: [problems.md, parts.md, objectives.md, solids.md, variety.md, exporting.md]
       - Make data: [data.md, importing.md]
-      - Train and evaluate: [training.md, extending.md, own_objective.md, lightning.md, recipes.md, evaluation.md, gpu.md, clusters.md, tables.md]
+      - Train and evaluate: [training.md, extending.md, own_objective.md, lightning.md, recipes.md, evaluation.md, sharing.md, gpu.md, clusters.md, tables.md]
   - Reference: [refiner.md, model.md, solid_model.md, trial.md, benchmarks.md, formats.md, architecture.md, api.md]

@@ -13,7 +13,7 @@ from topogan.errors import InputError, TopoganError
 
 _ENDS_LIKE_A_FILE = r".*(\.[A-Za-z]\w*|/[^\])}]*)"
 MODEL_PATH = "model_path"
-_TAKE_A_MODEL_PATH = ("evaluate", "impute", "predict")
+_TAKE_A_MODEL_PATH = ("evaluate", "export", "impute", "predict")
 # Keys that take paths or names, in which Hydra would read 2026_12_25 or 1.10 as a number.
 _TEXT_KEYS = re.compile(
     r"out|problem|model_path|designs?|training_data|start|source|resume|plugins|start_from\.\w+"

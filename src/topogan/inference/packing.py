@@ -20,6 +20,8 @@ SHAPES_KEPT = 4
 
 class PackedConv2d(nn.Conv2d):
     def forward(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_compiling() or torch.jit.is_tracing():  # as in an export
+            return super().forward(x)
         weight = self.weight
         plain = x.is_cpu and x.ndim == 4 and x.dtype == weight.dtype == torch.float32
         if torch.is_grad_enabled() or not plain:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from topogan.inference.finishing import (
     solved,
     with_warnings,
 )
+from topogan.inference.onnx_file import export_onnx
 from topogan.inference.packing import pack_convolutions
 from topogan.inference.sampling import Samples, cannot_vary, ranked, seeds_of
 from topogan.inference.training_range import dimensions_of, require_learned
@@ -188,6 +190,28 @@ class Predictor:
                 "Use the encoding as it was in training."
             )
         return {name: channels[name] for name in names}
+
+    def export_onnx(self, path: str | Path) -> float:
+        """Write a one-shot generator as an ONNX graph, for any batch and any grid.
+
+        The graph maps `onnx_inputs` to densities before clean-up, `(batch, 1, *grid)`. It is
+        written only if onnxruntime agrees with torch on two grids. Returns their largest gap.
+        """
+        return export_onnx(self.generator, self.details, path)
+
+    def onnx_inputs(self, viewed: Problem, seed: int = 0) -> dict[str, np.ndarray]:
+        """The ONNX graph's inputs, as a batch of one, for a problem that `view` returned."""
+        self._require_known(viewed)
+        require_count("seed", seed)
+        inputs = self._encoded([viewed], ONE_BY_ONE).float()
+        tensors = {
+            "inputs": inputs,
+            "volume_fraction": inputs.new_tensor([viewed.volume_fraction]),
+            "regions": regions_of([viewed], inputs),
+        }
+        if self.generator.noise:
+            tensors["noise"] = self.generator.seeded_noise(seed, viewed.shape).float()
+        return {name: tensor.numpy() for name, tensor in tensors.items()}
 
     def run_generator(
         self, viewed: Sequence[Problem], inputs: torch.Tensor, seed: int = 0

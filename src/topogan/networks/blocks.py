@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_exporting
 
 from topogan.errors import require_count
 from topogan.networks.norms import maybe_spectral_norm, norm_layer
@@ -14,7 +15,7 @@ class Conv3d(nn.Conv3d):
     """Pads a thin input by hand: on a CPU, oneDNN's own padding ruins its bfloat16 gradient."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if not x.is_cpu or min(x.shape[-3:]) >= max(self.kernel_size):
+        if not x.is_cpu or is_exporting() or min(x.shape[-3:]) >= max(self.kernel_size):
             return super().forward(x)
         x = nn.functional.pad(x, [int(width) for width in self.padding[::-1] for _ in range(2)])
         return nn.functional.conv3d(x, self.weight, self.bias, self.stride, groups=self.groups)
@@ -75,7 +76,8 @@ def padded(x: Tensor, multiple: int) -> Tensor:
     """Zeros below, to the right and behind, up to a multiple."""
     sides = x.shape[min(x.ndim - 2, 2) :]
     spare = [end for side in sides[::-1] for end in (0, -side % multiple)]
-    return nn.functional.pad(x, spare) if any(spare) else x
+    # An exported graph would keep the choice that was made for one grid.
+    return nn.functional.pad(x, spare) if is_exporting() or any(spare) else x
 
 
 def clip_gradients(x: Tensor, limit: float = 2.0) -> Tensor:

@@ -27,12 +27,15 @@ class InstanceNorm(nn.GroupNorm):
         super().__init__(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        if x[0, 0].numel() > 1:
+        pixels, exporting = x[0, 0].numel(), torch.compiler.is_exporting()
+        if exporting or pixels > 1:
             x = x.to(torch.promote_types(x.dtype, torch.float32))  # statistics need the digits
             variance, mean = torch.var_mean(
                 x, dim=tuple(range(2, x.ndim)), correction=0, keepdim=True
             )
-            x = (x - mean) * torch.rsqrt(variance + self.eps)
+            normed = (x - mean) * torch.rsqrt(variance + self.eps)
+            # An exported graph serves every grid, so it must hold the choice itself.
+            x = torch.where(x.new_full((), pixels) > 1, normed, x) if exporting else normed
         shape = (-1, *[1] * (x.ndim - 2))
         return x * self.weight.view(shape) + self.bias.view(shape)
 

@@ -46,7 +46,7 @@ VERBS = {
     ),
     "export": Verb(
         "export",
-        "Write a design as SVG, DXF, STL and VTK.",
+        "Write a design as SVG, DXF, STL and VTK, or a model as ONNX.",
         "topogan export design=mbb out=mbb",
     ),
     "impute": Verb(

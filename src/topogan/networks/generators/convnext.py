@@ -29,7 +29,7 @@ class ConvNeXtBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # Stochastic depth: each sample keeps the whole branch or loses it.
-        kept = F.dropout(x.new_ones(len(x), 1, 1, 1), self.drop, self.training)
+        kept = F.dropout(x.new_ones(x.shape[0], 1, 1, 1), self.drop, self.training)
         return x + self.body(x) * (kept * self.scale[:, None, None])
 
 

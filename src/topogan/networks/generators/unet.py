@@ -83,7 +83,7 @@ def _unpatched(x: Tensor, patch: int) -> Tensor:
     count = x.ndim - 2
     paired = [dim for axis in range(1, count + 1) for dim in (count + axis, axis)]
     patches = torch.unflatten(x, 1, [patch] * count).permute(0, *paired)
-    return patches.reshape(len(x), 1, *(side * patch for side in x.shape[2:]))
+    return patches.reshape(x.shape[0], 1, *(side * patch for side in x.shape[2:]))
 
 
 def _smoothed(logits: Tensor) -> Tensor:
