@@ -84,6 +84,8 @@ def test_a_sweeps_table_is_written_and_its_runs_judged_on_other_data(cli, tiny_d
     ]
     assert cli("evaluate", "model=s", "out=tables")[0] == 0
     assert sorted(path.name for path in Path("tables").iterdir()) == [
+        "curves.pdf",
+        "curves.png",
         "sweep.csv",
         "sweep.md",
         "sweep.tex",

@@ -12,7 +12,7 @@ from topogan.files import write_text
 from topogan.formats.typed_text import typed_number
 
 SUFFIXES = (".md", ".csv", ".tex")
-Figures = list[float]  # shown as their mean ± standard deviation
+Figures = list[float]
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -23,9 +23,18 @@ _LATEX = str.maketrans(
 
 @dataclass
 class Table:
+    """A cell is text, or figures that are shown as their mean ± standard deviation.
+
+    The lines of `caption` say what the figures are, and LaTeX prints them, unlike the `notes`.
+    With `intervals`, figures also show a confidence interval. `for_csv` is a fuller table.
+    """
+
     headings: list[str]
     rows: list[list[str | Figures]]
     notes: list[str] = field(default_factory=list)
+    caption: list[str] = field(default_factory=list)
+    intervals: bool = False
+    for_csv: "Table | None" = None
 
     def write(self, path: Path) -> None:
         """Write the table in the format that the path's suffix names."""
@@ -37,6 +46,8 @@ class Table:
 
     def csv(self) -> str:
         """The table as CSV. Each column of figures becomes two: the mean, and `sd`."""
+        if self.for_csv:
+            return self.for_csv.csv()
         text = io.StringIO()
         writer, headings = csv.writer(text, lineterminator="\n"), []
         for heading, cell in zip(self.headings, self.rows[0], strict=True):
@@ -54,7 +65,9 @@ class Table:
             " & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in self._cells()
         )
         notes = ["% " + " ".join(note.split()) for note in self.notes]
-        ruled = [r"\hline", head, r"\hline", *body, r"\hline"]
+        across = rf"\multicolumn{{{len(columns)}}}{{l}}"
+        caption = [rf"{across}{{{line.translate(_LATEX)}}} \\" for line in self.caption]
+        ruled = [r"\hline", head, r"\hline", *body, r"\hline", *caption]
         return "\n".join([*notes, rf"\begin{{tabular}}{{{columns}}}", *ruled, r"\end{tabular}", ""])
 
     def __str__(self) -> str:
@@ -62,8 +75,10 @@ class Table:
         return self._to_markdown(r"\|")
 
     def _cells(self) -> list[list[str]]:
-        shown = ([c if isinstance(c, str) else _format(c) for c in row] for row in self.rows)
-        return [self.headings, *shown]
+        def shown(cell: str | Figures) -> str:
+            return cell if isinstance(cell, str) else _format(cell, self.intervals)
+
+        return [self.headings, *(list(map(shown, row)) for row in self.rows)]
 
     def _to_markdown(self, special: str) -> str:
         def escaped(text: str) -> str:
@@ -73,7 +88,8 @@ class Table:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         ruled = [rows[0], ["-" * width for width in widths], *rows[1:]]
         lines = ["| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in ruled]
-        return "\n".join([*lines, *([""] if self.notes else []), *map(escaped, self.notes)])
+        below = [*self.caption, *self.notes]
+        return "\n".join([*lines, *([""] if below else []), *map(escaped, below)])
 
 
 def as_text(cell: str) -> str:
@@ -82,17 +98,31 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if risky and typed_number(cell) is None else cell
 
 
+def confidence_interval(values: Figures) -> tuple[float, float] | None:
+    """The 95% interval of the mean, by Student's t. A single value has none."""
+    from scipy.special import stdtrit  # slow to import, and every verb imports this module
+
+    mean, spread = _mean_and_spread(values)
+    if mean is None or spread is None:
+        return None
+    reach = float(stdtrit(len(values) - 1, 0.975)) * spread / math.sqrt(len(values))
+    return mean - reach, mean + reach
+
+
 def _mean_and_spread(values: Figures) -> tuple[float | None, float | None]:
     mean = sum(values) / len(values) if values else None
     has_spread = len(values) > 1 and all(map(math.isfinite, values))
     return mean, statistics.stdev(values) if has_spread else None
 
 
-def _format(values: Figures) -> str:
+def _format(values: Figures, with_interval: bool) -> str:
     """Four digits of the mean, without an exponent, and the spread to the same place."""
     mean, spread = _mean_and_spread(values)
     if mean is None:
         return "-"
     digits = 1 + math.floor(math.log10(abs(mean))) if mean and math.isfinite(mean) else 1
     places = min(max(4 - digits, 0), 8)
-    return f"{mean:.{places}f}" + ("" if spread is None else f" ± {spread:.{places}f}")
+    text = f"{mean:.{places}f}" + ("" if spread is None else f" ± {spread:.{places}f}")
+    if with_interval and (ends := confidence_interval(values)):
+        text += f" ({ends[0]:.{places}f} to {ends[1]:.{places}f})"
+    return text
