@@ -1,11 +1,13 @@
 """An installed topogan, away from the checkout, has its configuration and its model."""
 
 import os
+import re
 import site
 import subprocess
 import venv
 from pathlib import Path
 
+import httpx
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -34,12 +36,26 @@ def install(package, folder):
     return packages / "topogan", run
 
 
-def test_a_wheel_trains_and_predicts(python, tmp_path):
+def test_a_wheel_trains_predicts_and_serves_the_studio(python, tmp_path):
     python("-m", "build", "--no-isolation", "--outdir", "dist", ROOT)  # by way of the sdist
     _, run = install(*tmp_path.glob("dist/*.whl"), tmp_path)
     assert "report.html" in run("topogan", "train", "debug=fast")
     assert "compliance" in run("topogan", "predict", "problem=cantilever", "out=design")
     assert "sample_2" in run("topogan", "predict", "problem=cantilever", "samples=2", "out=two")
+
+    command = [tmp_path / "environment/bin/topogan", "studio", "port=0", "browser=false"]
+    started = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": ""}, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **started) as server:
+        try:
+            address = re.search(r"http://\S+", server.stdout.readline())[0]
+            with httpx.Client(base_url=address, trust_env=False) as client:
+                assert "page.js" in client.get("/").text
+                assert "mount" in client.get("/app.js").text
+                drawing = client.post("/api", json={"kind": "start"}).json()["drawing"]
+                request = {"kind": "design", "designer": "Automatic", **drawing}
+                assert client.post("/api", json=request).json()["design"]["label"] == "one shot"
+        finally:
+            server.terminate()
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
