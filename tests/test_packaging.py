@@ -53,7 +53,7 @@ def test_a_wheel_trains_predicts_and_serves_the_studio(python, tmp_path):
                 assert "mount" in client.get("/app.js").text
                 drawing = client.post("/api", json={"kind": "start"}).json()["drawing"]
                 request = {"kind": "design", "designer": "Automatic", **drawing}
-                assert client.post("/api", json=request).json()["design"]["label"] == "one shot"
+                assert "one shot" in client.post("/api", json=request).json()["design"]["label"]
         finally:
             server.terminate()
 

@@ -35,7 +35,10 @@ def test_the_design_follows_a_drag_and_survives_a_reload(screen, serve, beam):
     assert np.array_equal(screen.design(), expected(moved).density >= 0.5)
     screen.page.mouse.up()
     screen.press("Compare")
-    simp = tg.optimize(tg.load_problem(moved), crisp=True, levels="auto", steps=20)
+    stages = [
+        tg.optimize(tg.load_problem(moved), crisp=True, levels="auto", steps=n) for n in (2, 20)
+    ]
+    simp = min(stages, key=lambda design: design.objective)
     screen.page.reload()
     assert np.array_equal(screen.design(1), simp.density >= 0.5)
     expect(screen.panel(1).locator("dd").first).to_contain_text(f"{simp.objective:.5g}")
@@ -154,7 +157,7 @@ def test_files_keep_what_cannot_be_edited(screen, serve, beam, tmp_path):
     assert saved_problem(screen, tmp_path) == tg.load_problem(part | {"volume_fraction": 0.45})
     screen.press("Stress")
     screen.press("Deflection")
-    expect(page.locator(".tg-legend")).to_contain_text("von Mises stress 0")
+    expect(page.locator(".tg-legend")).to_contain_text("von Mises stress: 0")
     expect(page.locator(".tg-legend")).to_contain_text("deflected ×")
     expect(page.locator("img")).to_have_count(0)
     screen.wait()

@@ -79,7 +79,8 @@ def test_fields_are_those_of_the_delivered_design(beam):
     loads = [*beam["loads"], {"x": 30, "y": 20, "force": [2, 0], "case": "wind"}]
     session = Session(beam | {"loads": loads, "element_size": 2})
     reply, problem = ask(session, "SIMP", stage=1, fields=1), problem_of(session.document)
-    design = tg.optimize(problem, crisp=True, levels="auto", steps=20)
+    stages = (tg.optimize(problem, crisp=True, levels="auto", steps=steps) for steps in (2, 20))
+    design = min(stages, key=lambda design: design.objective)
     solution = tg.solve(problem, design.density >= 0.5)
     assert (reply["final"], reply["design"]["value"]) == (True, design.delivered_compliance)
     assert np.allclose(
@@ -107,7 +108,7 @@ def test_a_model_that_refuses_or_fails_is_explained_and_the_problem_is_still_dra
     assert "Return tg.Design" in ask(session, "<lambda>")["error"]
     reply = ask(session, "One-shot model")
     assert "learned to minimise compliance" in reply["error"]
-    assert array(reply["problem"]["nodes"], "u1", 41, 81)[0, -1] == 1 + 8  # held, and an output
+    assert array(reply["problem"]["nodes"], "u1", 41, 81)[0, -1] == 1 + 4 + 8  # all but a load
     assert ask(session, "Automatic")["design"]["value"] < -0.5
 
 

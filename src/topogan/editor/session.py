@@ -45,6 +45,7 @@ class Session:
         self.designers = own | shipped_designers()
         self.shown = [next(iter(own)), SIMP] if own else [AUTOMATIC]
         self._attempt = lru_cache(32)(self._run_stage)
+        self._called: set[tuple[str, int]] = set()
         self._lock = RLock()
 
     def answer(self, request: Message) -> Message:
@@ -78,6 +79,9 @@ class Session:
 
     def _run_stage(self, problem: Problem, designer: str, number: int) -> Attempt:
         label, run = self.designers[designer](problem)[number]
+        if (designer, number) not in self._called:  # so its time includes loading and compiling
+            self._called.add((designer, number))
+            label += " (first call)"
         began = time.perf_counter()
         design = run(problem)
         seconds = time.perf_counter() - began

@@ -15,7 +15,7 @@ from topogan.mechanics.problem import Problem
 
 def problem_view(problem: Problem) -> dict[str, Any]:
     """The passive regions, and a bit on each node for a support, a load, a spring and an output."""
-    springs = problem.supported_nodes & ~problem.fixed.any(axis=0)
+    springs = False if problem.springs is None else problem.springs.any(axis=0)
     kinds = problem.fixed.any(axis=0), problem.loaded_nodes, springs, problem.output_nodes
     nodes = sum(marked * 2**bit for bit, marked in enumerate(kinds))
     return {"regions": _encoded(problem.regions, "i1"), "nodes": _encoded(nodes, "u1")}

@@ -79,7 +79,7 @@ function drawDesign({ document, design, fields }, stress, deflection) {
     });
     const steps = COLOURS.map((fill, x) => h("rect", { x, width: 1.05, height: 1, fill }));
     const scale = h("svg", { class: "tg-scale", viewBox: "0 0 12 1" }, steps);
-    legend.unshift(h("span", {}, `${fields.name} 0`, scale, `≥ ${Number(high.toPrecision(3))}`));
+    legend.unshift(h("span", {}, `${fields.name}: 0`, scale, `≥ ${Number(high.toPrecision(3))}`));
   }
   return { stress, deflection, paths, legend };
 }

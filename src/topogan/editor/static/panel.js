@@ -12,6 +12,15 @@ import { brushAt } from "./painting.js";
 
 /** @typedef {import("./app.js").App} App */
 
+const HINTS = {
+  move: "Drag a load or a support, and the design follows.",
+  supports: "Click for a point, or drag for a line.",
+  loads: "Click for a point, or drag for a line.",
+  solid: "Paint where there must be material.",
+  empty: "Paint where there must be no material.",
+  erase: "Rub out painted regions.",
+};
+
 /** @param {App} app @param {number} index */
 export function panel(app, index) {
   const { store, designing, choices } = app;
@@ -22,6 +31,8 @@ export function panel(app, index) {
     latest?.designer === designer && sameSize(gridOf(latest.document), gridOf(store.document));
   const layer = fits && latest.design ? designLayer(latest, store.view) : undefined;
   const state = !current ? "stale" : current.error ? "error" : current.final ? "final" : "quick";
+  const showsFields = store.fieldsCase !== null;
+  const legend = showsFields ? current && layer?.legend : !index && HINTS[store.view.tool];
   const formats = choices.formats.map((format) => [format, format.toUpperCase()]);
   return h(
     "section",
@@ -37,7 +48,7 @@ export function panel(app, index) {
       }),
     ),
     sheet(app, layer?.paths),
-    h("div", { class: "tg-legend" }, current && layer?.legend),
+    h("div", { class: "tg-legend" }, legend),
     h("footer", {}, report(app, index)),
   );
 }
@@ -77,7 +88,8 @@ const figure = (name, value, aside) =>
 /** @param {App} app @param {number} index */
 function report({ store, designing }, index) {
   const answer = designing.current(index);
-  if (answer?.error) return h("p", { class: "tg-error", role: "alert" }, answer.error);
+  if (answer?.error)
+    return h("p", { class: "tg-error", role: "alert" }, `No design: ${answer.error}`);
   const { design, fields } = answer ?? {};
   const value = design?.value;
   const other = store.designers.length > 1 && designing.current(1 - index)?.design?.value;

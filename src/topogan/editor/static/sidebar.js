@@ -19,9 +19,9 @@ import { gridOf, tidy } from "./grid.js";
 /** @typedef {ReturnType<typeof itemsOf>[number]} Placed */
 
 const FIXES = [
-  ["xy", "x and y"],
-  ["x", "x only"],
-  ["y", "y only"],
+  ["xy", "x, y"],
+  ["x", "x"],
+  ["y", "y"],
 ];
 
 /** @param {string} text @param {VirtualNode} control */

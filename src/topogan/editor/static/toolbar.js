@@ -33,14 +33,14 @@ export function topBar(app) {
 export function toolBar({ store }) {
   const { view, document, designers } = store;
   const thermal = isThermal(document);
-  /** @type {[Tool, string, string][]} */
+  /** @type {[Tool, string][]} */
   const tools = [
-    ["move", "Move", "Drag a support or a load. The arrow keys move it, and Delete removes it."],
-    ["supports", thermal ? "Sink" : "Support", "Click for a point, or drag for a line."],
-    ["loads", thermal ? "Source" : "Load", "Click for a point, or drag for a line."],
-    ["solid", "Solid", "Paint where there must be material."],
-    ["empty", "Empty", "Paint where there must be none."],
-    ["erase", "Erase", "Rub out painted regions."],
+    ["move", "Move"],
+    ["supports", thermal ? "Sink" : "Support"],
+    ["loads", thermal ? "Source" : "Load"],
+    ["solid", "Solid"],
+    ["empty", "Empty"],
+    ["erase", "Erase"],
   ];
   /** @param {string} text @param {boolean} pressed @param {() => void} onclick */
   const toggle = (text, pressed, onclick, attributes = {}) =>
@@ -62,9 +62,7 @@ export function toolBar({ store }) {
     h(
       "div",
       { class: "tg-group", role: "group", "aria-label": "Tools" },
-      tools.map(([tool, text, title]) =>
-        toggle(text, view.tool === tool, () => store.show({ tool }), { title, "data-tool": tool }),
-      ),
+      tools.map(([tool, text]) => toggle(text, view.tool === tool, () => store.show({ tool }))),
     ),
     h(
       "label",
