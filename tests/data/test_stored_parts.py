@@ -75,6 +75,6 @@ def test_a_design_folder_keeps_its_unit_and_a_later_version_is_refused(tmp_path)
     assert read_problem_of(tmp_path).units == "cm"
     with h5py.File(tmp_path / "design.h5", "r+") as file:
         assert file.attrs["version"] == 5
-        file.attrs.modify("version", 6)
+        file.attrs.modify("version", 7)
     with pytest.raises(InputError, match="a newer topogan"):
         read_problem_of(tmp_path)

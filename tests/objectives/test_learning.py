@@ -46,6 +46,7 @@ def priced(cantilever, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(priced):
+    torch.manual_seed(0)
     data = tg.DesignData(priced, batch_size=2, pose="augment", fresh_from=1)
     networks = {"generator": {"name": "unet", "width": 8}, "critic": {"name": "conv", "width": 8}}
     model = tg.DesignGAN(data=data, loss=["adversarial", "objective"], n_critic=1, **networks)
@@ -88,9 +89,14 @@ def test_a_model_is_validated_saved_and_judged_by_its_objective(
     monkeypatch.setattr(baselines, "MMA_STEPS", (1, 8))
     predictor = tg.load_predictor(tmp_path / "model.safetensors")
     report = tg.evaluate(predictor, priced)
-    heavy = priced.split("test")[1]  # props would put the other's design over its budget
-    drawn, best = predictor(heavy.problem), tg.Design(heavy.problem, heavy.density)
-    assert report.rows[1]["error"] == pytest.approx(drawn.objective / best.objective - 1)
+    rough = tg.evaluate(lambda problem: tg.optimize(problem, steps=6), priced, baselines=False)
+    for row, sample in zip(rough.rows, priced.split("test"), strict=True):
+        found, best = (
+            tg.optimize(sample.problem, steps=6),
+            tg.Design(sample.problem, sample.density),
+        )
+        assert row["error"] == pytest.approx(found.objective / best.objective - 1)
+        assert row["error"] != 0
     assert report.summary["MMA, 8 steps"]["median"] == 0  # which is the reference itself
     assert "MMA, at the model's time" in report.table()
     assert "Objective error (priced)" in report.write(tmp_path).read_text()

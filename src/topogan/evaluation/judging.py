@@ -88,7 +88,7 @@ def evaluate(
     name = name or getattr(designer, "name", None) or getattr(designer, "__name__", "a function")
     report = _judge(run_designers, dataset, str(name), baselines, training, engine)
     report.fallbacks = sorted(fallbacks)
-    variety = variety and report.objective is None  # its measures are those of compliance
+    variety = report.objective is None and variety  # its measures are those of compliance
     if variety and varies(designer):
         first = dataset[: count_affordable(dataset) if variety is True else variety]
         best = [row["reference_compliance"] for row in report.rows]

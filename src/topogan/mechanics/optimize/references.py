@@ -55,7 +55,7 @@ def other_optima(
     much softer are dropped, and if too few are left the reference design is repeated.
     """
     problems = [design.problem for design in references]
-    limits = [max(SOFTER * value, value / SOFTER) for value in _objectives(references, engine)]
+    limits = [value + (SOFTER - 1) * abs(value) for value in _objectives(references, engine)]
     sound: list[list[Design]] = [[] for _ in references]
     for _ in range(STARTS_EACH * count):
         starts = [random_start(*pair) for pair in zip(problems, rngs, strict=True)]
