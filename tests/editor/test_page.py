@@ -41,7 +41,7 @@ def test_the_design_follows_a_drag_and_survives_a_reload(screen, serve, beam):
     simp = min(stages, key=lambda design: design.objective)
     screen.page.reload()
     assert np.array_equal(screen.design(1), simp.density >= 0.5)
-    expect(screen.panel(1).locator("dd").first).to_contain_text(f"{simp.objective:.5g}")
+    expect(screen.panel(1).locator(".tg-value").first).to_contain_text(f"{simp.objective:.5g}")
     assert all(url.startswith(address) for url in requested)
 
 
@@ -85,7 +85,8 @@ def test_drawing_by_mouse_touch_and_keyboard(screen, serve, beam, tmp_path):
     problem = tg.load_problem(drawn)
     assert saved_problem(screen, tmp_path) == problem
     screen.field("Designer").select_option("Refiner")
-    refined = tg.load_predictor("refiner")(problem, solves=4)
+    stages = [tg.load_predictor("refiner")(problem, solves=solves) for solves in (4, 1)]
+    refined = min(stages, key=lambda design: design.objective)
     assert np.array_equal(screen.design(), refined.density >= 0.5)
 
     screen.type("Width", "80")
@@ -128,7 +129,7 @@ def test_a_slow_designer_skips_stale_problems_and_its_old_design_is_marked(scree
     may_answer.clear()
     screen.drag((40, 4), (40, 20))
     screen.wait("stale")
-    expect(screen.panel().locator("dd").first).to_have_text("–")
+    expect(screen.panel().locator(".tg-value").first).to_have_text("–")
     expect(screen.panel().locator(".tg-design")).to_have_css("opacity", "0.55")
     may_answer.set()
     screen.wait()

@@ -60,9 +60,9 @@ def test_the_widget_and_the_kernel_agree(screen, lab, beam, tmp_path):
     screen.wait()
     screen.drag((40, 4), (31, 16))
     page.keyboard.press("ArrowUp")  # which JupyterLab must not take for itself
-    screen.field("Designer").select_option("Refiner")
+    screen.field("Designer").select_option("One-shot model")
     moved = tg.load_problem(beam | {"loads": [{"x": 31, "y": 17, "force": [0, -1]}]})
-    expected = tg.load_predictor("refiner")(moved, solves=4).density
+    expected = tg.load_predictor()(moved).density
     assert np.array_equal(screen.design(), expected >= 0.5)
 
     page.evaluate("jupyterapp.commands.execute('docmanager:save')")

@@ -83,7 +83,12 @@ function sheet({ store, designing: { lastRead }, size }, design) {
 
 /** @param {string} name @param {string} value @param {string} [aside] */
 const figure = (name, value, aside) =>
-  h("div", {}, h("dt", {}, name), h("dd", {}, value, aside && h("small", {}, aside)));
+  h(
+    "div",
+    {},
+    h("div", { class: "tg-name" }, name),
+    h("div", { class: "tg-value" }, value, aside && h("small", {}, aside)),
+  );
 
 /** @param {App} app @param {number} index */
 function report({ store, designing }, index) {
@@ -99,8 +104,8 @@ function report({ store, designing }, index) {
   const progress = !design ? "designing…" : design.label + (answer?.final ? "" : ", improving…");
   return [
     h(
-      "dl",
-      {},
+      "div",
+      { class: "tg-figures" },
       figure(objective, typeof value === "number" ? `${Number(value.toPrecision(5))}` : "–", lead),
       figure("volume", design ? `${(100 * design.volume).toFixed(1)}%` : "–"),
       figure("time", design ? duration(design.seconds) : "–", progress),
