@@ -79,9 +79,7 @@ def main(path):
     times = [moment for moment, _ in frames]
     shown = np.searchsorted(times, np.arange(times[0], ended, FRAME), "right") - 1
     pictures = [Image.open(BytesIO(base64.b64decode(frames[i][1]))).convert("RGB") for i in shown]
-    # One palette for all, so that a frame stores only what has changed.
-    palette = Image.fromarray(np.vstack(pictures[::20])).quantize(128, Image.Quantize.FASTOCTREE)
-    first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
+    first, *rest = (picture.quantize(255) for picture in pictures)
     first.save(path, save_all=True, append_images=rest, duration=1000 * FRAME, loop=0)
 
 

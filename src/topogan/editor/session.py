@@ -120,7 +120,8 @@ class Session:
         require_count("stage", stage)
         last = len(self.designers[designer](problem)) - 1
         design, label, seconds = self._attempt(problem, designer, min(stage, last))
-        reply["design"] = design_view(design) | {"label": label, "seconds": seconds}
+        view = design_view(design, solved=not request.get("moving"))
+        reply["design"] = view | {"label": label, "seconds": seconds}
         reply["final"] = stage >= last
         if (case := request.get("fields")) is not None:
             require_count("fields", case)

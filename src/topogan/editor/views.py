@@ -21,13 +21,13 @@ def problem_view(problem: Problem) -> dict[str, Any]:
     return {"regions": _encoded(problem.regions, "i1"), "nodes": _encoded(nodes, "u1")}
 
 
-def design_view(design: Design) -> dict[str, Any]:
-    """The design as delivered: black and white."""
+def design_view(design: Design, solved: bool) -> dict[str, Any]:
+    """The design as delivered: black and white. Its objective's `value` takes a solve."""
     material, problem = design.density >= 0.5, design.problem
     return {
         "material": _encoded(material, "u1"),
         "objective": problem.objective,
-        "value": design.objective if math.isfinite(design.objective) else None,
+        "value": design.objective if solved and math.isfinite(design.objective) else None,
         "volume": float(material.mean()),
         "warnings": list(design.warnings),
     }

@@ -49,7 +49,12 @@ export class Designing extends EventTarget {
     this.#busy = true;
     for (let job = this.#next(); job; job = this.#next()) {
       const { document, designers, fieldsCase } = this.store;
-      const asked = { document, designer: designers[job.panel], stage: job.stage };
+      const asked = {
+        document,
+        designer: designers[job.panel],
+        stage: job.stage,
+        moving: !this.#resting,
+      };
       const reply = await this.host.request({ kind: "design", ...asked, fields: fieldsCase });
       const answer = { ...reply, ...asked, loadCase: fieldsCase };
       this.answers[job.panel] = answer;
@@ -76,6 +81,8 @@ export class Designing extends EventTarget {
     if (answer.error) return -1;
     const wanted = this.store.fieldsCase;
     if (wanted !== null && wanted !== answer.loadCase) return answer.stage;
-    return !answer.final && this.#resting ? answer.stage + 1 : -1;
+    if (!this.#resting) return -1;
+    if (answer.moving) return answer.stage; // for its figures, which a drag has no time for
+    return answer.final ? -1 : answer.stage + 1;
   }
 }

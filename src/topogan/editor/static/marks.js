@@ -8,7 +8,7 @@ import { boxOf, clamp, toPixels } from "./grid.js";
 /** @typedef {import("./store.js").Store} Store */
 /** @typedef {ReturnType<typeof itemsOf>[number]} Placed */
 
-const ARROW = 42; // pixels, for the largest force
+const ARROW = 38; // pixels, for the largest force
 const SPACING = 26; // pixels between the signs along a line
 const NODE_KINDS = ["supports", "loads", "springs", "outputs"]; // the bits of `problem.nodes`
 
@@ -60,12 +60,11 @@ function mark(store, frame, item, largest) {
   const isPoint = box.left === box.right && box.bottom === box.top;
   const size = entry.force ? Math.hypot(...entry.force) : 0;
   const length = ARROW * (isPoint ? 1 : 0.7) * clamp(Math.sqrt(size / largest), 0.5, 1);
-  const tip = middle.map(
-    (at, axis) => at + ((axis ? -1 : 1) * length * entry.force?.[axis]) / size,
-  );
+  const [dx, dy] = (entry.force ?? []).map((/** @type {number} */ part) => part / size);
+  const tip = [middle[0] + (length + 6) * dx, middle[1] - (length + 6) * dy];
   /** @param {string} name @param {number[]} at */
   const handle = (name, [cx, cy]) =>
-    h("circle", { class: "tg-handle", "data-handle": name, cx, cy, r: 5 });
+    h("circle", { class: "tg-handle", "data-handle": name, cx, cy, r: 4 });
   const places = spread(frame, box);
   const named = section === "loads" && loadCases(store.document).length > 1;
   const attributes = {

@@ -30,7 +30,9 @@ export function panel(app, index) {
   const fits =
     latest?.designer === designer && sameSize(gridOf(latest.document), gridOf(store.document));
   const layer = fits && latest.design ? designLayer(latest, store.view) : undefined;
-  const state = !current ? "stale" : current.error ? "error" : current.final ? "final" : "quick";
+  const state = stateOf(current);
+  const made = current?.moving ? undefined : current?.design?.label;
+  const progress = made ? made + (state === "final" ? "" : ", improving…") : "designing…";
   const showsFields = store.fieldsCase !== null;
   const legend = showsFields ? current && layer?.legend : !index && HINTS[store.view.tool];
   const formats = choices.formats.map((format) => [format, format.toUpperCase()]);
@@ -43,6 +45,7 @@ export function panel(app, index) {
       menu("Designer", choices.designers, designer, (name) =>
         store.choose(store.designers.with(index, name)),
       ),
+      h("span", { class: "tg-progress", title: progress }, state !== "error" && progress),
       menu("Export part", formats, null, (format) => exportPart(app, designer, format), {
         disabled: state !== "final",
       }),
@@ -51,6 +54,13 @@ export function panel(app, index) {
     h("div", { class: "tg-legend" }, legend),
     h("footer", {}, report(app, index)),
   );
+}
+
+/** @param {Answer | undefined} current */
+function stateOf(current) {
+  if (!current) return "stale";
+  if (current.error) return "error";
+  return current.final && !current.moving ? "final" : "quick";
 }
 
 /** @param {App} app @param {unknown} design */
@@ -95,20 +105,19 @@ function report({ store, designing }, index) {
   const answer = designing.current(index);
   if (answer?.error)
     return h("p", { class: "tg-error", role: "alert" }, `No design: ${answer.error}`);
-  const { design, fields } = answer ?? {};
+  const { design, fields } = answer && !answer.moving ? answer : {};
   const value = design?.value;
   const other = store.designers.length > 1 && designing.current(1 - index)?.design?.value;
   const gap = value && other ? (100 * (value - other)) / Math.abs(other) : 0;
   const lead = Math.abs(gap) >= 0.05 ? `${gap > 0 ? "+" : "−"}${Math.abs(gap).toFixed(1)}%` : "";
   const objective = designing.answers[index]?.design?.objective ?? "compliance";
-  const progress = !design ? "designing…" : design.label + (answer?.final ? "" : ", improving…");
   return [
     h(
       "div",
       { class: "tg-figures" },
       figure(objective, typeof value === "number" ? `${Number(value.toPrecision(5))}` : "–", lead),
       figure("volume", design ? `${(100 * design.volume).toFixed(1)}%` : "–"),
-      figure("time", design ? duration(design.seconds) : "–", progress),
+      figure("time", design ? duration(design.seconds) : "–"),
     ),
     design?.warnings.map((warning) => h("p", { class: "tg-warning" }, warning)),
     store.fieldsCase !== null &&

@@ -53,6 +53,7 @@ interface Answer {
   document: ProblemDocument;
   designer: string;
   stage: number;
+  moving: boolean;
   loadCase: number | null;
   final?: boolean;
   error?: string;
