@@ -24,8 +24,12 @@ class Screen:
     def panel(self, index=0):
         return self.page.locator(".tg-panel").nth(index)
 
-    def wait(self, state="final", index=0):
+    def redrawn(self):
+        """Unlike a person, a test could act again before the next frame."""
         self.page.evaluate("() => new Promise(requestAnimationFrame)")
+
+    def wait(self, state="final", index=0):
+        self.redrawn()
         expect(self.panel(index)).to_have_attribute("data-state", state)
 
     def design(self, index=0):
@@ -38,6 +42,7 @@ class Screen:
         return np.array(picture.convert("L").resize(size, Image.Resampling.NEAREST)) < 128
 
     def pixel(self, x, y):
+        self.redrawn()
         script = """(grid, [x, y]) => {
             const at = new DOMPoint(x, grid.height.baseVal.value - y);
             return at.matrixTransform(grid.getScreenCTM()).toJSON();
@@ -56,6 +61,7 @@ class Screen:
         self.page.locator(".tg-studio").get_by_role("button", name=name, exact=True).click()
 
     def field(self, name):
+        self.redrawn()
         return self.page.get_by_label(name, exact=True)
 
     def type(self, name, text):
