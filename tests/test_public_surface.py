@@ -37,6 +37,7 @@ SIGNATURES = {
     "save_problem": ("problem path", ""),
     "solve": ("problem density", ""),
     "solve_many": ("problems densities", "workers"),
+    "studio": ("problem model", ""),
     "train": ("overrides", ""),
 }
 

@@ -91,15 +91,19 @@ def test_drawing_by_mouse_touch_and_keyboard(screen, serve, beam, tmp_path):
 
     screen.type("Width", "80")
     expect(screen.field("Support 2 x")).to_have_value("20 to 36")
-    screen.press("Undo")
-    screen.type("Load 1 x", "1,5")
-    expect(page.get_by_role("alert")).to_contain_text("Load 1 x is “1,5”")
+    page.keyboard.press("Control+z")
+    screen.field("Load 1 x").fill("1,5")
     assert saved_problem(screen, tmp_path) == problem
+    expect(page.get_by_role("alert")).to_contain_text("Load 1 x is “1,5”")
     screen.press("Redo")
     expect(screen.field("Width")).to_have_value("80")
+    screen.press("Delete load 2")
+    expect(screen.field("Load 2 x")).to_have_count(0)
+    page.keyboard.press("Control+z")
+    expect(screen.field("Load 2 x")).to_have_value("58")
 
 
-def test_an_unsolvable_drawing_is_explained_and_kept(screen, serve, beam):
+def test_an_unsolvable_drawing_is_explained_and_kept(screen, serve, beam, tmp_path):
     screen.page.goto(serve(beam))
     screen.wait()
     screen.page.mouse.click(*screen.pixel(0, 10))
@@ -112,6 +116,10 @@ def test_an_unsolvable_drawing_is_explained_and_kept(screen, serve, beam):
     screen.press("Add support")
     screen.type("Support 1 x", "0 to 12")
     assert screen.design().mean() == pytest.approx(0.4, abs=0.01)
+    screen.page.route("**/api", lambda route: route.abort())
+    screen.type("Budget", "30")
+    expect(screen.page.get_by_role("alert")).to_contain_text("the server does not answer")
+    assert saved_problem(screen, tmp_path).volume_fraction == 0.3
 
 
 def test_a_slow_designer_skips_stale_problems_and_its_old_design_is_marked(screen, serve, beam):

@@ -65,14 +65,42 @@ def test_a_picture_opens_from_python_and_never_from_a_request(beam, tmp_path):
     [
         ({"width": 1000, "height": 500}, "1000 × 500 is over the studio's limit"),
         ({"depth": 4}, "is 3D"),
-        ({"loads": [{"x": 9, "y": 9, "force": [0, 1], "case": n} for n in range(33)]}, "33 load"),
-        ({"supports": []}, "free to slide"),
+        ({"supports": [], "colour": "red"}, "unknown key 'colour'"),
+        ({"loads": [{"x": 9, "y": 9, "force": "down"}]}, "force is 'down'"),
+        ({"loads": [{"x": 9, "y": 9, "force": [0, 1], "case": "a" * 2**19}] * 2}, "1 MiB"),
     ],
 )
 def test_what_it_cannot_take_is_refused_by_name(beam, change, cause):
     error = upload(Session(beam), json.dumps(beam | change))["error"]
     assert error.startswith("mine.yaml: ")
     assert cause in error
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"supports": []}, "free to slide"),
+        ({"loads": [{"x": 50, "y": 9, "force": [0, 1]}]}, "off the grid"),
+        ({"solid": [{"x": [0, 40], "y": [0, 15]}]}, "the solid regions alone"),
+        ({"loads": [{"x": 9, "y": 9, "force": [0, 1], "case": f"c{n}"} for n in range(33)]}, "33"),
+    ],
+)
+def test_an_unfinished_drawing_is_saved_and_opens_again(beam, change, cause):
+    session = Session(beam)
+    draft = session.document | change
+    text = session.answer({"kind": "save", "document": draft})["text"]
+    assert upload(session, text)["document"] == draft
+    assert cause in ask(session, "SIMP", document=draft)["error"]
+
+
+def test_a_design_is_judged_on_the_drawn_problem_and_its_exact_shapes(beam):
+    saved = tg.optimize(tg.load_problem(beam), steps=3, crisp=True)
+    session = Session(beam | {"loads": [{"x": 40, "y": 4, "force": [0, -2]}]}, lambda _: saved)
+    assert ask(session, "<lambda>")["design"]["value"] == pytest.approx(4 * saved.objective)
+    for diameter in (6, 6.01):  # which cover the same elements
+        document = beam | {"holes": [{"x": 20, "y": 10, "diameter": diameter}]}
+        [hole] = session.final_design(document, "SIMP").problem.drawing.empty
+        assert hole.radius == diameter / 2
 
 
 def test_fields_are_those_of_the_delivered_design(beam):
@@ -92,7 +120,7 @@ def test_fields_are_those_of_the_delivered_design(beam):
 
 def test_a_later_stage_never_shows_a_worse_design(beam):
     session = Session(beam)
-    for name in session.designers:
+    for name in ("Automatic", "One-shot model", "One-shot model, polished", "Refiner", "SIMP"):
         quick, final = (ask(session, name, stage=stage) for stage in (0, 1))
         assert (quick["final"], final["final"]) == (False, True)
         assert final["design"]["value"] <= quick["design"]["value"]
@@ -118,6 +146,10 @@ def test_the_editor_has_the_ordinary_objects_and_a_picture(beam):
     assert editor.problem == problem
     assert np.array_equal(editor.design.density, tg.load_predictor("varied")(problem).density)
     assert list(editor.designs) == ["the varied model", "SIMP"]
+    raw = editor.design.raw
+    editor.drawing = editor.drawing | {"designers": ["the varied model, raw"]}
+    assert np.array_equal(editor.design.density, raw)
+    editor.drawing = editor.drawing | {"designers": ["the varied model"]}
     editor.problem = replace(problem, volume_fraction=0.25)
     assert editor.design.density.mean() == pytest.approx(0.25, abs=0.01)
     assert editor._repr_mimebundle_()[0]["image/png"].startswith(b"\x89PNG")

@@ -5,7 +5,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from topogan.errors import InputError
+from topogan.formats.run_folder import MODEL
 from topogan.inference.loading import load_predictor
 from topogan.inference.predictor import Predictor
 from topogan.inference.training_range import dimensions_of
@@ -30,7 +33,8 @@ def shipped_designers() -> dict[str, Designer]:
     """Return the designers that every studio has, by name. A model loads on its first use."""
     return {
         AUTOMATIC: _automatic,
-        "One-shot model": lambda problem: _as_drawn(_shipped("shipped"), problem),
+        "One-shot model": lambda problem: _checked(_shipped("shipped"), problem),
+        "One-shot model, raw": lambda problem: _raw(_shipped("shipped"), problem),
         "One-shot model, polished": lambda problem: _polished(_shipped("shipped"), problem),
         "Refiner": lambda problem: [_refiner(1), _refiner(REFINER_SOLVES)],
         SIMP: _simp,
@@ -63,28 +67,40 @@ def own_designers(models: Any) -> dict[str, Designer]:
         elif dimensions_of(model.details) == 3:
             raise InputError(f"{name} designs in 3D, and the studio is for 2D.\nUse a 2D model.")
         else:
-            designers[name] = partial(_as_drawn, model)
+            designers[name] = partial(_checked, model)
+            designers[f"{name}, raw"] = partial(_raw, model)
             designers[f"{name}, polished"] = partial(_polished, model)
     return designers
 
 
 def _name_of(model: Any) -> str:
-    return model.name if isinstance(model, Predictor) else getattr(model, "__name__", "Your own")
+    if not isinstance(model, Predictor):
+        return getattr(model, "__name__", "Your own")
+    return Path(model.name.removesuffix(MODEL)).name or model.name
 
 
 def _only(stage: Stage, problem: Problem) -> list[Stage]:
     return [stage]
 
 
-def _as_drawn(predictor: Predictor, problem: Problem) -> list[Stage]:
+def _checked(predictor: Predictor, problem: Problem) -> list[Stage]:
     """The model's own design. At rest it is checked against coarse SIMP, but not changed."""
-    checked = Stage("as drawn, checked", partial(predictor, check=True))
-    return [Stage("as drawn", predictor), *[checked] * (not problem.needs_mma)]
+    checked = Stage("cleaned up, checked", partial(predictor, check=True))
+    return [Stage("cleaned up", predictor), *[checked] * (not problem.needs_mma)]
+
+
+def _raw(predictor: Predictor, problem: Problem) -> list[Stage]:
+    """The network's output, whose breaks and loose pieces the clean-up would hide."""
+
+    def draw(problem: Problem) -> Design:
+        return Design(problem, np.asarray(predictor(problem).raw))
+
+    return [Stage("cut at 0.5", draw)]
 
 
 def _polished(predictor: Predictor, problem: Problem) -> list[Stage]:
     polished = Stage(f"polish={POLISH}", partial(predictor, polish=POLISH))
-    return [Stage("as drawn", predictor), polished]
+    return [Stage("cleaned up", predictor), polished]
 
 
 def _refiner(solves: int) -> Stage:

@@ -1,11 +1,14 @@
 """Problems as the front end holds them: a problem file's content, in one spelling."""
 
 import base64
+import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from topogan.editor.drafts import with_stand_ins
 from topogan.errors import InputError, naming
 from topogan.formats.problems.places import SIDES
 from topogan.formats.problems.problem_file import (
@@ -20,6 +23,7 @@ from topogan.formats.problems.supports_and_loads import section_names, words_of
 from topogan.formats.problems.typed_documents import as_document
 from topogan.formats.problems.typed_shapes import FIGURES
 from topogan.formats.problems.typed_values import as_letters, as_list, as_share
+from topogan.formats.typed_text import MAX_BYTES
 from topogan.mechanics.fem.figures import real_size
 from topogan.mechanics.problem import Problem
 
@@ -29,22 +33,27 @@ MAX_ELEMENTS, MAX_LOAD_CASES = 256 * 256, 32
 def problem_of(document: Any) -> Problem:
     """Build the problem of a document from the front end, which may name no file."""
     problem = problem_from_dict(document, None, _check_grid)
-    _check_load_cases(problem)
+    if (count := len(problem.loads)) > MAX_LOAD_CASES:
+        raise InputError(
+            f"{count} load cases are over the studio's limit of {MAX_LOAD_CASES}.\n"
+            "Use fewer, or use topogan optimize."
+        )
     return problem
 
 
 def document_of(source: Problem | dict | str | Path) -> dict:
-    """Return the document of a problem, or of what `load_problem` takes."""
+    """Return the document of a problem or a design, or of what `load_problem` takes."""
+    source = getattr(source, "problem", source)
+    # If this fails, either `load_problem` says why, or it reads a picture that the file names.
+    with suppress(InputError):
+        if isinstance(source, str | Path):
+            return _opened(read_problem_document(problem_path(source)))
+        if isinstance(source, Mapping):
+            return _opened(as_document(source))
     problem = source if isinstance(source, Problem) else load_problem(source)
     with naming(source if isinstance(source, str | Path) else "problem"):
         _check_grid(problem.shape)
-        _check_load_cases(problem)
-    with suppress(InputError):  # it names a picture, whose outline the problem has
-        if isinstance(source, str | Path):
-            return _opened(read_problem_document(problem_path(source)))
-        if not isinstance(source, Problem):
-            return _opened(as_document(source))
-    return _opened(problem_to_dict(problem))
+        return _opened(problem_to_dict(problem))
 
 
 def uploaded_document(name: str, content: str) -> dict:
@@ -69,17 +78,17 @@ def _check_grid(shape: tuple[int, ...]) -> None:
         )
 
 
-def _check_load_cases(problem: Problem) -> None:
-    if (load_cases := len(problem.loads)) > MAX_LOAD_CASES:
-        raise InputError(
-            f"{load_cases} load cases are over the studio's limit of {MAX_LOAD_CASES}.\n"
-            "Use fewer, or use topogan optimize."
-        )
-
-
 def _opened(typed: Any) -> dict:
     """Respell a document, so that the front end meets each thing in one form."""
-    problem = problem_of(typed)
+    try:
+        problem = problem_of(typed)
+    except InputError as error:
+        try:
+            problem = problem_of(with_stand_ins(typed))
+        except InputError:
+            raise error from None
+    if len(json.dumps(typed)) > MAX_BYTES:
+        raise InputError("it is over the studio's limit of 1 MiB.\nUse topogan optimize.")
     document = {key: value for key, value in typed.items() if value is not None}
     width, height, _ = real_size(problem)
     document = {"width": width, "height": height} | document
@@ -89,7 +98,8 @@ def _opened(typed: Any) -> dict:
         given = document["physics"] if isinstance(document["physics"], dict) else {}
         document["physics"] = given | {"kind": problem.physics.kind}
     for key in document.keys() & {"volume_fraction", "domain_fraction"}:
-        document[key] = as_share(document[key], key)
+        if isinstance(document[key], str):  # 33.3% is not to become 0.33299999999999996
+            document[key] = round(as_share(document[key], key), 12)
     for usual, key in zip(
         ("supports", "loads"), section_names(typed, problem.physics), strict=True
     ):

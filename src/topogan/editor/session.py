@@ -1,6 +1,7 @@
 """Answers the front end's requests, whether a notebook's kernel or the server carries them."""
 
 import base64
+import json
 import logging
 import time
 from functools import lru_cache
@@ -44,6 +45,7 @@ class Session:
         self.document, own = document_of(problem), own_designers(models)
         self.designers = own | shipped_designers()
         self.shown = [next(iter(own)), SIMP] if own else [AUTOMATIC]
+        self._problem = lru_cache(32)(lambda key: problem_of(json.loads(key)))
         self._attempt = lru_cache(32)(self._run_stage)
         self._called: set[tuple[str, int]] = set()
         self._lock = RLock()
@@ -69,15 +71,15 @@ class Session:
             reply["error"] = f"{type(error).__name__}: {error}"
         return reply
 
-    def final_design(self, problem: Problem, designer: str) -> Design:
+    def final_design(self, document: Any, designer: str) -> Design:
         """Return the design that the front end shows at rest."""
         require_choice("designer", designer, self.designers)
         with self._lock:
-            last = len(self.designers[designer](problem)) - 1
-            # Equal problems may differ in their exact shapes, which export reads.
-            return self._attempt(problem, designer, last).design.noting(problem=problem)
+            last = len(self.designers[designer](problem_of(document))) - 1
+            return self._attempt(_as_key(document), designer, last).design
 
-    def _run_stage(self, problem: Problem, designer: str, number: int) -> Attempt:
+    def _run_stage(self, key: str, designer: str, number: int) -> Attempt:
+        problem = self._problem(key)
         label, run = self.designers[designer](problem)[number]
         if (designer, number) not in self._called:  # so its time includes loading and compiling
             self._called.add((designer, number))
@@ -89,12 +91,12 @@ class Session:
             raise InputError(
                 f"{designer} returned {design!r:.60}.\nReturn tg.Design(problem, density)."
             )
+        if design.problem != problem:
+            note = "The design was made for another problem, and is judged on this one."
+            design = Design(problem, design.density, warnings=(note,))
         attempt = Attempt(design, label, seconds - (design.check.seconds if design.check else 0))
-        if number and _is_better(
-            (earlier := self._attempt(problem, designer, number - 1)), attempt
-        ):
-            return earlier
-        return attempt
+        earlier = self._attempt(key, designer, number - 1) if number else None
+        return earlier if earlier and _is_better(earlier.design, design) else attempt
 
     def _start(self, request: Message, reply: Message) -> None:
         reply["drawing"] = {"document": self.document, "designers": self.shown}
@@ -113,13 +115,13 @@ class Session:
             reply["document"] = document_of(CLASSICS[request["name"]])
 
     def _design(self, request: Message, reply: Message) -> None:
-        problem = problem_of(request.get("document"))
+        problem = self._problem(key := _as_key(request.get("document")))
         reply["problem"] = problem_view(problem)
         designer, stage = request.get("designer", ""), request.get("stage", 0)
         require_choice("designer", designer, self.designers)
         require_count("stage", stage)
         last = len(self.designers[designer](problem)) - 1
-        design, label, seconds = self._attempt(problem, designer, min(stage, last))
+        design, label, seconds = self._attempt(key, designer, min(stage, last))
         view = design_view(design, solved=not request.get("moving"))
         reply["design"] = view | {"label": label, "seconds": seconds}
         reply["final"] = stage >= last
@@ -131,15 +133,23 @@ class Session:
         reply["text"] = document_text(request["document"])  # even if it cannot be solved yet
 
     def _export(self, request: Message, reply: Message) -> None:
-        design = self.final_design(problem_of(request.get("document")), request.get("designer", ""))
+        design = self.final_design(request.get("document"), request.get("designer", ""))
         with TemporaryDirectory() as folder:
             done = export(design, folder, formats=str(request.get("format")))
             reply["content"] = base64.b64encode(done.files[0].read_bytes()).decode()
         reply["warnings"] = done.warnings
 
 
-def _is_better(one: Attempt, other: Attempt) -> bool:
+def _as_key(document: Any) -> str:
+    """Equal problems may differ in their exact shapes, so the caches go by the document's text."""
+
+    def as_in_javascript(text: str) -> float:
+        return int(number) if (number := float(text)).is_integer() else number
+
+    return json.dumps(json.loads(json.dumps(document), parse_float=as_in_javascript))
+
+
+def _is_better(first: Design, second: Design) -> bool:
     """Whether a design beats another, and not by going further over the budget."""
-    first, second = one.design, other.design
     allowed = max(second.density.mean(), first.problem.volume_fraction * (1 + VOLUME_TOLERANCE))
     return first.performance.rank < second.performance.rank and first.density.mean() <= allowed

@@ -47,13 +47,13 @@ class Studio(anywidget.AnyWidget):
     @property
     def design(self) -> Design:
         """The design on the left, as it is at rest."""
-        return self._session.final_design(self.problem, self.drawing["designers"][0])
+        return self._session.final_design(self.drawing["document"], self.drawing["designers"][0])
 
     @property
     def designs(self) -> dict[str, Design]:
         """Each design on screen, by its designer's name."""
-        problem = self.problem
-        return {n: self._session.final_design(problem, n) for n in self.drawing["designers"]}
+        document, names = self.drawing["document"], self.drawing["designers"]
+        return {name: self._session.final_design(document, name) for name in names}
 
     def _reply(self, _: Any, request: Message, buffers: Any) -> None:
         self.send(self._session.answer(request) | {"id": request.get("id")})

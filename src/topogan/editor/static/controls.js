@@ -38,6 +38,7 @@ export function field(store, name, value, apply, attributes = {}) {
   const text = [value].flat().join(" to ");
   const onchange = (/** @type {any} */ { target }) => {
     try {
+      store.show({ notice: "" });
       apply(target.value);
     } catch (error) {
       if (!(error instanceof Mistyped)) throw error;
@@ -45,11 +46,11 @@ export function field(store, name, value, apply, attributes = {}) {
       target.value = text;
     }
   };
-  const common = { type: "text", spellcheck: "false", autocomplete: "off" };
+  const common = { type: "text", spellcheck: "false", autocomplete: "off", "data-value": text };
   return h("input", { ...common, "aria-label": name, value: text, onchange, ...attributes });
 }
 
-/** @param {string} text @param {() => void} onclick */
+/** @param {string} text @param {(event: Event) => void} onclick */
 export const button = (text, onclick, attributes = {}) =>
   h("button", { type: "button", onclick, ...attributes }, text);
 
@@ -65,10 +66,17 @@ export function menu(name, options, value, choose, attributes = {}) {
     if (value === null) target.value = "";
     choose(chosen);
   };
+  // On a closed menu these keys would choose at once, and so carry out an action.
+  const onkeydown = (/** @type {any} */ event) => {
+    const chooses = /^(Arrow.+|Page.+|Home|End|\S)$/.test(event.key);
+    if (value !== null || !chooses || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    event.target.showPicker?.();
+  };
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   return h(
     "select",
-    { "aria-label": name, value: value ?? "", onchange, ...attributes },
+    { "aria-label": name, value: value ?? "", onchange, onkeydown, ...attributes },
     value === null && h("option", { value: "", hidden: true }, name),
     pairs.map(([key, text]) => h("option", { value: key }, text)),
   );

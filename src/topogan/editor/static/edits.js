@@ -88,7 +88,8 @@ export function withNew(document, section, box) {
   /** @type {Entry} */
   const entry = placeOf(gridOf(document), box);
   const last =
-    document.loads.at(-1) ?? document.holes?.findLast((/** @type {Entry} */ e) => e.force);
+    document.loads.at(-1) ??
+    document.holes?.findLast((/** @type {Entry} */ e) => e.force ?? e.heat);
   if (section === "supports" && !isThermal(document)) entry.fix = "xy";
   if (section === "loads") {
     if (isThermal(document)) entry.heat = last?.heat ?? 1;
@@ -103,9 +104,9 @@ export function withNew(document, section, box) {
 export function moved(document, item, x, y) {
   const grid = gridOf(document);
   const { left, right, bottom, top } = boxOf(grid, document[item.section][item.index]);
-  const dx = clamp(Math.round(x), -left, grid.columns - right);
-  const dy = clamp(Math.round(y), -bottom, grid.rows - top);
-  if (!dx && !dy) return document;
+  if (!Math.round(x) && !Math.round(y)) return document;
+  const dx = clamp(Math.round(left + x) - left, -left, grid.columns - right);
+  const dy = clamp(Math.round(bottom + y) - bottom, -bottom, grid.rows - top);
   const box = { left: left + dx, right: right + dx, bottom: bottom + dy, top: top + dy };
   return withBox(document, item, box);
 }

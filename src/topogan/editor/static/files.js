@@ -20,7 +20,8 @@ function download(name, content) {
 /** Send a request. If it fails, show why and return null. @param {App} app @param {object} request */
 async function ask({ host, store }, request) {
   const reply = await host.request(request);
-  store.show({ notice: reply.error ?? reply.warnings?.join("\n") ?? "" });
+  const notice = reply.error ?? reply.warnings?.join("\n");
+  if (notice) store.show({ notice });
   return reply.error ? null : reply;
 }
 
@@ -29,7 +30,7 @@ async function ask({ host, store }, request) {
 export async function open(app, source) {
   const reply = await ask(app, { kind: "open", ...source });
   if (!reply) return;
-  app.store.view.selected = null;
+  app.store.show({ selected: null, notice: "" });
   app.store.commit(reply.document);
 }
 
@@ -46,8 +47,10 @@ export async function upload(app, file) {
 
 /** @param {App} app */
 export async function saveProblem(app) {
-  const reply = await ask(app, { kind: "save", document: app.store.document });
-  if (reply) download("problem.yaml", reply.text);
+  const { document } = app.store;
+  const { text } = await app.host.request({ kind: "save", document });
+  // Even with Python gone the drawing is saved, for JSON is a problem file too.
+  download(text ? "problem.yaml" : "problem.json", text ?? JSON.stringify(document, null, 2));
 }
 
 /** @param {App} app @param {string} designer @param {string} format */

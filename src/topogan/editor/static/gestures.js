@@ -8,6 +8,7 @@ import { painted } from "./painting.js";
 /** @typedef {(point: Point) => ProblemDocument} Drag */
 
 const AIM_STEP = Math.PI / 36; // a load turns by 5 degrees
+const MAX_BOXES = 1000; // the entries that a section of a problem file may have
 const SHORTEST_LINE = 8; // pixels; a shorter drag places a point
 /** @type {Record<string, number[]>} */
 const ARROW_KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] };
@@ -71,7 +72,10 @@ function beginDrag(store, frame, start, target) {
     return (point) => {
       const from = last;
       last = point;
-      return painted(store.document, tool, view.brush, from, point);
+      const next = painted(store.document, tool, view.brush, from, point);
+      if (!(next.solid?.length > MAX_BOXES || next.empty?.length > MAX_BOXES)) return next;
+      store.show({ notice: "The painting is too detailed. Erase some, or use a wider brush." });
+      return store.document;
     };
   }
   const data = /** @type {any} */ (target.closest("[data-section]"))?.dataset;
@@ -130,7 +134,11 @@ function aiming(document, item, grid, start) {
 /** @param {Store} store @param {any} event */
 export function pressKey(store, event) {
   event.stopPropagation(); // or a notebook would act on the key too
-  if (event.target.matches("input[type=text]")) return;
+  const { value, dataset } = event.target;
+  if (event.target.matches("input[type=text]") && value !== dataset.value) {
+    if (event.key === "Escape") event.target.value = dataset.value;
+    return; // while a value is being typed, its field has the keys
+  }
   const { selected } = store.view;
   const sheet = event.target.closest(".tg-sheet");
   const letter = event.ctrlKey || event.metaKey ? event.key.toLowerCase() : "";

@@ -109,10 +109,15 @@ export const keepsSame = (document, answer) =>
  * @param {ProblemDocument} document @param {Answer | undefined} read */
 export function regionLayer(document, read) {
   const regions = new Int8Array(decode(read?.problem?.regions ?? "").buffer);
+  const wasPainted = maskOf(read?.document ?? document, "empty");
   return /** @type {Section[]} */ (["solid", "empty"]).map((section) => {
     const [mask, before] = [document, read?.document ?? document].map((d) => maskOf(d, section));
     const sign = section === "solid" ? 1 : -1;
-    const runs = runsOf(gridOf(document), (e) => mask[e] || (regions[e] === sign && !before[e]));
+    // Empty wins over solid, so paint has no effect in a hole.
+    const inHole = (/** @type {number} */ e) => regions[e] === -1 && !wasPainted[e];
+    const runs = runsOf(gridOf(document), (e) =>
+      inHole(e) ? section === "empty" : mask[e] || (regions[e] === sign && !before[e]),
+    );
     return h("path", { class: `tg-${section}`, d: flatPath(runs) });
   });
 }

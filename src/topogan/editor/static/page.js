@@ -1,8 +1,11 @@
 // The studio as a page of `topogan studio`. The browser's tab keeps the drawing.
 
 import { mount } from "./app.js";
+import { equal } from "./store.js";
 
-let key = ""; // another starting problem has another drawing
+const KEY = "topogan studio";
+/** What the server started with. A drawing is restored only for the same. @type {Drawing} */
+let start;
 
 mount(document.body, {
   async request(message) {
@@ -16,13 +19,16 @@ mount(document.body, {
       return await response.json();
     } catch {
       return {
-        error: "The server does not answer.\nRun topogan studio again, and reload this page.",
+        error: "the server does not answer.\nRun topogan studio again, and reload this page.",
       };
     }
   },
-  restore(start) {
-    key = JSON.stringify(start.document);
-    return JSON.parse(sessionStorage.getItem(key) ?? "null") ?? start;
+  restore(given) {
+    start = given;
+    const kept = JSON.parse(sessionStorage.getItem(KEY) ?? "null");
+    if (!equal(kept?.start.document, start.document)) return start;
+    const sameModels = equal(kept.start.designers, start.designers);
+    return sameModels ? kept.drawing : { ...kept.drawing, designers: start.designers };
   },
-  keep: (drawing) => sessionStorage.setItem(key, JSON.stringify(drawing)),
+  keep: (drawing) => sessionStorage.setItem(KEY, JSON.stringify({ start, drawing })),
 });

@@ -152,7 +152,8 @@ function row(store, item, name) {
       field(store, `${name} ${key}`, value, (text) => set(read(text))),
     );
   const force = () => store.document.loads[index].force;
-  const remove = () => {
+  const remove = (/** @type {any} */ event) => {
+    event.target.closest("details").lastChild.focus(); // or the keys would leave the studio
     store.view.selected = null;
     store.commit(without(store.document, item));
   };

@@ -94,6 +94,6 @@ export class Store extends EventTarget {
     if (!equal(document, this.document)) this.document = document;
     this.settled = this.document;
     this.keep({ document: this.document, designers: this.designers });
-    this.show({ notice: "" });
+    this.show({});
   }
 }

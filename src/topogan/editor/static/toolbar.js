@@ -49,7 +49,7 @@ export function toolBar({ store }) {
     const brush = parseNumber(text);
     if (!Number.isInteger(brush) || brush < 1)
       throw new Mistyped("Use a whole number of elements.");
-    store.show({ brush, notice: "" });
+    store.show({ brush });
   };
   const cases = loadCases(document).map((name, index) => [
     `${index}`,

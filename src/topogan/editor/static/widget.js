@@ -16,7 +16,11 @@ export function render({ model, el }) {
       new Promise((resolve) => {
         const id = `${Math.random()}`;
         waiting.set(id, resolve);
-        model.send({ ...message, id });
+        try {
+          model.send({ ...message, id });
+        } catch {
+          resolve({ error: "the kernel has ended.\nSave the problem, and run this cell again." });
+        }
       }),
     restore: () => model.get("drawing"),
     keep(drawing) {
