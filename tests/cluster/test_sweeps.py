@@ -39,7 +39,7 @@ def test_each_job_has_a_folder_a_seed_and_a_wandb_run(cli, tiny, probes):
     assert stored(folders[1] / "run.json")["code"]["topogan"] == tg.__version__
     status, table, _ = cli("evaluate", "model=études (1)")
     assert "2/2" in table
-    assert table.strip() in printed
+    assert table.partition("To write this table")[0].strip() in printed
 
 
 def test_a_stopped_sweep_starts_no_more_jobs_and_can_be_repeated(cli, tiny, probes):
