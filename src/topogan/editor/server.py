@@ -13,12 +13,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from topogan.editor import STATIC
 from topogan.editor.session import Session
 from topogan.errors import InputError, require_count
 
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST = 2 * 2**20  # bytes; a problem file of 1 MiB fits, in base64
-STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 _JSON = JSONResponse.media_type
 _HEADERS = {

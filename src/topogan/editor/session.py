@@ -21,6 +21,7 @@ from topogan.editor.documents import (
 from topogan.editor.views import design_view, fields_view, problem_view
 from topogan.errors import InputError, TopoganError, require_choice, require_count
 from topogan.formats.exporters.exporting import LIBRARIES, export
+from topogan.formats.problems.boxes import plain_number
 from topogan.formats.problems.problem_file import CLASSICS
 from topogan.formats.problems.problem_writer import document_text
 from topogan.mechanics.design import Design
@@ -73,10 +74,13 @@ class Session:
 
     def final_design(self, document: Any, designer: str) -> Design:
         """Return the design that the front end shows at rest."""
-        require_choice("designer", designer, self.designers)
+        key = _as_key(document)
         with self._lock:
-            last = len(self.designers[designer](problem_of(document))) - 1
-            return self._attempt(_as_key(document), designer, last).design
+            return self._attempt(key, designer, self._last_stage(key, designer)).design
+
+    def _last_stage(self, key: str, designer: str) -> int:
+        require_choice("designer", designer, self.designers)
+        return len(self.designers[designer](self._problem(key))) - 1
 
     def _run_stage(self, key: str, designer: str, number: int) -> Attempt:
         problem = self._problem(key)
@@ -115,12 +119,11 @@ class Session:
             reply["document"] = document_of(CLASSICS[request["name"]])
 
     def _design(self, request: Message, reply: Message) -> None:
-        problem = self._problem(key := _as_key(request.get("document")))
-        reply["problem"] = problem_view(problem)
+        key = _as_key(request.get("document"))
+        reply["problem"] = problem_view(self._problem(key))
         designer, stage = request.get("designer", ""), request.get("stage", 0)
-        require_choice("designer", designer, self.designers)
+        last = self._last_stage(key, designer)
         require_count("stage", stage)
-        last = len(self.designers[designer](problem)) - 1
         design, label, seconds = self._attempt(key, designer, min(stage, last))
         view = design_view(design, solved=not request.get("moving"))
         reply["design"] = view | {"label": label, "seconds": seconds}
@@ -142,11 +145,9 @@ class Session:
 
 def _as_key(document: Any) -> str:
     """Equal problems may differ in their exact shapes, so the caches go by the document's text."""
-
-    def as_in_javascript(text: str) -> float:
-        return int(number) if (number := float(text)).is_integer() else number
-
-    return json.dumps(json.loads(json.dumps(document), parse_float=as_in_javascript))
+    # JavaScript writes 1.0 as 1.
+    plain = json.loads(json.dumps(document), parse_float=lambda text: plain_number(float(text)))
+    return json.dumps(plain)
 
 
 def _is_better(first: Design, second: Design) -> bool:

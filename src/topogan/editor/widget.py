@@ -7,14 +7,13 @@ from typing import Any
 import anywidget
 import traitlets
 
+from topogan.editor import STATIC
 from topogan.editor.documents import document_of, problem_of
 from topogan.editor.session import Message, Session
 from topogan.errors import TopoganError
 from topogan.mechanics.design import Design
 from topogan.mechanics.display import as_png
 from topogan.mechanics.problem import Problem
-
-STATIC = Path(__file__).with_name("static")
 
 
 def _as_one_module() -> str:
