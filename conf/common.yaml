@@ -4,6 +4,8 @@ defaults:
   - override hydra/job_logging: none
 
 plugins: [] # modules to import first, for the parts that they register
+dry_run: false # only check the jobs and list them, with the script that SLURM would get
+preflight: true # check every job before data is made or a sweep starts
 
 hydra:
   run:
@@ -16,5 +18,6 @@ hydra:
   callbacks:
     own_folder: {_target_: topogan.cli.sweeping.OwnFolder}
     cores_for_tasks: {_target_: topogan.cli.sweeping.CoresForTasks}
+    preflight: {_target_: topogan.cli.preflight.Preflight}
     stored_search: {_target_: topogan.cli.stored_search.StoredSearch}
   output_subdir: null # a run writes config.yaml and run.json, once it knows that none is lost

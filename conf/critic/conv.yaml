@@ -3,5 +3,5 @@ name: conv
 width: 16
 depth: 3
 kernel: 3
-norm: channel # or batch, instance, spectral, none
+norm: channel # or batch, instance, layer, spectral, none
 dropout: 0.0

@@ -12,12 +12,14 @@ from lightning import Callback, LightningDataModule, LightningModule, Trainer
 
 from topogan.errors import warn
 from topogan.evaluation.model_report import judge
+from topogan.losses.legend import legend
 from topogan.runs import building, datasets
 from topogan.runs.checkpoints import Checkpoints
 from topogan.runs.job import PlainJob
 from topogan.runs.keys import warn_of_unread_keys
 from topogan.runs.lightning_messages import explaining_fit, explaining_trainer, quiet_lightning
 from topogan.runs.ranks import NotRankZero, processes, rank
+from topogan.runs.rehearsal import rehearse_design
 from topogan.runs.signals import report_interruption
 from topogan.runs.trainer_arguments import trainer_arguments, trainer_options
 
@@ -27,10 +29,15 @@ def train_task(job: PlainJob, callbacks: list[Callback]) -> dict[str, float]:
     config, folder = building.prepare_config(job.config), job.folder
     warn_of_unread_keys(job, building.design_keys(config))
 
-    dataset = datasets.open_or_generate(datasets.data_of_run(config), folder)
+    source = datasets.data_of_run(config)
+    if job.preflight and datasets.must_generate(source, folder):
+        rehearse_design(job)  # a mistake should not wait for a whole data set
+    dataset = datasets.open_or_generate(source, folder)
     datasets.require_same_data(dataset, folder)
     data = building.build_data(config, dataset, folder)
     model = building.build_model(config, data, folder, job.typed_keys)
+    if not rank():
+        print(legend(model))
 
     metrics = fit(model, data, callbacks, config, folder)
 
@@ -70,6 +77,12 @@ def fit(
     if rank():
         raise NotRankZero
     return checkpoints.best
+
+
+def check(job: PlainJob) -> None:
+    """Called before a sweep starts, and by `dry_run`: raise the error that the run would."""
+    warn_of_unread_keys(job, building.design_keys(job.config))
+    rehearse_design(job)
 
 
 def revisit(job: PlainJob) -> None:

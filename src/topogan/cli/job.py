@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,37 +13,51 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.plugins import Plugins
 from hydra.plugins.search_path_plugin import SearchPathPlugin
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, read_write
 
 from topogan.cli.overrides import MODEL_PATH, as_typed, explaining_hydra, for_hydra
+from topogan.cli.slurm import uses_slurm
 from topogan.cli.user_settings import given_keys, without_preset_options
-from topogan.configuration import CONF
-from topogan.errors import InputError, warn
+from topogan.configuration import CONF, key_of
+from topogan.errors import InputError, require_flag, warn
 from topogan.registry import import_plugins
 from topogan.runs.job import PlainJob
 from topogan.runs.ownership import require_no_run
 
 EXPERIMENT_FOLDERS = ("published", "stages")  # in conf/, each with more options for `experiment`
+_LAUNCH_KEYS = ("dry_run", "preflight")  # they say how a job starts, so no run stores them
 
 
-class _MoreExperiments(SearchPathPlugin):
-    """Finds the experiments that stand apart. A user's `hydra.searchpath` would replace ours."""
+class _MoreFolders(SearchPathPlugin):
+    """Finds the experiments that stand apart, and a conf/ with local/ in the working folder.
+
+    A user's `hydra.searchpath` would replace ours.
+    """
 
     def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
         if any(source.path == str(CONF) for source in search_path.get_path()):
             for folder in EXPERIMENT_FOLDERS:
                 search_path.append("topogan", str(CONF / folder))
+            if Path("conf/local").is_dir() and not Path("conf").samefile(CONF):
+                search_path.append("working folder", str(Path("conf").absolute()))
 
 
-Plugins.instance().register(_MoreExperiments)
+Plugins.instance().register(_MoreFolders)
 
 
+@dataclass(frozen=True)
 class Job(PlainJob):
+    dry_run: bool = False
+
     @classmethod
     def of(cls, config: DictConfig, hydra: Any) -> "Job":
         _undo_chdir(hydra)
         plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         plain.pop("local", None)  # the site's settings, which only launchers read
+        _warn_of_hidden_site(hydra)
+        launch = {key: plain.pop(key, False) for key in _LAUNCH_KEYS}
+        for key, value in launch.items():
+            require_flag(key, value)
         if MODEL_PATH in plain:
             plain["model"] = plain.pop(MODEL_PATH)
         _require_sweep_for_slurm(hydra)
@@ -50,7 +65,7 @@ class Job(PlainJob):
         folder = OmegaConf.select(hydra, "runtime.output_dir", default=None) or hydra.run.dir
         number = OmegaConf.select(hydra, "job.num", default=None)
         sweep = None if number is None else Path(hydra.sweep.dir).absolute()
-        overrides = tuple(map(as_typed, hydra.overrides.task))
+        overrides = tuple(as_typed(o) for o in hydra.overrides.task if key_of(o) not in launch)
         verb = hydra.job.config_name
         if plain.get("task") == "design":
             plain["critic"] = plain.get("critic") or {"name": None}  # null is critic=none
@@ -58,13 +73,15 @@ class Job(PlainJob):
                 if "_target_" in (plain.get(network) or {}):
                     plain[network] = without_preset_options(network, plain[network], hydra)
         given = given_keys(plain, config, hydra)
-        return cls(plain, Path(folder).absolute(), number, overrides, verb, sweep, given)
+        preflight = launch["preflight"] and number is None  # a sweep has checked its jobs already
+        place = Path(folder).absolute()
+        return cls(plain, place, number, overrides, verb, sweep, given, preflight, launch["dry_run"])
 
     @classmethod
     def composed(cls, verb: str, overrides: Sequence[str]) -> "Job":
         """The job that `topogan verb *overrides` would run."""
         config = composition(verb, overrides)
-        with explaining_hydra(verb), _resolving_hydra(config):
+        with explaining_hydra(verb), resolving_hydra(config, config.hydra.run.dir):
             return cls.of(without_hydra(config), config.hydra)
 
     def out_folder(self, own: Path | None = None) -> Path:
@@ -97,9 +114,10 @@ def composition(verb: str, overrides: Sequence[str]) -> DictConfig:
 
 
 @contextmanager
-def _resolving_hydra(config: DictConfig) -> Iterator[None]:
-    """Let `${hydra:runtime.output_dir}` name the run's folder, as it does on the command line."""
-    config.hydra.runtime.output_dir = str(Path(config.hydra.run.dir).absolute())
+def resolving_hydra(config: DictConfig, folder: str | Path) -> Iterator[None]:
+    """Let `${hydra:runtime.output_dir}` name the job's folder, as it does on the command line."""
+    with read_write(config.hydra.runtime):
+        config.hydra.runtime.output_dir = str(Path(folder).absolute())
     outer = HydraConfig.instance().cfg
     HydraConfig.instance().set_config(config)
     try:
@@ -118,9 +136,18 @@ def _undo_chdir(hydra: Any) -> None:
         )
 
 
+def _warn_of_hidden_site(hydra: Any) -> None:
+    """Of several files with the site's settings, Hydra reads only the first."""
+    name = f"local/{hydra.runtime.choices.get('local')}.yaml"
+    sources = [Path(source.path, name) for source in hydra.runtime.config_sources]
+    used, *hidden = dict.fromkeys(path.resolve() for path in sources if path.is_file()) or [None]
+    for path in hidden:
+        warn(f"{path} is not read, for {used} comes first. Remove one of them.")
+
+
 def _require_sweep_for_slurm(hydra: Any) -> None:
     alone = OmegaConf.select(hydra, "job.num", default=None) is None
-    if alone and hydra.launcher["_target_"].endswith("SlurmLauncher"):
+    if alone and uses_slurm(hydra):
         raise InputError(
             "hydra/launcher names SLURM, but without -m Hydra would run the job on this machine.\n"
             "Add -m to submit it, even for one job; or leave the launcher out to run it here."

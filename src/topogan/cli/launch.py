@@ -18,11 +18,11 @@ from topogan.cli import stored_search  # noqa: F401  # for its resolver
 from topogan.cli.help import help_text
 from topogan.cli.job import Job
 from topogan.cli.overrides import explaining_hydra, for_hydra
+from topogan.cli.preflight import warn_of_unread_verb_keys
 from topogan.cli.sweeping import PastHydra, explaining_launchers
 from topogan.cli.verbs import load_verb
-from topogan.configuration import CONF, verb_keys
+from topogan.configuration import CONF
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
-from topogan.runs.keys import warn_of_unread_keys
 from topogan.runs.ownership import require_own_folder
 from topogan.runs.preemption import wait_if_preempted, working_through_grace
 from topogan.runs.records import write_record
@@ -39,7 +39,7 @@ def launch(verb: str, arguments: list[str]) -> None:
     ordered = sorted(
         (for_hydra(verb, a) for a in arguments), key=lambda argument: argument not in _SWEEP
     )
-    command, sys.argv = sys.argv, [f"topogan {verb}", *ordered]
+    command, sys.argv = sys.argv, [f"topogan {verb}", *_resolvable(ordered)]
     try:
         with working_through_grace(), explaining_launchers(), explaining_hydra(verb), _text_help():
             hydra.main(str(CONF), verb, version_base="1.3")(_run)()
@@ -51,6 +51,20 @@ def launch(verb: str, arguments: list[str]) -> None:
         raise TopoganError(f"{error.filename}: {error.strerror}.\nChoose another path.") from error
     finally:
         sys.argv = command
+
+
+def _resolvable(arguments: list[str]) -> list[str]:
+    """Show Hydra's settings as a package of the whole, if they are to be resolved.
+
+    `--cfg hydra` first drops the job's keys, and so would show the defaults of a launcher.
+    """
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--cfg", "-c", nargs="?")
+    parser.add_argument("--package", "-p", nargs="?", default="hydra")
+    flags, rest = parser.parse_known_args(arguments)
+    if flags.cfg != "hydra" or "--resolve" not in rest:
+        return arguments
+    return [*rest, "--cfg=all", f"--package={flags.package}"]
 
 
 @contextmanager
@@ -79,12 +93,13 @@ def _run(config: DictConfig) -> Any:
     try:
         with explaining_hydra(verb):
             job = Job.of(config, settings)
+        if job.dry_run:
+            raise InputError("dry_run is set for only some jobs.\nGive it once, as dry_run=true.")
         # Training keeps a fuller record itself, against which it checks a used folder.
         if number is not None and "trainer" not in job.config:
             require_own_folder(job)
             write_record(job)
-        if "trainer" not in job.config or isinstance(job.config.get("model"), str):
-            warn_of_unread_keys(job, verb_keys(verb))  # for training, the task knows its keys
+        warn_of_unread_verb_keys(job)
         score = load_verb(verb).run(job)
         if searching and score is None:
             raise InputError(

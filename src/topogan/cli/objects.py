@@ -53,12 +53,25 @@ def with_objects(job: Job) -> Job:
     return replace(job, config={**job.config, "trainer": trainer, "runtime": runtime})
 
 
+def check_objects(job: Job) -> None:
+    """Make the callbacks. Loggers are only looked up, for making one may start a tracked run."""
+    callbacks_of(job)
+    for key, spec in _logger_specs(job).items():
+        _require_target(key, spec)
+        with _explaining(key):
+            get_object(spec["_target_"])
+
+
 def _loggers(job: Job) -> list[Logger]:
+    return [_logger(key, spec, job) for key, spec in _logger_specs(job).items()]
+
+
+def _logger_specs(job: Job) -> dict[str, Any]:
     specs = dict(job.config.get("logger") or {})
     if "_target_" not in (specs.get("wandb") or {}):  # then it is our own, which `train` makes
         specs.pop("wandb", None)
     named = {"logger": specs} if "_target_" in specs else {f"logger.{k}": specs[k] for k in specs}
-    return [_logger(key, spec, job) for key, spec in named.items() if spec]
+    return {key: spec for key, spec in named.items() if spec}
 
 
 def _logger(key: str, spec: Any, job: Job) -> Logger:
@@ -72,9 +85,13 @@ def _logger(key: str, spec: Any, job: Job) -> Logger:
     return _made(key, spec, Logger)
 
 
-def _made(key: str, spec: Any, kind: type) -> Any:
+def _require_target(key: str, spec: Any) -> None:
     if not isinstance(spec, Mapping) or "_target_" not in spec:
         raise InputError(f"{key} has no _target_.\nName its class: +{key}._target_=module.Class")
+
+
+def _made(key: str, spec: Any, kind: type) -> Any:
+    _require_target(key, spec)
     with _explaining(key):
         made = instantiate(spec, _convert_="all")
     if not isinstance(made, kind):

@@ -9,6 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
+from topogan.configuration import CONF
 from topogan.errors import InputError, TopoganError
 
 _ENDS_LIKE_A_FILE = r".*(\.[A-Za-z]\w*|/[^\])}]*)"
@@ -84,6 +85,9 @@ def explaining_hydra(verb: str) -> Iterator[None]:
             remedy = "Add -m for a sweep, write [a,b] for a list, or quote text: \"key='a,b'\"."
         elif plugin := re.search(rf"Could not (?:find|load) '?hydra/\w+/({_LAUNCHERS})\w*'?", text):
             text, remedy = f"{plugin[0]}.", "Install the plugins: pip install 'topogan[sweeps]'"
+        elif option := re.search(r"Could not find '(\w+)/(\w+)'", text):
+            for path in sorted(CONF.glob(f"*/{option[2]}.yaml"))[:1]:
+                remedy = f"{option[2]} is in another group: write {path.parent.name}={option[2]}"
         raise InputError(f"{text}\n{remedy}") from None
     except ValueError as error:
         if str(error).startswith("Config group override must be"):

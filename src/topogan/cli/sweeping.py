@@ -10,12 +10,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from shlex import quote
+from subprocess import CalledProcessError
 from typing import Any
 
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf, flag_override
 
 from topogan.cli.overrides import MODEL_PATH
+from topogan.cli.slurm import uses_slurm
 from topogan.configuration import key_of
 from topogan.errors import TopoganError
 from topogan.formats.run_folder import RESULT, runs_under
@@ -78,7 +80,7 @@ class CoresForTasks(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         launcher = config.hydra.launcher
-        if launcher["_target_"].endswith("SlurmLauncher") and launcher.cpus_per_task:
+        if uses_slurm(config.hydra) and launcher.cpus_per_task:
             with flag_override(launcher, "readonly", False):
                 cores = f"export SRUN_CPUS_PER_TASK={launcher.cpus_per_task}"
                 own: Any = launcher.setup and OmegaConf.to_container(launcher.setup)
@@ -121,10 +123,10 @@ def _launcher_failure(error: Exception) -> str | None:
     kind, text = type(error).__name__, str(error)
     if 'Could not detect "srun"' in text:
         return "this machine has no SLURM.\nLog in to the cluster, or use hydra/launcher=joblib."
-    if kind == "FailedJobError" and "sbatch" in text:
-        reasons = "; ".join(re.findall(r"sbatch: error: (.*)", text)) or text.strip()
+    if reason := _refusal(error):
         return (
-            f"SLURM refused the jobs: {reasons}.\nCheck conf/local/default.yaml and hydra.launcher."
+            f"SLURM refused the jobs: {reason}.\nCheck conf/local/default.yaml and hydra.launcher; "
+            "dry_run=true shows what they ask for."
         )
     if kind == "FailedJobError" and (first := re.search(r"(?m)^Error: (the process of .*)", text)):
         return f"{first[1]}\nThe logs are under .submitit in the sweep's folder."
@@ -141,6 +143,19 @@ def _launcher_failure(error: Exception) -> str | None:
             "repeat the command with hydra.sweep.dir=<the sweep's folder> to carry on."
         )
     return None
+
+
+def _refusal(error: Exception) -> str | None:
+    """What sbatch said, if the error is its refusal. A site's own wrapper may say it anywhere."""
+    cause = error.__cause__
+    if isinstance(cause, CalledProcessError) and cause.cmd[0] == "sbatch":
+        said = f"{cause.stderr}\n{cause.stdout}".strip() or f"sbatch exited with {cause.returncode}"
+    elif type(error).__name__ == "FailedSubmissionError":  # sbatch printed no job's number
+        said = str(error).partition("\nJob instance")[0]
+    else:
+        return None
+    lines = (re.sub(r"^sbatch: (error: |fatal: )?", "", line) for line in said.splitlines())
+    return "; ".join(line.strip().rstrip(".") for line in lines if line.strip())
 
 
 def _patient_ctrl_c() -> AbstractContextManager[None]:

@@ -46,6 +46,13 @@ def generate(
     return _open_finished(recipe, path)
 
 
+def require_shard(shard: int, shards: int) -> None:
+    require_count("shards", shards, 1)
+    require_count("shard", shard)
+    if shard >= shards:
+        raise InputError(f"shard is {shard}, but shards is {shards}.\nCount from 0 to shards - 1.")
+
+
 def generate_shard(
     recipe: Recipe,
     path: str | Path,
@@ -59,10 +66,7 @@ def generate_shard(
 
     The shard that finishes last joins all parts and returns the data set. The others return None.
     """
-    require_count("shards", shards, 1)
-    require_count("shard", shard)
-    if shard >= shards:
-        raise InputError(f"shard is {shard}, but shards is {shards}.\nCount from 0 to shards - 1.")
+    require_shard(shard, shards)
     path, numbers = Path(path).expanduser(), _part_numbers(recipe)
     engine = replace(engine, workers=workers)
     with _locked(path):

@@ -11,19 +11,19 @@ from torch.nn import functional as F
 
 from topogan import registry
 from topogan.errors import require_amount
-from topogan.losses.penalties import Score, gradient_penalty, r1_penalty
+from topogan.losses.penalties import PENALTIES, Score, gradient_penalty, r1_penalty
 from topogan.losses.step import Objective, Step, of_pixels
 from topogan.registry import register
-
-PENALTIES = ("gradient_penalty", "r1", "r2")  # any objective can have them, by a weight
 
 
 @register("adversarial", "wasserstein")
 class Wasserstein:
     def critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        """Wasserstein: mean D(fake) - mean D(real)."""
         return fake.mean() - real.mean()
 
     def generator_loss(self, fake: Tensor) -> Tensor:
+        """Wasserstein: -mean D(fake)."""
         return -fake.mean()
 
 
@@ -40,18 +40,22 @@ class CrossEntropy:
             require_amount(name, smoothing, below=0.5)  # at 0.5 the two labels meet
 
     def critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        """BCE: of D(real) against the label 1, plus of D(fake) against 0."""
         return _bce(real, 1 - self.critic_smoothing) + _bce(fake, self.critic_smoothing)
 
     def generator_loss(self, fake: Tensor) -> Tensor:
+        """BCE: of D(fake) against the label 1."""
         return _bce(fake, 1 - self.generator_smoothing)
 
 
 @register("adversarial", "hinge")
 class Hinge:
     def critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        """Hinge: mean relu(1 - D(real)) + mean relu(1 + D(fake))."""
         return F.relu(1 - real).mean() + F.relu(1 + fake).mean()
 
     def generator_loss(self, fake: Tensor) -> Tensor:
+        """Hinge: -mean D(fake)."""
         return -fake.mean()
 
 
@@ -60,9 +64,11 @@ class Relativistic:
     """R3GAN's pairing: a design is scored against the real one of the same problem."""
 
     def critic_loss(self, real: Tensor, fake: Tensor) -> Tensor:
+        """Relativistic: mean softplus(D(fake) - D(real))."""
         return F.softplus(fake - real).mean()
 
     def generator_loss(self, fake: Tensor, real: Tensor) -> Tensor:
+        """Relativistic: mean softplus(D(real) - D(fake))."""
         return F.softplus(real - fake).mean()
 
 

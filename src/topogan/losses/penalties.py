@@ -7,6 +7,7 @@ from torch import Tensor
 
 from topogan.errors import InputError
 
+PENALTIES = ("gradient_penalty", "r1", "r2")  # any objective can have them, by a weight
 Score = Callable[[Tensor], Tensor]
 
 

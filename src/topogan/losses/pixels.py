@@ -11,14 +11,14 @@ from topogan.registry import register
 @register("loss", "mse")
 @of_pixels
 def squared_error(step: Step) -> Tensor | None:
-    """Mean squared gap to the reference design."""
+    """MSE: mean (fake - reference)^2."""
     return None if step.reference is None else F.mse_loss(step.prediction, step.reference)
 
 
 @register("loss", "volume")
 @of_pixels
 def volume_error(step: Step, *, against: str = "budget") -> Tensor | None:
-    """Mean absolute gap between the material used and the budget, or what the reference uses."""
+    """Volume-fraction MAE: mean |volume fraction of fake - that of the budget or reference|."""
     require_choice("against", against, ("budget", "reference"))
     if against == "budget":
         wanted = step.volume_fraction

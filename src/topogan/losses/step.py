@@ -13,6 +13,7 @@ from topogan import registry
 from topogan.batched.problems import Problems, as_tensors
 from topogan.batched.solver import Solutions, solve
 from topogan.errors import InputError, naming
+from topogan.losses.penalties import PENALTIES
 from topogan.mechanics.fem.solver import RTOL_LOSS, RTOL_SIMP
 from topogan.mechanics.problem import Problem
 
@@ -128,6 +129,7 @@ class Terms(nn.Module):
         for label, spec in specs.items():
             if spec is None:
                 continue
+            _refuse_critic_term(spec.get("name", label) if isinstance(spec, Mapping) else label)
             if not isinstance(spec, Mapping) or not isinstance(spec.get("weight"), int | float):
                 raise InputError(f"loss.{label} has no numeric weight.\nSet loss.{label}.weight=1.")
             options = {"name": label, **spec}
@@ -156,6 +158,22 @@ class Terms(nn.Module):
             registry.check_options(module.forward, options, None)
         self.add_module(f"{label.replace('.', '_')}_term", module)
         self._terms[label] = partial(_in_its_precision, module, options)
+
+
+def _refuse_critic_term(name: str) -> None:
+    """People look under `loss` for the critic's terms too, which are set under `adversarial`."""
+    if name in registry.names("loss"):
+        return
+    if name in registry.names("adversarial"):
+        raise InputError(
+            f"unknown loss {name!r}: that is an adversarial objective.\nChoose it with "
+            f"adversarial={name}, and weigh the generator's term with loss.adversarial.weight."
+        )
+    if name in PENALTIES:
+        raise InputError(
+            f"unknown loss {name!r}: that is a term of the critic.\n"
+            f"Set its weight with adversarial.{name}=..."
+        )
 
 
 def _in_its_precision(module: nn.Module, options: Mapping[str, Any], step: Step) -> Tensor | None:

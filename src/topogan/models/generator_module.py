@@ -189,6 +189,7 @@ class GeneratorModule(AlternatingUpdates):
             checkpoint["description"] = self._description()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
         with suppress(RuntimeError):  # without a trainer, `load_from_checkpoint` has checked it
             if (path := self.trainer.ckpt_path) and Path(path).is_file():
                 with naming(path):

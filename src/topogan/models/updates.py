@@ -1,6 +1,7 @@
 """Manual optimisation of several networks: what an update needs beyond `backward` and `step`."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -36,6 +37,7 @@ class AlternatingUpdates(LightningModule):
         # Each is called with (network, weighted terms), just before the backward pass.
         self.listeners: list[Callable[[str, dict[str, Tensor]], None]] = []
         self._losses = LossRecord()
+        self._updates: Counter[str] = Counter()  # of each network, since the run began
         self._connected: set[str] = set()  # terms that are known to reach the generator's weights
         self._optimisers_checked = self._has_finished_a_step = False
 
@@ -52,6 +54,7 @@ class AlternatingUpdates(LightningModule):
             if isinstance(strategy, DDPStrategy):
                 stack.enter_context(strategy.block_backward_sync())
             yield NetworkOptimizer(wrapped, strategy, counts=network == self.networks[0])
+        self._updates[network] += 1
 
     def weigh_terms(self, network: str, terms: dict[str, Tensor]) -> Tensor:
         """Return the weighted sum of a network's loss terms, and record each for logging.
@@ -105,7 +108,7 @@ class AlternatingUpdates(LightningModule):
         if not self._optimisers_checked:
             warn_of_untrained_weights(self, self.trainer.optimizers)
         self._optimisers_checked = self._has_finished_a_step = True
-        self.log_dict(means, batch_size=1)
+        self.log_dict(means | self._update_counts(), batch_size=1)
         return means.get(f"{self.networks[0]}/loss")
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
@@ -129,6 +132,13 @@ class AlternatingUpdates(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self._losses.share(self.device)
+        checkpoint["updates"] = dict(self._updates)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        steps = checkpoint["global_step"]  # all that an older checkpoint has counted
+        estimate = dict.fromkeys(self.networks, steps)
+        estimate["critic"] = steps * getattr(self, "critic_updates", 1)
+        self._updates = Counter(checkpoint.get("updates", estimate))
 
     def on_train_end(self) -> None:
         self._losses.share(self.device)
@@ -152,6 +162,8 @@ class AlternatingUpdates(LightningModule):
 
     def on_train_start(self) -> None:
         self._losses, self._connected = LossRecord(self.trainer.world_size), set()
+        if not self.global_step:  # a new trainer counts from 0, even for a loaded model
+            self._updates.clear()
         for config in self.trainer.lr_scheduler_configs:
             self.settings_of(config.scheduler.optimizer).follow_length(config, self.trainer)
 
@@ -176,6 +188,13 @@ class AlternatingUpdates(LightningModule):
         if not held[best] & weights:
             raise InputError(f"no optimiser has the {network}'s weights.\nGive it one of its own.")
         return best
+
+    def _update_counts(self) -> dict[str, Tensor]:
+        # Made on the device, for Lightning would wait for it as it sent a number over.
+        return {
+            f"updates/{network}": torch.full((), float(self._updates[network]), device=self.device)
+            for network in self.networks
+        }
 
     def _is_logged(self, step: int) -> bool:
         every = self.trainer.log_every_n_steps  # type: ignore[attr-defined]

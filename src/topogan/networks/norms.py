@@ -1,6 +1,7 @@
 """Normalisations by name. Each can be differentiated twice, as the gradient penalty needs."""
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -59,6 +60,7 @@ NORMS: dict[str, Callable[[int], nn.Module]] = {
     "batch": BatchNorm,
     "channel": ChannelLayerNorm,
     "instance": InstanceNorm,
+    "layer": partial(nn.GroupNorm, 1),  # over a sample's channels and pixels, as in WGAN-GP
     "spectral": nn.Identity,  # acts on the weights instead; see `maybe_spectral_norm`
     "none": nn.Identity,
 }

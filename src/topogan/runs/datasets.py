@@ -72,6 +72,10 @@ def open_or_generate(data: Mapping[str, Any], run: Path | None = None) -> Datase
     return generate(recipe_of(data), path)
 
 
+def must_generate(data: Mapping[str, Any], run: Path) -> bool:
+    return "suite" in data and not _path_for(data, run).exists()
+
+
 def open_if_there(data: Mapping[str, Any], run: Path) -> Dataset | None:
     path = _path_for(data, run)
     return Dataset(path) if path.exists() else None

@@ -19,6 +19,7 @@ class PlainJob:
     verb: str = "train"
     sweep: Path | None = None  # the folder that holds all of its jobs
     given_keys: tuple[str, ...] = ()  # dotted; those that the user set, and no `${...}` uses
+    preflight: bool = False  # whether to rehearse the run before its data are made
 
     @property
     def name(self) -> str:

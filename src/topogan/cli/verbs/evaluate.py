@@ -20,7 +20,7 @@ from topogan.inference.downloads import is_address
 from topogan.inference.loading import load_predictor
 from topogan.inference.shipped import model_path, shipped_name
 from topogan.plots.structures import save
-from topogan.runs.datasets import data_of_run, open_or_generate
+from topogan.runs.datasets import data_of_run, open_or_generate, recipe_of
 from topogan.runs.ownership import require_no_run
 from topogan.runs.sweep_curves import plot_sweep
 from topogan.runs.sweeps import compare_runs, is_sweep, read_sweep
@@ -29,6 +29,19 @@ _FOR_A_MODEL = {"polish", "best_of", "explain", "variety"}
 _PICTURES = (".png", ".pdf", ".svg")
 _SWEEP_FILES = (*(f"sweep{suffix}" for suffix in SUFFIXES), "curves.png", "curves.pdf")
 _BENCHMARKS = {"solid": "solid", "refiner_solid": "solid", "refiner_heat": "heat"}  # else standard
+
+
+def check(job: Job) -> None:
+    config = job.config
+    model = None if config["model"] is None else model_path(str(config["model"])).expanduser()
+    if config["designs"] is None and not (model and is_sweep(model)):
+        load_predictor(model)
+    if "suite" in config["data"]:
+        recipe_of(config["data"])
+    elif config["data"]["path"] is not None:
+        open_or_generate(config["data"])
+    for key in ("polish", "best_of"):
+        _counts(key, config[key])
 
 
 def run(job: Job) -> None:

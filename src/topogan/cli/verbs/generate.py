@@ -4,9 +4,15 @@ from pathlib import Path
 
 from topogan.cli.engines import engine_of
 from topogan.cli.job import Job
-from topogan.data.generation import generate, generate_shard
+from topogan.data.generation import generate, generate_shard, require_shard
 from topogan.runs.datasets import path_of, recipe_of
 from topogan.runs.ownership import require_no_run
+
+
+def check(job: Job) -> None:
+    recipe = recipe_of(job.config["data"])
+    recipe.draw(*recipe.places()[0])
+    require_shard(job.config["shard"], job.config["shards"])
 
 
 def run(job: Job) -> None:

@@ -7,16 +7,17 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from lightning import Callback
 
 from topogan.cli.job import Job
-from topogan.cli.objects import callbacks_of, with_objects
+from topogan.cli.objects import callbacks_of, check_objects, with_objects
 from topogan.compat.old_runs import migrate_config
 from topogan.errors import Stopped, require_choice
 from topogan.files import write_json
@@ -33,8 +34,9 @@ from topogan.runs.restarts import finished_metrics, recorded, resumed
 Task = Callable[[Job, list[Callback]], dict[str, float]]
 
 # Each task is a module with `train_task(job, callbacks) -> metrics`. It may have a
-# `revisit(job)`, which is called instead if the job has finished already. To have unused keys
-# reported, its `train_task` calls `runs.keys.warn_of_unread_keys`.
+# `revisit(job)`, which is called instead if the job has finished already, and a `check(job)`,
+# which is called before a sweep starts. To have unused keys reported, its `train_task` calls
+# `runs.keys.warn_of_unread_keys`.
 TASKS = {
     "design": "topogan.experiment",
     "imputation": "topogan.cli.tasks.imputer",
@@ -60,9 +62,14 @@ def train(*overrides: str) -> Run:
     Returns:
         The finished run: its `folder`, its best model's `metrics`, and a `predictor`.
     """
+    job = Job.composed("train", overrides)
+    if job.dry_run:
+        check(job)
+        print("Dry run: no mistake was found, and nothing was started.")
+        return Run(job.folder, {})
     try:
         with working_through_grace():
-            return train_job(Job.composed("train", overrides))
+            return train_job(job)
     except Stopped as stop:
         message = "\n".join([f"Training {stop}", *getattr(stop, "__notes__", [])])
         if stop.cause == signal.SIGINT:
@@ -80,15 +87,36 @@ def run(job: Job) -> float:
 
 def train_job(job: Job) -> Run:
     """Train in the job's folder, carrying on from whatever of this run is there."""
-    job = resumed(job) if job.config.get("resume") is not None else migrate_config(job)
-    with ending_together(job.config["trainer"]):
-        return _train_in_folder(job)
+    job = _continuing(job)
+    with ending_together(job.config["trainer"]) as others:
+        return _train_in_folder(replace(job, preflight=False) if others else job)
+
+
+def check(job: Job) -> None:
+    """Raise the error that training would end with, without making data or writing a file."""
+    job = _continuing(job)
+    module = _task_module(job)
+    require_own_folder(job)
+    if not finished_metrics(job):
+        check_objects(job)
+        _trackers(job, {"id": "check", "name": job.name, "sweep": None, "code": None})
+        if hasattr(module, "check"):
+            module.check(job)
+
+
+def _continuing(job: Job) -> Job:
+    """The job, with what it takes over from a run that has begun."""
+    return migrate_config(resumed(job) if job.config.get("resume") is not None else job)
+
+
+def _task_module(job: Job) -> ModuleType:
+    require_choice("task", job.config["task"], TASKS)
+    require_choice("monitor_mode", job.config.get("monitor_mode", "min"), ("min", "max"))
+    return import_module(TASKS[job.config["task"]])
 
 
 def _train_in_folder(job: Job) -> Run:
-    require_choice("task", job.config["task"], TASKS)
-    require_choice("monitor_mode", job.config.get("monitor_mode", "min"), ("min", "max"))
-    task: Task = import_module(TASKS[job.config["task"]]).train_task
+    task: Task = _task_module(job).train_task
     if rank():
         with suppress(NotRankZero):
             finished_metrics(job) or task(with_objects(job), callbacks_of(job))
@@ -105,7 +133,7 @@ def _train_in_folder(job: Job) -> Run:
 
 def revisited(job: Job) -> dict[str, float] | None:
     """The result, if the job has finished here on the input that it has now."""
-    module = import_module(TASKS[job.config["task"]])
+    module = _task_module(job)
     if (metrics := finished_metrics(job)) and hasattr(module, "revisit"):
         module.revisit(job)
     return metrics
