@@ -6,13 +6,20 @@ defaults:
 
 task: imputation
 out: null # the filled table; by default in the run's folder
-network: {name: mlp, hidden: [128, 128], activation: silu}
+network:
+  name: mlp
+  hidden: [64, 64]
+  activation: silu
+  gated: true # each hidden layer is a residual block with a gated linear unit
+  members: 4 # of an ensemble, whose mean is the estimate
 denoising:
-  hide: 0.25 # the share of observed cells to hide and restore; 0 restores all of them
+  hide: 0.2 # the share of observed cells to hide and restore; 0 restores all of them
   noise: 0.0 # the standard deviation of Gaussian noise on the inputs
   feed_mask: true
+  feed_log: true # also give the network each value's logarithm, counted from its column's least
+  huber: 3.0 # errors beyond this many standard deviations count linearly; null is plain MSE
   logarithm: false # of the data, with zeros as gaps; otherwise columns are standardised
-held_out: 0.1 # the share of observed cells that judge the model
+held_out: auto # the share of observed cells that judge the model; auto is 0.1, up to 250 a column
 batch_size: 256
 optimizer:
   name: adamw
@@ -21,4 +28,4 @@ optimizer:
   schedule: linear
   warmup: 20
 monitor: val/rmse
-trainer: {max_steps: 1500, val_check_interval: 100, precision: 32-true}
+trainer: {max_steps: 3000, val_check_interval: 200, precision: 32-true}

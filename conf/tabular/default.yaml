@@ -17,5 +17,7 @@ table: null
 columns: null
 ignore: []
 missing: []
+limits: true
+max_categories: 10
 decimal: null
 header: null

@@ -137,6 +137,17 @@ def flattened(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def copy_key(path: list[str], source: Any, target: dict[str, Any]) -> None:
+    """Give `target` the value that `source` has at a path of keys, or remove it there too."""
+    key, *rest = path
+    if key not in source:
+        target.pop(key, None)
+    elif rest and isinstance(target.get(key), dict) and isinstance(source[key], dict):
+        copy_key(rest, source[key], target[key])
+    else:
+        target[key] = source[key]
+
+
 def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 

@@ -75,7 +75,9 @@ class Job(PlainJob):
         given = given_keys(plain, config, hydra)
         preflight = launch["preflight"] and number is None  # a sweep has checked its jobs already
         place = Path(folder).absolute()
-        return cls(plain, place, number, overrides, verb, sweep, given, preflight, launch["dry_run"])
+        return cls(
+            plain, place, number, overrides, verb, sweep, given, preflight, launch["dry_run"]
+        )
 
     @classmethod
     def composed(cls, verb: str, overrides: Sequence[str]) -> "Job":

@@ -58,6 +58,12 @@ def quoted(override: str) -> str:
     return f"{key}={_each_quoted(value)}"
 
 
+def quoted_text(text: str) -> str:
+    """One item of a list, as it must be typed for Hydra to read it back."""
+    is_plain = re.fullmatch(r"[\w.-]+", text, re.ASCII)
+    return text if is_plain else QuotedString(text, Quote.double).with_quotes()
+
+
 @contextmanager
 def explaining_hydra(verb: str) -> Iterator[None]:
     """Turn Hydra's and OmegaConf's complaints into short errors of our own."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep, Override
+from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from topogan.cli.overrides import for_hydra
@@ -48,7 +48,8 @@ def job_config(sweep: DictConfig, overrides: Sequence[str], number: int) -> Dict
 def _values(override: Override, search: bool) -> Sequence[object]:
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
-    if isinstance(interval := override.value(), IntervalSweep):
+    if override.is_interval_sweep():
+        interval: Any = override.value()
         low, high = interval.start, interval.end
         if isinstance(low, int):
             return [low, high]

@@ -16,7 +16,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from topogan.cli.job import Job, without_hydra
 from topogan.cli.sweeping import PastHydra
-from topogan.configuration import key_of
+from topogan.configuration import copy_key, key_of
 from topogan.errors import InputError
 from topogan.formats.run_folder import RunFolder, runs_under
 from topogan.registry import import_plugins
@@ -99,7 +99,6 @@ def _is_settled(run: RunFolder, trials: list[Any], config: DictConfig) -> bool:
     Any other run is started again, and then carries on or says why it cannot.
     """
     from topogan.cli.verbs.train import revisited
-    from topogan.runs.restarts import copy_key
 
     told = [trial for trial in trials if trial.state.name == "COMPLETE" and _ran(run, trial)]
     if not told:  # the study hears only when a whole batch is over

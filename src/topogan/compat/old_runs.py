@@ -1,11 +1,11 @@
 """Resuming runs that an earlier topogan began, and whose folders lack what is recorded now."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-from topogan.configuration import flattened, key_of
+from topogan.configuration import copy_key, flattened, is_under, key_of
 from topogan.data.store import Dataset
 from topogan.errors import warn
 from topogan.formats.run_folder import RunFolder
@@ -22,15 +22,29 @@ _UNSTATED = {
     "monitor_mode": "min",
 }
 _VOID = "loss.simp_step.void"  # its preset is not what a run without the key trained with
+# The tabular presets that have changed since a run without `limits` began.
+_TABLE_PRESETS = ("network", "denoising", "held_out", "monitor", "limits", "max_categories")
+_TABLE_PRESETS_OF_TRAINER = ("trainer.max_steps", "trainer.val_check_interval")
 
 
 def migrate_config(job: Any) -> Any:
-    """Return the job without the preset's `simp_step.void`, if its folder's run had no such key."""
+    """Return the job with its folder's run's settings in place of presets that have changed."""
     run, config = RunFolder(job.folder), deepcopy(job.config)
+    if "limits" in config and run.holds_work and not run.config.get("limits"):
+        _restore_table_presets(config, run, job.overrides)
     untyped = _VOID in flattened(config) and _VOID not in map(key_of, job.overrides)
     if untyped and run.holds_work and _VOID not in flattened(run.config):
         del config["loss"]["simp_step"]["void"]
     return replace(job, config=config)
+
+
+def _restore_table_presets(config: dict[str, Any], run: RunFolder, typed: Iterable[str]) -> None:
+    stored = {"limits": False, "max_categories": 0, **run.config}
+    given = [key_of(override) for override in (*typed, *run.record.get("overrides", ()))]
+    changed = (*_TABLE_PRESETS, *_TABLE_PRESETS_OF_TRAINER, "callbacks.early_stopping.monitor")
+    for key in flattened(config):
+        if is_under(key, changed) and not is_under(key, given):
+            copy_key(key.split("."), stored, config)
 
 
 def comparable_settings(

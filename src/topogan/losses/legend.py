@@ -15,7 +15,9 @@ Row = tuple[str, float, str]  # a logged name, its weight and its formula
 
 def legend(model: Any) -> str:
     """Describe a model's configured terms. A formula is the first line of its docstring."""
-    critic_terms = model.critic_terms if model.critic_updates and "critic" in model.networks else None
+    critic_terms = (
+        model.critic_terms if model.critic_updates and "critic" in model.networks else None
+    )
     game = getattr(critic_terms, "objective", None)
     rows = _critic_rows(game, critic_terms.weights) if critic_terms and game else []
     rows += _generator_rows(game, model.hparams["loss"])
@@ -27,7 +29,10 @@ def legend(model: Any) -> str:
         counted = "updates/critic and updates/generator count them"
     else:
         step, counted = "1 generator update", "updates/generator counts them"
-    symbols = "fake is the generator's design" + ", real is the reference, and D is the critic" * bool(game)
+    symbols = (
+        "fake is the generator's design"
+        + ", real is the reference, and D is the critic" * bool(game)
+    )
     return "\n".join(
         [
             f"A step is {step}; {counted}.",

@@ -28,6 +28,9 @@ from topogan.runs.trainer_arguments import trainer_options
 
 PROBLEMS = {"train": 8, "validation": 1}  # in the stand-in for a data set
 BATCH_SIZE = 2
+MAX_PARAMETERS = (
+    10**8
+)  # a larger model is only built: its step needs more memory than a login node has
 _ONE_STEP: dict[str, Any] = {"max_steps": 1, "val_check_interval": 1, "num_sanity_val_steps": 0}
 _SILENT: dict[str, Any] = dict.fromkeys(
     ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False
@@ -55,6 +58,8 @@ def rehearse(module: LightningModule, data: LightningDataModule, config: Mapping
     here: dict[str, Any] = {"accelerator": "cpu", "devices": 1, "plugins": [LightningEnvironment()]}
     with explaining_trainer():
         Trainer(**options, **here, logger=False)
+    if sum(weight.numel() for weight in module.parameters()) > MAX_PARAMETERS:
+        return
     validates = options.get("limit_val_batches") != 0
     trainer = Trainer(
         **here, **_ONE_STEP, **_SILENT, inference_mode=False, limit_val_batches=int(validates)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from topogan.compat.old_runs import comparable_settings, same_value
-from topogan.configuration import flattened, is_under, key_of
+from topogan.configuration import copy_key, flattened, is_under, key_of
 from topogan.errors import Diverged, InputError, Stopped, TopoganError
 from topogan.files import remove, together, write_json, write_text
 from topogan.formats.run_folder import BEST, CONFIG, LAST, RECORD, RESULT, RunFolder
@@ -146,13 +146,3 @@ def _difference(stored: dict[str, Any], wanted: dict[str, Any]) -> str | None:
         if not is_under(key, ADJUSTABLE) and not same_value(was.get(key), now.get(key)):
             return f"{key} = {was.get(key)!r}, not {now.get(key)!r}"
     return None
-
-
-def copy_key(path: list[str], source: Any, target: dict[str, Any]) -> None:
-    key, *rest = path
-    if key not in source:
-        target.pop(key, None)
-    elif rest and isinstance(target.get(key), dict) and isinstance(source[key], dict):
-        copy_key(rest, source[key], target[key])
-    else:
-        target[key] = source[key]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from topogan.errors import InputError, require_count
+from topogan.tabular.limits import read_censored
 from topogan.tabular.numerals import is_numeral
 from topogan.tabular.sheet import SNIFFED_LINES, Row, Sheet
 
@@ -67,7 +68,7 @@ class _Cells:
 
     def is_note(self, row: Row) -> bool:
         """Whether a row is a lone text, a comment, a row of units or a repeated header."""
-        if any(map(is_numeral, row.texts)):
+        if any(is_numeral(text) or read_censored(text) for text in row.texts):
             return False
         first = row.texts[0]
         if first.lower() not in self.missing and (len(row.raw) == 1 or first.startswith("#")):

@@ -1,21 +1,59 @@
 """The networks of the tabular tasks: build one by name, run it, and load it from a model file."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from topogan.errors import InputError, naming, require_choice, require_count
+from topogan.errors import InputError, naming, require_choice, require_count, require_flag
 from topogan.inference.downloads import local_file
 from topogan.inference.model_file import load_weights, read_model
 from topogan.registry import check_options
 
 ACTIVATIONS = {"relu": nn.ReLU, "leaky_relu": nn.LeakyReLU, "silu": nn.SiLU, "tanh": nn.Tanh}
 INFERENCE_BATCH_SIZE = 16384
+Linear = Callable[[int, int], nn.Module]  # makes a layer from its numbers of inputs and outputs
+
+
+class StackedLinear(nn.Module):
+    """A linear layer for each member of an ensemble. It returns `(members, rows, outputs)`."""
+
+    def __init__(self, inputs: int, outputs: int, members: int) -> None:
+        super().__init__()
+        bound = inputs**-0.5  # as in nn.Linear
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(members, 1, outputs).uniform_(-bound, bound))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.bias.baddbmm(x.expand(len(self.weight), -1, -1), self.weight)
+
+
+class GatedBlock(nn.Module):
+    """A residual block with a gated linear unit, which lets a network multiply its inputs."""
+
+    def __init__(self, linear: Linear, width: int, inner: int, activation: nn.Module) -> None:
+        super().__init__()
+        self.expand, self.contract = linear(width, 2 * inner), linear(inner, width)
+        self.activation = activation
+
+    def forward(self, x: Tensor) -> Tensor:
+        gate, value = self.expand(x).chunk(2, dim=-1)
+        return x + self.contract(self.activation(gate) * value)
+
+
+class Ensemble(nn.Sequential):
+    """Layers that keep their members apart. The result is the members' mean."""
+
+    def members(self, x: Tensor) -> Tensor:
+        return super().forward(x)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.members(x).mean(dim=0)
 
 
 def mlp(
@@ -25,16 +63,28 @@ def mlp(
     hidden: Sequence[int],
     activation: str,
     activate_output: bool = False,
+    gated: bool = False,
+    members: int = 1,
 ) -> nn.Module:
+    """If `gated`, each of `hidden` is a residual block. Several `members` make an ensemble."""
+    require_count("members", members, 1)
+    require_flag("gated", gated)
     require_choice("activation", activation, ACTIVATIONS)
     if not isinstance(hidden, list | tuple):
         raise InputError(f"hidden is {hidden!r}.\nGive each layer's width, such as [128,128].")
     for width in hidden:
         require_count("each of hidden", width, 1)
+    linear: Linear = partial(StackedLinear, members=members) if members > 1 else nn.Linear
+    activate = ACTIVATIONS[activation]
     layers: list[nn.Module] = []
-    for before, after in pairwise([inputs, *hidden, outputs]):
-        layers += [nn.Linear(before, after), ACTIVATIONS[activation]()]
-    return nn.Sequential(*(layers if activate_output else layers[:-1]))
+    if gated and hidden:
+        blocks = [GatedBlock(linear, hidden[0], inner, activate()) for inner in hidden]
+        layers = [linear(inputs, hidden[0]), *blocks, linear(hidden[0], outputs), activate()]
+    else:
+        for before, after in pairwise([inputs, *hidden, outputs]):
+            layers += [linear(before, after), activate()]
+    stack = Ensemble if members > 1 else nn.Sequential
+    return stack(*(layers if activate_output else layers[:-1]))
 
 
 NETWORKS: dict[str, Callable[..., nn.Module]] = {"mlp": mlp}

@@ -38,15 +38,21 @@ class Sheet:
     def to_bytes(self, changes: Mapping[int, Mapping[int, str]]) -> bytes:
         """The file's original bytes, except for the new cell texts in `changes[line][column]`."""
         lines = (self._line(row, changes.get(row.line, {})) for row in self.rows)
-        return "".join([self.byte_order_mark, *lines]).encode(self.encoding, "surrogateescape")
+        try:
+            return "".join([self.byte_order_mark, *lines]).encode(self.encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"the table's encoding, {self.encoding}, lacks {error.object[error.start]!r}.\n"
+                "Save the table as UTF-8."
+            ) from None
 
     def _line(self, row: Row, changes: Mapping[int, str]) -> str:
         cells = row.raw + [""] * (max(changes, default=0) + 1 - len(row.raw))
         for column, text in changes.items():
             old = cells[column]
             indent = old[: len(old) - len(old.lstrip(" "))]
-            needs_quotes = self.delimiter in text or old.lstrip(" ").startswith('"')
-            cells[column] = f'{indent}"{text}"' if needs_quotes else indent + text
+            needs_quotes = old.lstrip(" ").startswith('"') or {*text} & {*self.delimiter, *'"\r\n'}
+            cells[column] = indent + ('"' + text.replace('"', '""') + '"' if needs_quotes else text)
         return self.delimiter.join(cells) + row.end
 
 

@@ -1,11 +1,9 @@
-"""Read the numeric columns of a table file, and write the file again with its gaps filled."""
+"""Read the columns of a table file, and write the file again with its gaps filled."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median_high
 
@@ -13,21 +11,24 @@ import numpy as np
 
 from topogan.errors import InputError, naming, require_choice
 from topogan.files import replacing
-from topogan.tabular.layout import find_layout
-from topogan.tabular.numerals import MARKS, MISSING, Numeral, detect_mark, read_numeral
+from topogan.formats.tables import as_text
+from topogan.tabular.columns import Cells, decimal_marks, parse_column
+from topogan.tabular.layout import Layout, find_layout
+from topogan.tabular.limits import bounds_of
+from topogan.tabular.numerals import MARKS, MISSING, Numeral
+from topogan.tabular.scaling import Scaling
 from topogan.tabular.sheet import Row, Sheet, read_sheet
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|seqn|nr|no\.|code|zip|postcode|date)|id[\W_].*|index|row name|#)"
-    r"|.*[a-z](Id|ID)"
-)
+Changes = dict[int, dict[int, str]]  # by line and position, a cell's new text
 
 
 @dataclass(frozen=True)
 class Column:
     position: int
     mark: str
-    numerals: list[Numeral | None]  # one per record; None is a gap
+    numerals: list[Numeral | None]  # one per record; None is a gap, or a censored cell
+    # By record: -1 below or 1 above a limit, and that limit, which is NaN if it has no number.
+    censored: dict[int, tuple[int, float]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Table:
     columns: dict[str, Column]
     left_alone: dict[str, str]  # the other columns, each with why: text, id, empty or not chosen
     notes: list[int]  # the lines with text that are neither the header nor a record
+    categories: dict[str, list[str]] = field(default_factory=dict)  # labels, with "" for a gap
+    layout: Layout = field(default_factory=lambda: Layout([], None, []))
 
     @property
     def names(self) -> list[str]:
@@ -44,30 +47,78 @@ class Table:
 
     @property
     def values(self) -> np.ndarray:
-        """(records, columns), with NaN for a gap."""
+        """(records, columns), with NaN for a gap or a censored cell."""
         columns = self.columns.values()
         return np.array([[n.value if n else np.nan for n in c.numerals] for c in columns]).T
 
-    def write_filled(self, path: Path, filled: np.ndarray, spread: np.ndarray) -> int:
-        """Write the file again with the cells in which `filled` differs, and count those.
+    def bounds(self, known: Scaling | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the most that each cell can be. Only a censored cell has a finite bound.
 
-        They get their column's usual decimals, or enough to show a hundredth of its `spread`.
-        A constant column's value is written in full.
+        `known` holds the columns' extremes in another table, such as a model's.
         """
-        changes: dict[int, dict[int, str]] = defaultdict(dict)
-        changed = filled != self.values
+        values = self.values
+        sides, limits = np.zeros(values.shape), np.full(values.shape, np.nan)
+        for index, column in enumerate(self.columns.values()):
+            for record, (side, limit) in column.censored.items():
+                sides[record, index], limits[record, index] = side, limit
+        seen = np.vstack([values, known.low, known.high]) if known else values
+        return bounds_of(sides, limits, np.fmin.reduce(seen), np.fmax.reduce(seen))
+
+    def write_filled(
+        self,
+        path: Path,
+        filled: np.ndarray,
+        spread: np.ndarray,
+        labels: Mapping[str, Sequence[str]] | None = None,
+        bounds: tuple[np.ndarray, np.ndarray] | None = None,
+    ) -> int:
+        """Write the file again with the cells that `filled` or `labels` change, and count those.
+
+        Numbers get their column's usual decimals, or enough to show a hundredth of its `spread`
+        and to stay inside their `bounds`. In a column without spread they are written in full.
+        """
+        changes: Changes = defaultdict(dict)
+        changed, (least, most) = filled != self.values, bounds or self.bounds()
         for index, column in enumerate(self.columns.values()):
             seen = [numeral for numeral in column.numerals if numeral] or [Numeral(0, 0)]
-            needed = math.ceil(2 - math.log10(spread[index])) if spread[index] else 0
-            decimals = max(needed, median_high(numeral.decimals for numeral in seen))
+            usual = max(_decimals_for(spread[index]), median_high(n.decimals for n in seen))
             for record in np.flatnonzero(changed[:, index]):
-                value = float(filled[record, index])
-                exact = "" if spread[index] else np.format_float_positional(value).partition(".")[2]
-                numeral = seen[0]._replace(value=value, decimals=max(decimals, len(exact)))
+                value, decimals = float(filled[record, index]), usual
+                if record in column.censored:
+                    room = min(value - least[record, index], most[record, index] - value)
+                    decimals = max(usual, _decimals_for(100 * room))
+                elif not spread[index]:
+                    decimals = max(usual, len(np.format_float_positional(value).partition(".")[2]))
+                numeral = seen[0]._replace(value=value, decimals=decimals)
                 changes[self.records[record].line][column.position] = numeral.to_text(column.mark)
-        with replacing(path) as draft:
+        for name, cells in (labels or {}).items():
+            position, present = self.layout.names.index(name), set(self.categories[name])
+            for row, old, new in zip(self.records, self.categories[name], cells, strict=True):
+                if new != old:  # a saved model may bring a label that this table lacks
+                    changes[row.line][position] = new if new in present else as_text(new)
+        self._write(path, changes)
+        return sum(map(len, changes.values()))
+
+    def write_with_column(self, path: Path, name: str, values: np.ndarray, spread: float) -> None:
+        """Write the file again with one more column, in which NaN is an empty cell."""
+        [(mark, _)] = Counter(column.mark for column in self.columns.values()).most_common(1)
+        position, decimals = len(self.layout.names), _decimals_for(spread)
+        changes = {
+            row.line: {position: "" if np.isnan(value) else Numeral(value, decimals).to_text(mark)}
+            for row, value in zip(self.records, values, strict=True)
+        }
+        if header := self.layout.header:
+            changes[header.line] = {len(header.raw): name}
+        self._write(path, changes)
+
+    def _write(self, path: Path, changes: Changes) -> None:
+        with naming(path), replacing(path) as draft:
             draft.write_bytes(self.sheet.to_bytes(changes))
-        return int(changed.sum())
+
+
+def _decimals_for(spread: float) -> int:
+    """Enough decimals to show a hundredth of `spread`."""
+    return max(0, math.ceil(2 - math.log10(spread))) if spread > 0 else 0
 
 
 def read_table(
@@ -79,8 +130,11 @@ def read_table(
     decimal: str | None = None,
     header: int | None = None,
     required: Sequence[str] = (),
+    limits: bool = False,
+    max_categories: int = 0,
+    categories: Sequence[str] = (),
 ) -> Table:
-    """Read a table file's numeric columns.
+    """Read a table file's numeric columns, and any columns of categories.
 
     Args:
         source: A CSV or TSV file.
@@ -90,14 +144,17 @@ def read_table(
         decimal: "point" or "comma"; by default it is detected.
         header: The header's line, or 0 for none; by default it is detected.
         required: Columns that must exist, and are read whatever `columns` and `ignore` say.
+        limits: Read cells such as `<0.2` as censored. The caller must then keep to `Table.bounds`.
+        max_categories: Read a text column with at most this many labels as categories.
+        categories: Columns to read as categories whatever they hold, if they exist.
     """
     path = Path(source).expanduser()
     if decimal is not None:
         require_choice("decimal", decimal, MARKS)
-    gaps = MISSING | {word.lower() for word in missing}
+    codes = {word.lower() for word in missing}
     with naming(path):
         sheet = read_sheet(path)
-        layout = find_layout(sheet, gaps, header)
+        layout = find_layout(sheet, MISSING | codes, header)
         for name in (*(columns or ()), *ignore):
             require_choice("column", name, layout.names)
         if absent := [name for name in required if name not in layout.names]:
@@ -105,102 +162,49 @@ def read_table(
                 f"the model needs the column {absent[0]!r}.\n"
                 f"The table has: {', '.join(layout.names)}."
             )
-        texts = {
-            name: ["" if (t := row.text(position)).lower() in gaps else t for row in layout.records]
-            for position, name in enumerate(layout.names)
-        }
-        kinds = {name: _kind(name, texts[name]) for name in layout.names}
-        chosen = [name for name in kinds if kinds[name] == "number"] if columns is None else columns
-        names = [n for n in dict.fromkeys([*chosen, *required]) if n not in ignore or n in required]
-        if not names:
+        raw = {name: [row.text(i) for row in layout.records] for i, name in enumerate(layout.names)}
+        cells = {name: Cells(name, raw[name], codes, limits=limits) for name in raw}
+        # Where records carry a label, a row with nothing in it is only a spreadsheet's spacing.
+        labelled = any(column.kind in ("text", "id") for column in cells.values())
+        rows = zip(*(column.texts for column in cells.values()), strict=True)
+        kept = [index for index, row in enumerate(rows) if any(row) or not labelled]
+        records = [layout.records[index] for index in kept]
+
+        offered = [
+            n for n in (cells if columns is None else columns) if n not in (*ignore, *required)
+        ]
+        named = columns is not None
+        few = [n for n in offered if cells[n].is_categorical(max_categories, named=named)]
+        labels = {n: [cells[n].labels[i] for i in kept] for n in cells if n in (*few, *categories)}
+        chosen = [n for n in cells if cells[n].kind == "number"] if columns is None else columns
+        names = [n for n in dict.fromkeys([*chosen, *required]) if n in (*offered, *required)]
+        numbers = {n: [cells[n].numbers[i] for i in kept] for n in names if n not in labels}
+        if not numbers:
             raise InputError(
                 "it has no column of measurements.\nName them with columns=[...], or check header=."
             )
-        # Where records carry a label, a row with nothing in it is only a spreadsheet's spacing.
-        labelled = bool({"text", "id"} & set(kinds.values()))
-        rows = zip(*texts.values(), strict=True)
-        kept = [index for index, row in enumerate(rows) if any(row) or not labelled]
-        records = [layout.records[index] for index in kept]
-        cells = {name: [texts[name][index] for index in kept] for name in names}
-        marks = dict.fromkeys(names, MARKS[decimal]) if decimal else _marks(cells, sheet, records)
+        marks = (
+            dict.fromkeys(numbers, MARKS[decimal])
+            if decimal
+            else decimal_marks(numbers, sheet, records)
+        )
         read = {}
         for name, mark in marks.items():
-            numerals = _parse_column(name, cells[name], mark, records, missing)
-            read[name] = Column(layout.names.index(name), mark, numerals)
+            numerals = parse_column(name, numbers[name], mark, records, missing)
+            sides = [cells[name].sides[index] for index in kept]
+            read[name] = _column(layout.names.index(name), mark, numerals, sides)
     left_alone = {
-        name: "not chosen" if kind == "number" or name in ignore else kind
-        for position, (name, kind) in enumerate(kinds.items(), 1)
-        if name not in read and (kind, name) != ("empty", f"column {position}")
+        name: "not chosen" if column.kind == "number" or name in ignore else column.kind
+        for position, (name, column) in enumerate(cells.items(), 1)
+        if name not in (*read, *labels) and (column.kind, name) != ("empty", f"column {position}")
     }
     used = {row.line for row in (layout.header, *records) if row}
     notes = [row.line for row in sheet.rows if any(row.texts) and row.line not in used]
-    return Table(sheet, records, read, left_alone, notes)
+    return Table(sheet, records, read, left_alone, notes, labels, layout)
 
 
-def _kind(name: str, texts: list[str]) -> str:
-    """Classify a column as "empty", "id", "text" or "number"."""
-    counts = Counter(filter(None, texts))
-    if not counts:
-        return "empty"
-    if _ID_NAME.fullmatch(name):
-        return "id"
-    numerals = {text: read_numeral(text, ".") or read_numeral(text, ",") for text in counts}
-    if 2 * sum(counts[text] for text in counts if numerals[text]) < counts.total():
-        return "text"
-    if all(text.isdecimal() for text in counts) and any(re.match(r"0\d", text) for text in counts):
-        return "id"
-    values = [numeral.value for text in texts if (numeral := numerals.get(text))]
-    counter = len(values) == counts.total() == len(counts) >= max(10, 0.99 * len(texts))
-    rising = all(a.is_integer() and a < b for a, b in pairwise(values))
-    return "id" if counter and rising else "number"
-
-
-def _marks(cells: Mapping[str, list[str]], sheet: Sheet, records: list[Row]) -> dict[str, str]:
-    """Each column's decimal mark, from its numbers, else the table's, else the delimiter."""
-    shown = {n: Counter(filter(None, map(detect_mark, set(t)))) for n, t in cells.items()}
-    everywhere = sum(shown.values(), Counter[str]())
-    usual, unusual = (",", ".") if sheet.delimiter == ";" else (".", ",")
-    marks = {}
-    for name, texts in cells.items():
-        votes = shown[name] or everywhere
-        marks[name] = max(usual, unusual, key=votes.__getitem__)
-        if shown[name] or len(everywhere) == 1:
-            continue
-        for row, text in zip(records, texts, strict=True):
-            if (unusual in text or (everywhere and usual in text)) and read_numeral(text, usual):
-                raise InputError(
-                    f"line {row.line}, column {name!r}: {text} may have decimals or thousands.\n"
-                    "Say which is the decimal mark: decimal=point or decimal=comma."
-                )
-    return marks
-
-
-def _parse_column(
-    name: str, texts: list[str], mark: str, records: list[Row], missing: Sequence[str]
-) -> list[Numeral | None]:
-    known = {text: read_numeral(text, mark) for text in set(texts) if text}
-    # 12% among plain numbers might mean 12 or 0.12.
-    units = Counter(_unit(numeral) for text in texts if (numeral := known.get(text)))
-    unit = max(units, key=units.__getitem__, default="")
-    strays = {text for text, numeral in known.items() if not numeral or _unit(numeral) != unit}
-    if strays:
-        index = next(index for index, text in enumerate(texts) if text in strays)
-        others = sum(text in strays for text in texts) - 1
-        raise InputError(
-            f"line {records[index].line}, column {name!r}: {texts[index][:40]!r} is not a number "
-            f"like the others{f', nor are {others} more cells' if others else ''}.\n"
-            "Mend it, count it as a gap with missing=[...], or leave the column with ignore=[...]."
-        )
-    codes = {code.value for word in missing for code in _readings(word, mark) if code}
-    return [n if (n := known.get(text)) and n.value not in codes else None for text in texts]
-
-
-def _readings(code: str, mark: str) -> list[Numeral | None]:
-    """Parse a missing-value code with either mark. An ambiguous comma follows the column's."""
-    if "," not in code:
-        return [read_numeral(code, "."), read_numeral(code, mark)]
-    return [read_numeral(code, mark) or read_numeral(code, "." if mark == "," else ",")]
-
-
-def _unit(numeral: Numeral) -> str:
-    return (numeral.before + numeral.after).strip()
+def _column(position: int, mark: str, numerals: list[Numeral | None], sides: list[int]) -> Column:
+    """Set apart the numbers that are only the limits of censored cells."""
+    pairs = list(zip(numerals, sides, strict=True))
+    censored = {i: (side, n.value if n else math.nan) for i, (n, side) in enumerate(pairs) if side}
+    return Column(position, mark, [None if side else n for n, side in pairs], censored)

@@ -21,11 +21,12 @@ from topogan.experiment import fit
 from topogan.formats.run_folder import RunFolder
 from topogan.inference.checkpoint_file import read_checkpoint
 from topogan.runs.inputs import changed_input, known_input, note_input
+from topogan.runs.rehearsal import rehearse, rehearsing
 from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.optimizers import Optimisation
 
 # weight_decay=auto. Like a prior, it should count for less as the rows grow in number.
-DECAY_TIMES_ROWS, MAX_DECAY = 900.0, 3.0
+MAX_DECAY, FEW_ROWS = 3.0, 500
 
 
 class TableTask(LightningModule):
@@ -39,7 +40,7 @@ class TableTask(LightningModule):
         self.checksum = zlib.crc32(np.where(np.isnan(rows), np.inf, rows).tobytes())
         spec = dict(config["optimizer"])
         if spec.get("weight_decay") == "auto":
-            spec["weight_decay"] = min(DECAY_TIMES_ROWS / len(rows), MAX_DECAY)
+            spec["weight_decay"] = MAX_DECAY * min(1, FEW_ROWS / len(rows)) ** 1.5
         self.optimisation = Optimisation.of(spec)
         if self.optimisation.accumulate != 1:
             raise InputError("optimizer.accumulate is not for tables.\nRaise batch_size instead.")
@@ -141,6 +142,21 @@ def fit_table(
     task: TableTask, callbacks: Sequence[Callback], config: Mapping[str, Any], folder: Path
 ) -> dict[str, float]:
     """Train as `fit` does. Step counts that were left null follow from the length of an epoch."""
+    config = _with_step_counts(task, config)
+    require_same_rows(task, config, folder)
+    return fit(
+        task, TableData(task, config["batch_size"], config["seed"]), callbacks, config, folder
+    )
+
+
+def rehearse_table(task: TableTask, config: Mapping[str, Any]) -> None:
+    """Raise the error that `fit_table` would, without writing a file."""
+    config = _with_step_counts(task, config)
+    with rehearsing():
+        rehearse(task, TableData(task, config["batch_size"], config["seed"]), config)
+
+
+def _with_step_counts(task: TableTask, config: Mapping[str, Any]) -> dict[str, Any]:
     trainer, batch_size = dict(config["trainer"]), config["batch_size"]
     require_count("batch_size", batch_size, 1)
     if unused := [key for key in ("device", "batched") if config.get(key)]:
@@ -155,9 +171,7 @@ def fit_table(
         trainer["max_steps"] = math.ceil(config["epochs"] * task.rows / batch_size)
     if trainer["val_check_interval"] is None:
         trainer["val_check_interval"] = math.ceil(task.rows / batch_size)
-    require_same_rows(task, config, folder)
-    data = TableData(task, batch_size, config["seed"])
-    return fit(task, data, callbacks, {**config, "trainer": trainer}, folder)
+    return {**config, "trainer": trainer}
 
 
 def require_same_rows(task: TableTask, config: Mapping[str, Any], folder: Path) -> None:

@@ -14,7 +14,7 @@ from topogan.tabular.imputation import Imputation, synthetic_rows
 from topogan.tabular.imputer import held_out_report, load_imputer
 from topogan.tabular.scaling import default_names
 from topogan.tabular.table import Table
-from topogan.tabular.task import fit_table, require_same_rows
+from topogan.tabular.task import fit_table, rehearse_table, require_same_rows
 
 KEYS = (*tables.TABLE_KEYS, "denoising", "out", "model")
 
@@ -31,6 +31,14 @@ def train_task(job: Job, callbacks: list[Callback]) -> dict[str, float]:
         note_input(job.folder, _digest(table), "filled_from")
     print(f"To fill new rows: topogan impute table=... {quote(f'model={job.folder}')}")
     return metrics
+
+
+def check(job: Job) -> None:
+    warn_of_unread_keys(job, KEYS)
+    task, table = _task(job)
+    if table:
+        tables.filled_path(job)
+    rehearse_table(task, job.config)
 
 
 def revisit(job: Job) -> None:
@@ -57,4 +65,6 @@ def _task(job: Job) -> tuple[Imputation, Table | None]:
         rows = synthetic_rows(config["seed"])
         return Imputation(rows, default_names(rows.shape[1]), config), None
     table = tables.open_table(config)
-    return Imputation(table.values, table.names, config), table
+    config["columns"] = tables.as_strings(config["columns"])
+    values = tables.training_values(table, config)
+    return Imputation(values, table.names, config, table.categories), table

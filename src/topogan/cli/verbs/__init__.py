@@ -31,7 +31,7 @@ VERBS = {
     ),
     "predict": Verb(
         "predict",
-        "Draw a design for a problem with a shipped model or your own.",
+        "Draw a design for a problem with a shipped model or your own, or predict a table.",
         "topogan predict problem=cantilever model=refiner out=cantilever",
     ),
     "optimize": Verb(
