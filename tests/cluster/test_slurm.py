@@ -190,3 +190,17 @@ def test_ctrl_c_leaves_the_jobs_to_slurm(slurm, started, until):
     assert "scancel" in launcher.output()
     assert "Traceback" not in launcher.output()
     ask(slurm, "scancel", job_of(slurm, "held"))
+
+
+def test_a_dry_run_prints_the_script_that_slurm_receives(slurm, started, until, tiny):
+    held = ("hydra.launcher.name=dry", "+hydra.launcher.additional_parameters.hold=true")
+    command = ("train", "-m", *tiny, "seed=0,1", *TWO_NODES, *SMALL, *held, "hydra.sweep.dir=s")
+    dry, launcher = (started(*command, f"dry_run={v}", through=slurm) for v in ("true", "false"))
+    until(lambda: ask(slurm, "squeue", "--noheader", "--name=dry"), launcher)
+    job = job_of(slurm, "dry").partition("_")[0]
+    received = ask(slurm, "scontrol", "write", "batch_script", job, "-")
+    launcher.kill()
+    ask(slurm, "scancel", job)
+    assert dry.wait(600) == 0, dry.output()
+    assert "--nodes=2" in received
+    assert dry.output().partition("would get this script:")[2].strip() == received

@@ -26,9 +26,10 @@ def test_channel_norm_works_across_the_channels_of_each_pixel(x):
 
 def test_instance_norm_equals_torchs(x):
     torch.testing.assert_close(norm_layer("instance", 3).double()(x), F.instance_norm(x))
+    torch.testing.assert_close(norm_layer("layer", 3).double()(x), F.layer_norm(x, x.shape[1:]))
 
 
-@pytest.mark.parametrize("name", ["batch", "channel", "instance"])
+@pytest.mark.parametrize("name", ["batch", "channel", "instance", "layer"])
 def test_second_derivatives_match_finite_differences(name, x):
     assert torch.autograd.gradgradcheck(norm_layer(name, 3).double(), x.requires_grad_())
 

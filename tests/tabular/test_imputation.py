@@ -129,7 +129,8 @@ def test_constants_zeros_and_empty_rows(related):
     _, gapped = related(40)
     gapped[:, 0], gapped[:20, 1], gapped[5] = 0.1, 0.0, np.nan
     gapped[6, 0] = -np.inf
-    filled = impute(gapped, steps=2)
+    with pytest.warns(UserWarning, match="0 in 'column 2' may stand for a gap"):
+        filled = impute(gapped, steps=2)
     assert (filled[:, 0] == 0.1).all()
     assert (filled[:5, 1] == 0).all()
     assert filled[5, 3] == pytest.approx(np.nanmean(gapped[:, 3]), rel=0.05)

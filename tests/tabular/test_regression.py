@@ -76,7 +76,7 @@ def test_a_table_is_fitted_in_its_own_units(train, tmp_path, capsys):
     (tmp_path / "t.csv").write_text("\n".join(["id,a,price,b", *lines, "100,,3,4"]))
     options = f"table={tmp_path / 't.csv'}", "target=price", "penalty=0", "trainer.max_steps=200"
     fitted = load_regressor(train("penalized_regression", *options).folder)
-    assert "gaps, which topogan impute can fill: 1" in capsys.readouterr().out
+    assert "for a gap in their inputs: 1" in capsys.readouterr().out
     assert (fitted.columns, fitted.target) == (["a", "b"], "price")
     assert fitted([[0.25, 2000], [0.75, 1500]]) == pytest.approx([490, 515], abs=1.5)
     with pytest.raises(InputError, match="row 0 has no 'b'"):
