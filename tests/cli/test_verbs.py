@@ -88,7 +88,7 @@ def test_overridden_recipes_get_files_of_their_own(cli):
         (["evaluate", "data.path=absent.h5"], "absent.h5: no such file"),
         (["train", "experiment=absent"], "experiment/absent"),
         (["train", "debug=fast", "n_critic=0"], "n_critic is 0"),
-        (["train", "debug=fast", "generator.norm=layer"], "unknown norm"),
+        (["train", "debug=fast", "generator.norm=layr"], "unknown norm"),
         (["train", "debug=fast", "+generator.widht=3"], "widht"),
     ],
 )

@@ -108,7 +108,7 @@ def test_noise_varies_the_design_and_a_seed_fixes_it(name):
         ("generator", "convnext", "depths", [1, -1]),
         ("generator", "convnext", "stochastic_depth", 1),
         ("generator", "convnext", "layer_scale", "small"),
-        ("generator", "convnext", "norm", "layer"),
+        ("generator", "convnext", "norm", "layr"),
         ("generator", "u_se_resnet", "width", "wide"),
         ("generator", "u_se_resnet", "blocks", -1),
         ("generator", "u_se_resnet", "ratio", 0),
