@@ -28,4 +28,4 @@ optimizer:
   schedule: linear
   warmup: 20
 monitor: val/rmse
-trainer: {max_steps: 3000, val_check_interval: 200, precision: 32-true}
+trainer: {max_steps: 3000, val_check_interval: 500, precision: 32-true}

@@ -26,7 +26,8 @@ from topogan.training.loaders import StepLoader, indexed_loader
 from topogan.training.optimizers import Optimisation
 
 # weight_decay=auto. Like a prior, it should count for less as the rows grow in number.
-MAX_DECAY, FEW_ROWS = 3.0, 500
+DECAY_TIMES_ROWS, MAX_DECAY = 900.0, 4.5
+TYPICAL_ROWS = 1400  # beyond which it falls faster still, since an ensemble overfits less
 
 
 class TableTask(LightningModule):
@@ -40,7 +41,8 @@ class TableTask(LightningModule):
         self.checksum = zlib.crc32(np.where(np.isnan(rows), np.inf, rows).tobytes())
         spec = dict(config["optimizer"])
         if spec.get("weight_decay") == "auto":
-            spec["weight_decay"] = MAX_DECAY * min(1, FEW_ROWS / len(rows)) ** 1.5
+            decay = DECAY_TIMES_ROWS / len(rows) * (TYPICAL_ROWS / len(rows)) ** 0.5
+            spec["weight_decay"] = min(decay, MAX_DECAY)
         self.optimisation = Optimisation.of(spec)
         if self.optimisation.accumulate != 1:
             raise InputError("optimizer.accumulate is not for tables.\nRaise batch_size instead.")
