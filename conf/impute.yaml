@@ -15,7 +15,7 @@ model: ${oc.select:model_path,null} # a model file, its address or a run's folde
 columns: null # the columns to use; by default all that hold numbers or a few categories, except ids. Categories are filled only if named here
 ignore: [] # columns to leave alone
 missing: [] # cells that mean a gap, beside the usual; for example [-999]
-limits: true # train on cells such as <0.2 too, as values beyond their limit
+limits: true # read a cell such as <0.2 as a value beyond that limit, and train on it too
 max_categories: 10 # a text column with at most this many labels is an input; 0 leaves all text alone
 decimal: null # point or comma; by default found from the numbers
 header: null # the header's line, or 0 if there is none; by default found

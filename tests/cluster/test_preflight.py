@@ -50,6 +50,9 @@ def test_an_unknown_loss_never_reaches_sbatch(cli):
         ("+loss=bce", "write adversarial=bce"),
         ("loss.volume.against=budgt", "Did you mean 'budget'"),  # only a step shows these two
         ("monitor=val/mes", "Did you mean 'val/mse'"),
+        ("callbacks.early_stopping.monitor=val/mes", "Did you mean 'val/mse'"),
+        ("trainer.accelerator=gpuu", "Did you mean 'gpu'"),
+        ("+data.simp.filter=densty", "Did you mean 'density'"),
         ("+trainer.max_step=3", "unexpected keyword argument 'max_step'"),
     ],
 )
@@ -66,6 +69,9 @@ def test_a_slip_is_told_before_any_data_is_made(cli, slip, complaint):
         (["train", *SMALL, "search=optuna", "n_critic=range(0,3)"], "n_critic is 0"),
         (["train", *SMALL, "trainer.devices=1,2", GPU], "needs 1 × 2 devices"),
         (["train", "experiment=penalized_regression", "penalty=0,-1"], "penalty is -1"),
+        (["train", *SMALL, "seed=0,1", "hydra.sweep.subdir=same"], "trains there too"),
+        (["train", "data.validation=0"], "data=square32: it has no validation split"),
+        (["generate", "device=cudaa"], "device is 'cudaa'"),
         (["generate", "data.suite=standard,standrad"], "Did you mean 'standard'"),
         (["optimize", "problem=mbb", "filter=density,densty", CPU], "Did you mean 'density'"),
         (["predict", "problem=mbb", "model=absent", CPU], "absent: no such file"),
@@ -124,7 +130,9 @@ def test_a_dry_run_needs_no_slurm_and_no_sweep(cli, monkeypatch):
     assert "#SBATCH" in cli("optimize", "-m", "problem=mbb", CPU, "dry_run=true")[1]
     assert cli("optimize", "problem=absent.yaml", "dry_run=true")[0] == 1
     stored = "hydra.sweeper.storage=sqlite:///study.db"
-    assert "20 trials, 2 at a" in cli("train", *SMALL, "search=optuna", stored, "dry_run=true")[1]
+    printed = cli("train", *SMALL, "search=optuna", stored, "dry_run=true")[1]
+    assert "20 trials, 2 at a time" in printed
+    assert "n_critic=5" in printed  # Optuna's range(1, 5) has both ends
     assert tg.train(*SMALL, "dry_run=true").metrics == {}
     assert written() == []
 

@@ -26,6 +26,11 @@ def test_the_classic_gan_names_its_four_terms_and_counts_its_updates(train_tiny,
     ]
 
 
+def test_settings_that_change_a_formula_are_shown():
+    smoothed = {"name": "bce", "critic_smoothing": 0.1}
+    assert "(critic_smoothing=0.1)" in legend(tg.DesignGAN(adversarial=smoothed))
+
+
 def test_without_a_critic_only_the_terms_that_are_logged_are_named():
     loss = {"adversarial": {"weight": 1}, "fit": {"name": "mse", "weight": 2}}
     text = legend(tg.DesignGAN(critic=None, generator={"width": 4}, loss=loss))

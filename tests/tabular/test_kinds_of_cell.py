@@ -55,6 +55,10 @@ def read(path):
         ([*WEIGHTS, -1], {"-1": 1}),
         ([*WEIGHTS, *[-32768] * 3], {"-32768": 3}),
         ([*range(18, 66), 99, 99], {"99": 2}),
+        ([*WEIGHTS, -99, -99, -98], {"-99": 2, "-98": 1}),
+        ([1, 2] * 20 + [7, 9, 9], {"7": 1, "9": 2}),
+        ([*range(90, 100)] * 3, {}),
+        ([*range(-3, 11)] * 3, {}),
         ([0, 1] * 20 + [-9], {"-9": 1}),
         ([*WEIGHTS, 77, 88, 99, 99, 400], {}),
         ([*range(-5, 6)] * 3, {}),
@@ -85,17 +89,45 @@ def test_a_gap_code_gets_a_warning_whose_advice_works(cli, people):
 
 @pytest.mark.parametrize(
     ("text", "options"),
-    [("<0.2", []), ("<0.2", ["missing=['<0.2']"]), ("≤ 0.2", ["limits=false"]), ("<LOD", [])],
+    [
+        ("<0.2", []),
+        ("<0.2", ["missing=['<0.2']"]),
+        ("≤ 0.2", ["limits=false", "missing=['≤ 0.2']"]),
+        ("<LOD", []),
+    ],
 )
 def test_a_value_under_a_detection_limit_is_filled_under_it(cli, people, text, options):
     low, high = people["marker"] <= 0.2, people["height"] > 185
+    high &= "limits=false" not in options
     write(people, marker=(low, text), height=(high, ">185"))
     assert cli("impute", "table=t.csv", "out=f.csv", "trainer.max_steps=2", *options)[0] == 0
     markers, heights = (read("f.csv")[name].astype(float) for name in ("marker", "height"))
     limit = people["marker"][~low].min() if "LOD" in text else 0.2
     assert ((markers[low] > 0) & (markers[low] < limit)).all()
+    assert np.median(markers[low]) == pytest.approx(0.1, abs=0.025)
     assert (heights[high] > 185).all()
     np.testing.assert_array_equal(markers[~low], people["marker"][~low])
+
+
+def test_guesses_judge_nothing_and_a_limit_is_no_gap_code(cli, people):
+    people["kids"] = np.arange(200) % 3
+    write(people, marker=(slice(180), "<0.01"), height=(0, ">999"), kids=(slice(9), ">2"))
+    printed = cli("impute", "table=t.csv", "missing=[999]", "out=f.csv", "trainer.max_steps=1")[1]
+    assert ["marker", "2"] in [line.split()[:2] for line in printed.splitlines()]
+    filled = read("f.csv")
+    assert float(filled["height"][0]) > 999
+    assert (filled["kids"][:9].astype(int) > 2).all()
+    said = cli(*REGRESSION, "target=marker", "trainer.max_steps=1")[2]
+    assert "180 values of marker lie beyond a limit" in said
+    assert read_table("t.csv", ignore=["height", "kids"]).left_alone["marker"] == "text"
+
+
+def test_words_that_may_be_labels_are_kept_or_named(cli, people):
+    write(people | {"dip": ["-", "+"] * 100, "region": ["NA", "EU", "AS", "EU"] * 50})
+    named = "columns=[height,fat,dip,region]"
+    said = cli("impute", "table=t.csv", named, "out=f.csv", "trainer.max_steps=1")[2]
+    assert list(read("f.csv")["dip"]) == ["-", "+"] * 100
+    assert "50 cells of 'NA' were filled as gaps" in said
 
 
 def test_the_median_of_a_truncated_normal_distribution():
@@ -214,7 +246,7 @@ def test_predict_does_not_mix_tables_and_designs(cli, arguments, message):
 
 
 def test_a_run_from_before_categories_carries_on_with_its_own_network(cli, people):
-    write(people)
+    write(people, marker=(slice(150), "<0.5"))  # which was a column of text
     command = "impute", "table=t.csv", "hydra.run.dir=run"
     earlier = {"network": {"name": "mlp", "hidden": [8], "activation": "silu"}, "held_out": 0.1}
     earlier["denoising"] = {"hide": 0.25, "noise": 0.0, "feed_mask": True, "logarithm": False}
@@ -225,7 +257,7 @@ def test_a_run_from_before_categories_carries_on_with_its_own_network(cli, peopl
     assert cli(*command, *keys, "trainer.max_steps=2")[0] == 0
     record = json.loads(Path("run/run.json").read_text())
     Path("run/run.json").write_text(json.dumps(record | {"overrides": ["table=t.csv"]}))
-    for steps, again in enumerate([("impute", "resume=run"), command, command], 3):
+    for steps, again in enumerate([("train", "resume=run"), command, command], 3):
         status, printed, said = cli(*again, f"trainer.max_steps={steps}")
-        assert (status, f"after step {steps - 1}" in printed) == (0, True), said
+        assert (status, f"after step {steps - 1}" in printed, said) == (0, True, "")
     assert load_imputer("run").details["architecture"] == earlier["network"]

@@ -10,6 +10,14 @@ from topogan.errors import InputError
 CPU = torch.device("cpu")
 
 
+def require_device_name(name: object) -> None:
+    """Refuse what is no device on any machine."""
+    try:
+        torch.device("cpu" if name in (None, "auto") or isinstance(name, int) else str(name))
+    except RuntimeError:
+        raise InputError(f"device is {name!r}.\nUse cpu, cuda, cuda:1, mps or auto.") from None
+
+
 def device_named(name: str | int | torch.device | None) -> torch.device:
     """Return the device of a torch name, or for "auto" the accelerator if there is one."""
     if name is None or str(name) in ("cpu", "cpu:0"):

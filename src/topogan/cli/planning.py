@@ -10,6 +10,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from topogan.cli.overrides import for_hydra
+from topogan.errors import InputError
 
 INSIDE = 0.01  # of an interval, from each end: a search never draws the ends themselves
 
@@ -48,11 +49,15 @@ def job_config(sweep: DictConfig, overrides: Sequence[str], number: int) -> Dict
 def _values(override: Override, search: bool) -> Sequence[object]:
     if not override.is_sweep_override():
         return [override.get_value_element_as_str()]
+    sweep: Any = override.value()
     if override.is_interval_sweep():
-        interval: Any = override.value()
-        low, high = interval.start, interval.end
+        low, high = sweep.start, sweep.end
+        if "log" in sweep.tags and low <= 0:
+            raise InputError(f"{override.key_or_group}: a log interval has {low}.\nStart above 0.")
         if isinstance(low, int):
             return [low, high]
         return [float(f"{low + share * (high - low):.6g}") for share in (INSIDE, 1 - INSIDE)]
-    values = list(override.sweep_string_iterator())
-    return values[:1] + values[-1:] if search and override.is_range_sweep() else values
+    if search and override.is_range_sweep():  # whose end Optuna draws too
+        steps = int(round((sweep.stop - sweep.start) / sweep.step, 9))
+        return [sweep.start, round(sweep.start + steps * sweep.step, 12)]
+    return list(override.sweep_string_iterator())

@@ -57,13 +57,21 @@ def _past_hydra(config: DictConfig) -> Iterator[None]:
 
 def warn_of_unread_verb_keys(job: Job) -> None:
     """A job that trains is left out, for only its task knows its keys."""
-    if "trainer" not in job.config or isinstance(job.config.get("model"), str):
+    if not _trains(job):
         warn_of_unread_keys(job, verb_keys(job.verb))
+
+
+def _trains(job: Job) -> bool:
+    return "trainer" in job.config and not isinstance(job.config.get("model"), str)
 
 
 def check(job: Job) -> None:
     """Raise the error that the job would end with, as far as its verb's `check` can tell."""
     warn_of_unread_verb_keys(job)
+    if job.config.get("device") not in (None, "cpu"):
+        from topogan.batched.devices import require_device_name  # the CPU needs no torch
+
+        require_device_name(job.config["device"])
     if hasattr(verb := load_verb(job.verb), "check"):
         verb.check(job)
 
@@ -76,13 +84,14 @@ def _job_of(config: DictConfig, folder: str | Path) -> Job:
 def _check_sweep(sweep: DictConfig, plans: Sequence[list[str]]) -> None:
     """Check every job, and tell of each distinct warning and error once."""
     failures: dict[str, list[int]] = defaultdict(list)
+    folders: set[Path] = set()
     if not is_search(sweep):
         print(f"Checking {_count(len(plans))}.", flush=True)
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as said:
         for number, overrides in enumerate(plans):
             try:
                 with explaining_hydra(sweep.hydra.job.config_name):
-                    _check_job(sweep, overrides, number)
+                    _check_job(sweep, overrides, number, folders)
             except TopoganError as error:
                 unset = re.search(r"Environment variable '(\w+)' not found", str(error))
                 if unset and slurm.uses_slurm(sweep.hydra):
@@ -105,7 +114,9 @@ def _check_sweep(sweep: DictConfig, plans: Sequence[list[str]]) -> None:
     )
 
 
-def _check_job(sweep: DictConfig, overrides: Sequence[str], number: int) -> None:
+def _check_job(
+    sweep: DictConfig, overrides: Sequence[str], number: int, folders: set[Path]
+) -> None:
     config = job_config(sweep, overrides, number)
     if slurm.uses_slurm(sweep.hydra):
         slurm.warn_of_unread_site_keys(config)
@@ -113,14 +124,25 @@ def _check_job(sweep: DictConfig, overrides: Sequence[str], number: int) -> None
     with resolving_hydra(config, config.hydra.sweep.dir):
         folder = Path(config.hydra.sweep.dir, str(config.hydra.sweep.subdir))
     job = _job_of(config, folder)
-    # A search will draw other trials than these, so their folders have no bearing on them.
-    check(replace(job, folder=folder.absolute() / "trial") if is_search(sweep) else job)
+    if is_search(sweep):  # which will draw other trials, so their folders have no bearing on these
+        job = replace(job, folder=job.folder / "trial")
+    elif folder in folders and _trains(job) and not job.config["resume"]:
+        raise InputError(
+            f"{folder}: an earlier job of this sweep trains there too.\n"
+            "Put ${hydra.job.num} in hydra.sweep.subdir."
+        )
+    folders.add(folder)
+    check(job)
 
 
 def _end_dry_run(config: DictConfig, plans: Sequence[list[str]], *, alone: bool) -> NoReturn:
     hydra, batch = config.hydra, len(plans)
-    folder = hydra.run.dir if alone else hydra.sweep.dir
-    verdict = "no mistake was found" if alone or config.preflight else "nothing was checked"
+    folder = (config.get("resume") or hydra.run.dir) if alone else hydra.sweep.dir
+    verdict = "the checks have ended"  # any warning stands above
+    if not (alone or config.preflight):
+        verdict = "nothing was checked"
+    elif not hasattr(load_verb(hydra.job.config_name), "check"):
+        verdict = "only the keys were checked"
     lines = [f"Dry run: {verdict}, and nothing was started."]
     if not alone and is_search(config):
         trials = hydra.sweeper.get("n_trials", 1)

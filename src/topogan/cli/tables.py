@@ -1,6 +1,7 @@
 """What the tabular verbs share: reading the table that a job names, and writing it filled."""
 
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -41,6 +42,7 @@ def open_table(
     """Read the table that the configuration names, and print which parts of it are used."""
     if config["table"] is None:
         raise InputError("table is missing: give table=...\nFor example: table=labs.csv")
+    require_flag("limits", config.get("limits", False))
     require_count("max_categories", config.get("max_categories", 0))
     table = read_table(
         str(config["table"]),
@@ -50,7 +52,7 @@ def open_table(
         decimal=config["decimal"],
         header=config["header"],
         required=required,
-        limits=True,
+        limits=config.get("limits", False),
         max_categories=config.get("max_categories", 0),
         categories=categories,
     )
@@ -77,7 +79,7 @@ def open_table(
 def settings_for(model: Imputer | Regressor, config: Mapping[str, Any]) -> dict[str, Any]:
     """The keys for reading a table for a saved model, which recalls its gap codes."""
     missing = [*model.details.get("missing", ()), *as_strings(config["missing"])]
-    return {**config, "columns": [], "ignore": [], "missing": missing}
+    return {"limits": True, **config, "columns": [], "ignore": [], "missing": missing}
 
 
 def open_for(model: Imputer | Regressor, config: Mapping[str, Any]) -> Table:
@@ -93,7 +95,6 @@ def open_for(model: Imputer | Regressor, config: Mapping[str, Any]) -> Table:
 
 
 def training_values(table: Table, config: Mapping[str, Any]) -> np.ndarray:
-    require_flag("limits", config.get("limits", False))
     return with_censored(table) if config.get("limits") else table.values
 
 
@@ -163,15 +164,30 @@ def _may_be_replaced(path: Path) -> bool:
 
 def fill(table: Table, imputer: Imputer, out: Path) -> None:
     """Impute the table's gaps, and write it to `out`."""
-    count, values = fill_table(table, imputer, out), with_censored(table, imputer.scaling)
+    count, values = fill_table(table, imputer, out), with_censored(table, imputer.measured)
     if blank := int(np.isnan(values).all(axis=1).sum()):
         print(f"Rows without any measurement, which get the columns' means: {blank}")
     wanted = imputer.details.get("filled_categories", ())
+    for name in [name for name in wanted if name in table.categories]:
+        _warn_of_filled_words(table, name)
     gapped = [n for n, labels in table.categories.items() if n not in wanted and not all(labels)]
     if gapped:
         print(f"Gaps stay in {', '.join(gapped)}. To fill those too, name them in columns=[...].")
     cells = len(values) * (len(table.names) + len({*wanted} & {*table.categories}))
     print(f"Filled {count} of {cells} cells and wrote {out}")
+
+
+def _warn_of_filled_words(table: Table, name: str) -> None:
+    """NA may be North America. It is surely a gap only if the numbers' gaps are written so too."""
+    position, labelled = table.layout.names.index(name), table.categories[name]
+    cells = zip(table.records, labelled, strict=True)
+    words = Counter(row.text(position) for row, label in cells if not label)
+    usual = {row.text(c.position) for row in table.records for c in table.columns.values()}
+    for word in words.keys() - usual - {""}:
+        warn(
+            f"column {name!r}: {words[word]} cells of {word!r} were filled as gaps. "
+            "If that is a label, rename it in the table."
+        )
 
 
 def how_to_fill_inputs(config: Mapping[str, Any], targets: Sequence[str]) -> str:

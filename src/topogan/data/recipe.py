@@ -16,7 +16,7 @@ from topogan.mechanics.extras import as_bytes, flattened
 from topogan.mechanics.fem.grid import AXES, check_shape
 from topogan.mechanics.optimize.engine import Engine
 from topogan.mechanics.optimize.references import other_optima, reference_designs
-from topogan.mechanics.optimize.simp import REFERENCE, optimize
+from topogan.mechanics.optimize.simp import REFERENCE, optimize, optimize_many
 from topogan.mechanics.problem import Problem
 from topogan.registry import check_options
 
@@ -62,6 +62,8 @@ class Recipe:
             )
         with naming("simp"):
             check_options(optimize, {**self.simp, **self.train_simp}, None)
+            for split in ("train", "test"):
+                optimize_many([], **self._simp_options(split))  # which checks the values
         require_count("optima", self.optima, 1)
         if self.optima > 1 and self._simp_options("train").get("start") is not None:
             raise InputError(

@@ -1,6 +1,7 @@
 """The lines that open a run: which logged name is which formula."""
 
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 from topogan import registry
@@ -44,7 +45,8 @@ def legend(model: Any) -> str:
 
 
 def _critic_rows(game: Any, weights: Mapping[str, float]) -> list[Row]:
-    rows = [("critic/adversarial", weights["adversarial"], _summary(game.critic_loss))]
+    formula = _with_options(_summary(game.critic_loss), getattr(game, "__dict__", {}))
+    rows = [("critic/adversarial", weights["adversarial"], formula)]
     rows += [(f"critic/{k}", weights[k], f) for k, f in _CRITIC_FORMULAS.items() if weights.get(k)]
     if callable(penalty := getattr(game, "critic_penalty", None)):
         rows.append(("critic/penalty", 1, _summary(penalty)))
@@ -52,15 +54,24 @@ def _critic_rows(game: Any, weights: Mapping[str, float]) -> list[Row]:
 
 
 def _generator_rows(game: Any, specs: Mapping[str, Any]) -> list[Row]:
-    rows = []
+    rows, game_options = [], getattr(game, "__dict__", {})
     for label, spec in specs.items():
         if spec is None or ((name := spec.get("name", label)) == "adversarial" and not game):
             continue
         term = game.generator_loss if name == "adversarial" else registry.lookup("loss", name)
-        options = [f"{k}={v}" for k, v in spec.items() if k not in ("name", "weight") and v]
-        formula = _summary(term) + f" ({', '.join(options)})" * bool(options)
+        formula = _with_options(_summary(term), game_options if name == "adversarial" else spec)
         rows.append((f"generator/{label}", spec["weight"], formula))
     return rows
+
+
+def _with_options(formula: str, options: Mapping[str, Any]) -> str:
+    """Add the plain settings that are turned on."""
+    shown = [
+        f"{key}={value}"
+        for key, value in options.items()
+        if key not in ("name", "weight", "training") and isinstance(value, str | Real) and value
+    ]
+    return formula + f" ({', '.join(shown)})" * bool(shown)
 
 
 def _summary(part: Any) -> str:

@@ -15,18 +15,21 @@ from typing import Any
 
 import numpy as np
 from lightning import LightningDataModule, LightningModule, Trainer
+from lightning.pytorch.accelerators import AcceleratorRegistry
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import StrategyRegistry
 from lightning.pytorch.utilities.seed import isolate_rng
 
 from topogan.data.store import Dataset, Sample, write_dataset
-from topogan.errors import Diverged, TopoganError, require_choice, warn
+from topogan.errors import Diverged, InputError, TopoganError, require_choice, warn
 from topogan.runs import building, datasets
 from topogan.runs.checkpoints import Checkpoints
 from topogan.runs.job import PlainJob
 from topogan.runs.lightning_messages import explaining_fit, explaining_trainer, quiet_lightning
+from topogan.runs.signals import Interruptions
 from topogan.runs.trainer_arguments import trainer_options
 
-PROBLEMS = {"train": 8, "validation": 1}  # in the stand-in for a data set
+PROBLEMS = {"train": 8, "validation": 1, "test": 1}  # in the stand-in for a data set
 BATCH_SIZE = 2
 MAX_PARAMETERS = (
     10**8
@@ -42,17 +45,28 @@ _NOT_REHEARSED = ("accelerator", "devices", "num_nodes", "plugins", "profiler", 
 def rehearse_design(job: PlainJob) -> None:
     """Rehearse a design run on a few of its problems. Raises the error that the run would."""
     with TemporaryDirectory() as scratch, rehearsing():
-        config = building.prepare_config(job.config | {"device": None})
-        dataset = _stand_in(datasets.data_of_run(config), job.folder, Path(scratch, "data.h5"))
-        data = building.build_data(config, dataset, Path(scratch))
-        model = building.build_model(config | {"compile": False}, data, job.folder, job.typed_keys)
-        data.hparams.update(workers=0, batch_size=BATCH_SIZE)
-        rehearse(model, data, config)
+        config = building.prepare_config(job.config | {"device": None}) | {"compile": False}
+        source, path = datasets.data_of_run(config), Path(scratch, "data.h5")
+        try:
+            data = building.build_data(config, _stand_in(source, job.folder, path), Path(scratch))
+            model = building.build_model(config, data, job.folder, job.typed_keys)
+            data.hparams.update(workers=0, batch_size=BATCH_SIZE)
+            rehearse(model, data, config)
+        except InputError as error:  # which must name the real data set
+            name = source["path"] or f"data={source.get('name')}"
+            raise InputError(str(error).replace(str(path), str(name))) from None
 
 
 def rehearse(module: LightningModule, data: LightningDataModule, config: Mapping[str, Any]) -> None:
     """Check the Trainer's settings, then train for one step and look for the monitored metric."""
     Checkpoints.from_config(config, Path())
+    Interruptions(Path(), config.get("checkpoint_minutes", 10))
+    for key, known in (
+        ("accelerator", [*AcceleratorRegistry, "gpu"]),
+        ("strategy", StrategyRegistry),
+    ):
+        if isinstance(name := config["trainer"].get(key), str):
+            require_choice(f"trainer.{key}", name, ["auto", *known])
     options = trainer_options({**config["trainer"], "accelerator": "cpu"}, module)
     options = {key: value for key, value in options.items() if key not in _NOT_REHEARSED}
     here: dict[str, Any] = {"accelerator": "cpu", "devices": 1, "plugins": [LightningEnvironment()]}
@@ -67,10 +81,16 @@ def rehearse(module: LightningModule, data: LightningDataModule, config: Mapping
     with explaining_fit():
         trainer.fit(module, datamodule=data)
     # Callbacks are left out, for they may write files or send messages. One may log the metric.
-    targets = [spec["_target_"] for spec in (config.get("callbacks") or {}).values() if spec]
-    if validates and all(target.startswith(("topogan.", "lightning.")) for target in targets):
+    callbacks = {name: spec for name, spec in (config.get("callbacks") or {}).items() if spec}
+    are_known = (
+        spec["_target_"].startswith(("topogan.", "lightning.")) for spec in callbacks.values()
+    )
+    if validates and all(are_known):
         logged = [name for name in trainer.callback_metrics if name.startswith("val/")]
         require_choice("monitor", config["monitor"], logged)
+        for name, spec in callbacks.items():
+            if str(spec.get("monitor")).startswith("val/") and spec.get("strict", True):
+                require_choice(f"callbacks.{name}.monitor", spec["monitor"], logged)
 
 
 @contextmanager

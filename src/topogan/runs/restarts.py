@@ -18,6 +18,7 @@ from topogan.formats.run_folder import BEST, CONFIG, LAST, RECORD, RESULT, RunFo
 from topogan.registry import import_plugins
 from topogan.runs.checkpoints import has_model, remove_drafts, stopping_rules
 from topogan.runs.job import PlainJob
+from topogan.runs.keys import RUN_KEYS
 from topogan.runs.records import write_record
 from topogan.training.lifeline import PeerFailed
 
@@ -53,7 +54,10 @@ def resumed(job: AnyJob) -> AnyJob:
         )
     earlier = RunFolder(folder).record.get("overrides", [])
     given = [o for o in job.overrides if key_of(o) != "resume" and o not in earlier]
-    config = deepcopy(job.config | stored)  # a key that is newer than the run has its default
+    # A key that is newer than the run has its default, unless it is a key of another task.
+    same_task = stored.get("task") == job.config.get("task")
+    defaults = {key: job.config[key] for key in job.config if same_task or key in RUN_KEYS}
+    config = deepcopy(defaults | stored)
     for override in given:
         if key_of(override).split(".")[0] not in config:  # an experiment, which may set anything
             config = dict(job.config)

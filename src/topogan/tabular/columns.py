@@ -8,9 +8,10 @@ from itertools import pairwise
 from topogan.errors import InputError
 from topogan.tabular.categories import count_labels
 from topogan.tabular.limits import read_censored
-from topogan.tabular.numerals import MISSING, Numeral, detect_mark, read_numeral
+from topogan.tabular.numerals import MISSING, Numeral, detect_mark, is_numeral, read_numeral
 from topogan.tabular.sheet import Row, Sheet
 
+_DASHES = ("-", "–")
 _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|seqn|nr|no\.|code|zip|postcode|date)|id[\W_].*|index|row name|#)"
     r"|.*[a-z](Id|ID)"
@@ -24,21 +25,25 @@ class Cells:
         texts: The cells.
         numbers: The same, but a censored cell has only its limit's number.
         sides: -1 for a cell below a limit, 1 for one above, and otherwise 0.
-        labels: The cells as categories, of which "none" may be one.
+        labels: The cells as categories.
         kind: "empty", "id", "text" or "number".
     """
 
     def __init__(self, name: str, raw: list[str], codes: set[str], *, limits: bool) -> None:
-        gaps = MISSING | codes
-        no_labels = gaps if "none" in codes else gaps - {"none"}
-        censored = {text: found for text in set(raw) if limits and (found := read_censored(text))}
+        gaps, distinct = MISSING | codes, set(raw)
+        asked = {text for text in distinct if limits or text.lower() in codes}
+        censored = {text: found for text in asked if (found := read_censored(text))}
         self.texts = ["" if t.lower() in gaps and t not in censored else t for t in raw]
         self.numbers = [censored[t].limit if t in censored else t for t in self.texts]
         self.sides = [censored[t].side if t in censored else 0 for t in raw]
-        self.labels = ["" if t.lower() in no_labels else t for t in raw]
-        self.kind = _kind(name, ["" if text in censored else text for text in self.texts])
-        if self.kind == "empty" and censored:
-            self.kind = "text"
+        # "None" is often an answer, and so is "-" beside "+".
+        answers = {"none", *(_DASHES if "+" in distinct else ())} - codes
+        self.labels = ["" if t.lower() in gaps and t.lower() not in answers else t for t in raw]
+        self.kind = _kind(name, ["" if text.lower() in gaps else text for text in raw])
+        # Mostly censored cells make a column of numbers too, unless they are classes such as <18.
+        measured = ["" if text in censored else text for text in self.texts]
+        if self.kind == "text" and any(measured) and all(map(is_numeral, filter(None, measured))):
+            self.kind = _kind(name, measured)
 
     def is_categorical(self, most: int, *, named: bool) -> bool:
         """Whether it has 2 to `most` labels. Unless the user named it, those must also recur."""

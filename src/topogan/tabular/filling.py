@@ -13,7 +13,7 @@ from topogan.tabular.table import Table
 def with_censored(table: Table, known: Scaling | None = None) -> np.ndarray:
     """The table's values, with a guess for each censored cell from its column alone.
 
-    `known` is a model's scaling; by default the table's own is taken.
+    `known` describes a model's measurements; by default the table's own are taken.
     """
     values = table.values
     least, most = table.bounds(known)
@@ -29,17 +29,19 @@ def with_censored(table: Table, known: Scaling | None = None) -> np.ndarray:
 
 def fill_table(table: Table, imputer: Imputer, out: Path) -> int:
     """Write the table to `out` with its gaps filled, and count the cells that changed."""
-    values, labels = with_censored(table, imputer.scaling), table.categories
-    filled, (least, most) = imputer(values, labels), table.bounds(imputer.scaling)
+    values, labels = with_censored(table, imputer.measured), table.categories
+    filled, (least, most) = imputer(values, labels), table.bounds(imputer.measured)
+    is_code = np.array([name in imputer.levels for name in imputer.columns])
     if (cells := _is_censored(least, most)).any():
         # The rest of the row says where the value lies, to within the column's held-out error.
         estimates = imputer(table.values, labels)
         errors = np.broadcast_to(_held_out_errors(imputer), cells.shape)
         filled[cells] = median_between(estimates[cells], errors[cells], least[cells], most[cells])
+        whole = np.where(np.isfinite(most), np.floor(filled), np.ceil(filled))
+        filled = np.where(cells & is_code, whole, filled)
     wanted = [name for name in imputer.details.get("filled_categories", ()) if name in labels]
     likeliest = imputer.fill_categories(values, labels) if wanted else {}
     # Without a spread, a code such as 1 is not written as 1.000.
-    is_code = [name in imputer.levels for name in imputer.columns]
     spread = np.where(is_code, 0, imputer.scaling.spread)
     return table.write_filled(out, filled, spread, {n: likeliest[n] for n in wanted}, (least, most))
 

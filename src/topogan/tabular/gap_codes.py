@@ -4,35 +4,36 @@ import re
 
 import numpy as np
 
-_USUAL_CODE = re.compile(r"-[1789]|-?(77+|88+|99+[6-9]?)(\.9+)?")
-LEAST_VALUES = 5  # different ones, for a column to show what is usual in it
+_USUAL_CODE = re.compile(r"-\d|-?(7+|8+|9+|9+[6-8])(\.9+)?")
+MAX_CODES = 4  # at each end of a column: a survey has "refused", "not known" and so on
+ENOUGH = 5  # values, for a column to show what is usual in it
 
 
 def likely_gap_codes(column: np.ndarray) -> dict[str, int]:
-    """Return each suspect number as text, with its count.
-
-    A suspect lies far from the rest. A usual code needs less distance than any repeated number.
-    """
+    """Return each suspect number as text, with its count. Suspects lie apart, at either end."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-    texts = [f"{value:.12g}" for value in values]
-    usual = np.array([bool(_USUAL_CODE.fullmatch(text)) for text in texts], dtype=bool)
-    found = {}
-    for index in {*np.flatnonzero(usual), *np.arange(len(values))[[0, -1][: len(values)]]}:
-        rest = np.delete(np.where(usual, 0, counts), index)
-        others = np.repeat(np.delete(values, index), rest)
-        if not len(others):
-            continue
-        value, repeated, varied = values[index], counts[index] > 1, (rest > 0).sum() >= LEAST_VALUES
-        distance = max(others[0] - value, value - others[-1])
-        far = distance > others[-1] - others[0]
-        if usual[index]:
-            wrong_sign = value < 0 <= others[0] and (value < -1 or varied)
-            apart = repeated and varied and distance > 2 * others.std()
-            suspect = (
-                wrong_sign or apart or (far and len(others) >= LEAST_VALUES and abs(value) > 1)
-            )
-        else:
-            suspect = far and varied and counts[index] > 2
-        if suspect:
-            found[texts[index]] = int(counts[index])
-    return dict(sorted(found.items()))
+    found: dict[float, int] = {}
+    for inwards in (slice(None), slice(None, None, -1)):
+        ends, sizes = values[inwards], counts[inwards]
+        for count in range(1, min(MAX_CODES + 1, len(values))):
+            rest = np.repeat(ends[count:], sizes[count:])
+            if _are_codes(ends[:count], sizes[:count].sum(), rest):
+                found |= dict(zip(ends[:count], sizes[:count], strict=True))
+    return {_text(value): int(found[value]) for value in sorted(found)}
+
+
+def _are_codes(suspects: np.ndarray, cells: int, rest: np.ndarray) -> bool:
+    """Numbers that look like codes need less distance from the rest than any other does."""
+    distance, varied = abs(rest[0] - suspects[-1]), len(np.unique(rest)) >= ENOUGH
+    far = distance > np.ptp(rest)
+    if not all(_USUAL_CODE.fullmatch(_text(value)) for value in suspects):
+        return len(suspects) == 1 and cells > 2 and far and varied
+    if len(rest) < ENOUGH:
+        return False
+    if suspects.max() < 0 <= rest.min():
+        return distance > 1 or (varied and len(suspects) == 1)
+    return (far and distance > 1) or (cells > 1 and varied and distance > 2 * rest.std())
+
+
+def _text(value: float) -> str:
+    return f"{value:.12g}"

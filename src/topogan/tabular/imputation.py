@@ -62,6 +62,7 @@ class Imputation(TableTask):
     """Trains an `Imputer`, and validates it on observed cells that are held out.
 
     `categories` are further inputs. Those that `config["columns"]` names are to be filled too.
+    `guessed` marks the cells that are no measurements, and so judge nothing.
     """
 
     other_way = "topogan impute model=<this folder> fills it without training"
@@ -72,27 +73,30 @@ class Imputation(TableTask):
         names: Sequence[str],
         config: Mapping[str, Any],
         categories: Labels | None = None,
+        guessed: np.ndarray | None = None,
     ) -> None:
         require_count("seed", config["seed"])
         denoising = Denoising.of(config["denoising"])
         rows = zeros_as_gaps(rows, names) if denoising.logarithm else rows
         if (empty := np.isnan(rows).all(axis=0)).any():
             raise InputError(f"{names[empty.argmax()]!r} has no values.\nLeave that column out.")
+        measured = rows if guessed is None else np.where(guessed, np.nan, rows)
         scaling, one_hot = Scaling.of(rows), Categories.of(categories)
         indices = one_hot.indices(categories, len(rows))
         filled = [name in (config.get("columns") or ()) for name in one_hot.counts]
         random = np.random.default_rng([config["seed"], 0])
-        held_out = _held_out_cells(~np.isnan(rows) & (scaling.spread > 0), config, random)
+        held_out = _held_out_cells(~np.isnan(measured) & (scaling.spread > 0), config, random)
         held_labels = _held_out_cells((indices >= 0) & np.array(filled, bool), config, random)
         if not held_out.any():
             raise InputError("no column has two different values.\nGive more rows to learn from.")
         known, known_indices = np.where(held_out, np.nan, rows), np.where(held_labels, -1, indices)
-        levels = zip(names, map(few_whole_values, rows.T), strict=True)
+        levels = zip(names, map(few_whole_values, measured.T), strict=True)
         details = {
             "architecture": config["network"],
             "columns": list(names),
             "missing": list(config["missing"]),
             "scaling": replace(scaling, mean=np.nanmean(known, axis=0)).to_dict(),
+            "measured": Scaling.of(measured).to_dict(),
             "logarithm": denoising.logarithm,
             "feed_mask": denoising.feed_mask,
             "feed_log": denoising.feed_log and not denoising.logarithm,

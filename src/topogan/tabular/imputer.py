@@ -31,6 +31,7 @@ class Imputer:
         self.details = details
         self.columns: list[str] = details["columns"]
         self.scaling = Scaling.from_dict(details["scaling"])
+        self.measured = Scaling.from_dict(details.get("measured", details["scaling"]))
         self.categories = Categories(details.get("categories", {}))
         self.levels: dict[str, list[float]] = details.get("levels", {})
         self._logarithm, self._feed_mask = details["logarithm"], details["feed_mask"]

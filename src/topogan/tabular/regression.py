@@ -27,7 +27,10 @@ def penalised_losses(
 
 
 class Regression(TableTask):
-    """Trains a `Regressor` on the last column. All are standardised, so `penalty` has no unit."""
+    """Trains a `Regressor` on the last column. All are standardised, so `penalty` has no unit.
+
+    `categories` are further inputs. `measured` describes the inputs without their censored cells.
+    """
 
     def __init__(
         self,
@@ -35,6 +38,7 @@ class Regression(TableTask):
         names: Sequence[str],
         config: Mapping[str, Any],
         categories: Labels | None = None,
+        measured: Scaling | None = None,
     ) -> None:
         require_count("seed", config["seed"])
         require_amount("penalty", config["penalty"])
@@ -58,6 +62,7 @@ class Regression(TableTask):
             "scaling": Scaling.of(training[:, :-1]).to_dict(),
             "target_scaling": Scaling.of(training[:, -1:]).to_dict(),
             "categories": Categories.of(categories).counts,
+            **({"measured": measured.to_dict()} if measured else {}),
         }
         regressor = Regressor(details, config["seed"])
         indices = regressor.categories.indices(categories, len(rows))

@@ -29,6 +29,7 @@ class Regressor:
         self.target: str = details["target"]
         self.scaling = Scaling.from_dict(details["scaling"])
         self.target_scaling = Scaling.from_dict(details["target_scaling"])
+        self.measured = Scaling.from_dict(details.get("measured", details["scaling"]))
         self.categories = Categories(details.get("categories", {}))
         inputs = len(self.columns) + len(self.categories.owners)
         self.network = build_network(details["architecture"], inputs, 1, seed)

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median_high
 
@@ -144,7 +145,8 @@ def read_table(
         decimal: "point" or "comma"; by default it is detected.
         header: The header's line, or 0 for none; by default it is detected.
         required: Columns that must exist, and are read whatever `columns` and `ignore` say.
-        limits: Read cells such as `<0.2` as censored. The caller must then keep to `Table.bounds`.
+        limits: Read cells such as `<0.2` as censored, even if `missing` does not name them.
+            The caller must keep to `Table.bounds`.
         max_categories: Read a text column with at most this many labels as categories.
         categories: Columns to read as categories whatever they hold, if they exist.
     """
@@ -190,9 +192,14 @@ def read_table(
         )
         read = {}
         for name, mark in marks.items():
-            numerals = parse_column(name, numbers[name], mark, records, missing)
-            sides = [cells[name].sides[index] for index in kept]
-            read[name] = _column(layout.names.index(name), mark, numerals, sides)
+            parse = partial(parse_column, name, numbers[name], mark, records)
+            numerals, censored = parse(missing), {}
+            if any(sides := [cells[name].sides[index] for index in kept]):
+                for index, limit in enumerate(parse(())):  # a limit is no code for a gap
+                    if sides[index]:
+                        censored[index] = sides[index], limit.value if limit else math.nan
+                        numerals[index] = None
+            read[name] = Column(layout.names.index(name), mark, numerals, censored)
     left_alone = {
         name: "not chosen" if column.kind == "number" or name in ignore else column.kind
         for position, (name, column) in enumerate(cells.items(), 1)
@@ -201,10 +208,3 @@ def read_table(
     used = {row.line for row in (layout.header, *records) if row}
     notes = [row.line for row in sheet.rows if any(row.texts) and row.line not in used]
     return Table(sheet, records, read, left_alone, notes, labels, layout)
-
-
-def _column(position: int, mark: str, numerals: list[Numeral | None], sides: list[int]) -> Column:
-    """Set apart the numbers that are only the limits of censored cells."""
-    pairs = list(zip(numerals, sides, strict=True))
-    censored = {i: (side, n.value if n else math.nan) for i, (n, side) in enumerate(pairs) if side}
-    return Column(position, mark, [None if side else n for n, side in pairs], censored)

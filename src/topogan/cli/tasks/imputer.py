@@ -3,6 +3,7 @@
 from hashlib import sha256
 from shlex import quote
 
+import numpy as np
 from lightning import Callback
 
 from topogan.cli import tables
@@ -67,4 +68,4 @@ def _task(job: Job) -> tuple[Imputation, Table | None]:
     table = tables.open_table(config)
     config["columns"] = tables.as_strings(config["columns"])
     values = tables.training_values(table, config)
-    return Imputation(values, table.names, config, table.categories), table
+    return Imputation(values, table.names, config, table.categories, np.isnan(table.values)), table

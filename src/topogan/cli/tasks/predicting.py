@@ -24,6 +24,7 @@ def apply_model(job: Job) -> None:
 def check_model(job: Job) -> None:
     load = load_regressor if _is_regressor(job) else load_imputer
     tables.open_for(load(str(job.config["model"])), job.config)
+    tables.filled_path(job)
 
 
 def _is_regressor(job: Job) -> bool:
@@ -48,7 +49,7 @@ def _predict(job: Job, source: str, device: str) -> None:
     regressor = load_regressor(source, device=device)
     table = tables.open_for(regressor, job.config)
     out = tables.filled_path(job, "predicted")
-    inputs = with_censored(table, regressor.scaling)
+    inputs = with_censored(table, regressor.measured)
     complete = ~np.isnan(inputs).any(axis=1)
     labels = {name: np.array(cells)[complete] for name, cells in table.categories.items()}
     predicted = np.full(len(inputs), np.nan)
@@ -56,6 +57,8 @@ def _predict(job: Job, source: str, device: str) -> None:
     if "held_out" in regressor.details["trained_on"]:
         print(regression_report(regressor.details))
     name = f"predicted {regressor.target}"
+    while name in table.layout.names:
+        name += " again"
     table.write_with_column(out, name, predicted, regressor.target_scaling.spread[0])
     if skipped := len(inputs) - complete.sum():
         target = [regressor.target] if regressor.target in table.layout.names else []

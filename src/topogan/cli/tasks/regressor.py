@@ -9,10 +9,11 @@ from lightning import Callback
 
 from topogan.cli import tables
 from topogan.cli.job import Job
-from topogan.errors import InputError
+from topogan.errors import InputError, warn
 from topogan.runs.keys import warn_of_unread_keys
 from topogan.tabular.regression import Regression, synthetic_rows
 from topogan.tabular.regressor import load_regressor, regression_report
+from topogan.tabular.scaling import Scaling
 from topogan.tabular.task import fit_table, rehearse_table, require_same_rows
 
 KEYS = (*tables.TABLE_KEYS, "target", "penalty")
@@ -47,7 +48,8 @@ def _task(config: Mapping[str, Any]) -> Regression:
     target = str(config["target"])
     table = tables.open_table(config, required=[target])
     names = [*(name for name in table.names if name != target), target]
-    rows = tables.training_values(table, config)[:, [table.names.index(name) for name in names]]
+    order = [table.names.index(name) for name in names]
+    rows = tables.training_values(table, config)[:, order]
     has_target, complete = ~np.isnan(rows[:, -1]), ~np.isnan(rows).any(axis=1)
     if untargeted := (~has_target).sum():
         print(f"Rows left out for having no {target}: {untargeted}")
@@ -56,4 +58,11 @@ def _task(config: Mapping[str, Any]) -> Regression:
         print(f"Rows left out for a gap in their inputs: {gapped}")
         print(tables.how_to_fill_inputs(config, [target]))
     labels = {name: np.array(cells)[complete] for name, cells in table.categories.items()}
-    return Regression(rows[complete], names, config, {n: c for n, c in labels.items() if any(c)})
+    if guessed := np.isnan(table.values[complete, order[-1]]).sum():
+        warn(
+            f"{guessed} values of {target} lie beyond a limit. Guesses stand in for them, "
+            "so the errors below are partly against those guesses."
+        )
+    labels = {name: cells for name, cells in labels.items() if any(cells)}
+    measured = Scaling.of(table.values[:, order[:-1]]) if complete.any() else None
+    return Regression(rows[complete], names, config, labels, measured)

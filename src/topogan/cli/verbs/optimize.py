@@ -13,8 +13,10 @@ from topogan.mechanics.problem import Problem
 
 
 def check(job: Job) -> None:
-    load_problem(str(job.config["problem"]))
-    optimize_many([], **_options(job), start=None)
+    problem = load_problem(str(job.config["problem"]))
+    if job.config["start"]:
+        read_density(str(job.config["start"]), problem.shape)
+    optimize_many([], **_options(job))  # which checks the options
 
 
 def run(job: Job) -> None:

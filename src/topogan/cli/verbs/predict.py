@@ -28,6 +28,8 @@ def check(job: Job) -> None:
     else:
         load_problem(str(job.config["problem"]))
         load_predictor(model)
+        for key, least in (("samples", 1), ("best_of", 1), ("polish", 0)):
+            require_count(key, job.config[key], least)
 
 
 def run(job: Job) -> None:

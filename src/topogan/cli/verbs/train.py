@@ -65,7 +65,7 @@ def train(*overrides: str) -> Run:
     job = Job.composed("train", overrides)
     if job.dry_run:
         check(job)
-        print("Dry run: no mistake was found, and nothing was started.")
+        print("Dry run: the checks have ended, and nothing was started.")
         return Run(job.folder, {})
     try:
         with working_through_grace():
