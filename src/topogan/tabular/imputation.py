@@ -21,7 +21,7 @@ from topogan.tabular.scaling import Scaling
 from topogan.tabular.task import TableTask, hold_out
 
 # held_out=auto. More cells would hardly sharpen the error, and training would miss them.
-HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 250
+HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 100
 
 
 def masked_mse(
@@ -117,7 +117,10 @@ class Imputation(TableTask):
 
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
         clean = self.encoded[rows]
-        hidden = (random.random((len(rows), len(self.names))) < self.denoising.hide)[:, self.owners]
+        # Each member of an ensemble gets a mask of its own.
+        members = (self.network.size,) if isinstance(self.network, Ensemble) else ()
+        chances = random.random((*members, len(rows), len(self.names)))
+        hidden = (chances < self.denoising.hide)[..., self.owners]
         noise = self.denoising.noise * random.standard_normal(clean.shape, dtype=np.float32)
         return clean, ~np.isnan(clean), hidden, noise
 

@@ -74,9 +74,9 @@ class Imputer:
             parts.append((~shown).to(seen))
         if self._feed_log:  # which spreads out the many small values of a skewed column
             origin = seen.new_tensor(self.scaling.standardise(self.scaling.low))
-            above = (seen[:, : len(origin)] - origin).clamp(min=0)
+            above = (seen[..., : len(origin)] - origin).clamp(min=0)
             parts.append(((above + LOG_OFFSET) / (LOG_OFFSET - origin)).log())
-        return torch.cat(parts, dim=1)
+        return torch.cat(parts, dim=-1)
 
     def reconstruct(self, encoded: Tensor, shown: Tensor) -> Tensor:
         """Reconstruct every cell from the `shown` ones."""

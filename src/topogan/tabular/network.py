@@ -49,6 +49,10 @@ class GatedBlock(nn.Module):
 class Ensemble(nn.Sequential):
     """Layers that keep their members apart. The result is the members' mean."""
 
+    @property
+    def size(self) -> int:
+        return len(self.get_parameter("0.weight"))
+
     def members(self, x: Tensor) -> Tensor:
         return super().forward(x)
 
