@@ -28,6 +28,16 @@ def test_a_stored_regressor():
     np.testing.assert_allclose(regressor([[5.5, 60], [4, 45]]), [9.474909, 6.524152], rtol=1e-5)
 
 
+def test_stored_models_with_categories():
+    """Both learnt c = a + 4 for men, and c = a for women. b is 1 where a is above 5."""
+    imputer, sex = load_imputer(V1 / "categories_imputer.safetensors"), {"sex": ["M", "F"]}
+    filled = imputer([[5.5, 1, np.nan], [4, np.nan, 4]], sex)
+    np.testing.assert_allclose(filled, [[5.5, 1, 9.848972], [4, 0, 4]], rtol=1e-5)
+    assert imputer.fill_categories([[5, 1, 9], [5, 1, 5]], {"sex": ["", ""]}) == sex
+    regressor = load_regressor(V1 / "categories_regressor.safetensors")
+    np.testing.assert_allclose(regressor([[5.5, 1], [4, 0]], sex), [9.582943, 3.965103], rtol=1e-5)
+
+
 def test_a_model_of_the_other_kind_is_refused():
     with pytest.raises(InputError, match="kind is regressor"):
         load_imputer(V1 / "regressor.safetensors")
