@@ -44,8 +44,7 @@ def case(table, rows, seed):
     random, chosen = np.random.default_rng(seed), slice(None)
     if rows != "all":
         chosen = random.choice(len(table.records), int(rows), replace=False)
-    values = table.values[chosen]
-    labels = {name: np.array(cells)[chosen] for name, cells in table.categories.items()}
+    values, labels = table.values[chosen], table.categories_in(chosen)
     gapped = np.where(random.random(values.shape) < HIDDEN, np.nan, values)
     mean, spread = np.nanmean(gapped, axis=0), np.nanstd(gapped, axis=0)
     return (values - mean) / spread, (gapped - mean) / spread, labels

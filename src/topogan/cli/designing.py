@@ -21,7 +21,7 @@ from topogan.mechanics.fem.figures import PEAK_NOTE, figures_text, label, unit_t
 from topogan.mechanics.problem import Problem
 from topogan.plots.structures import format_excess
 
-TABLE_KEYS = ("table", "missing", "decimal", "header")  # of `predict`, which no design reads
+FOR_A_TABLE = ("table", "missing", "decimal", "header")  # of `predict`, which no design reads
 _EXPORTED = ("design.dxf", "design.stl", "design.svg", "design.vtk")
 
 
@@ -80,7 +80,7 @@ def remove_earlier_samples(folder: Path) -> None:
 
 
 def _settings(job: Job) -> dict[str, Any]:
-    return {key: value for key, value in job.config.items() if key not in ("out", *TABLE_KEYS)}
+    return {key: value for key, value in job.config.items() if key not in ("out", *FOR_A_TABLE)}
 
 
 def _checking_seconds(designs: Sequence[Design]) -> float:

@@ -24,16 +24,8 @@ from topogan.tabular.sheet import read_sheet
 from topogan.tabular.table import Table, read_table
 
 # The top-level keys that every task on a table reads.
-TABLE_KEYS = ["table", "columns", "ignore", "missing", "decimal", "header"]
-TABLE_KEYS += [
-    "limits",
-    "max_categories",
-    "network",
-    "optimizer",
-    "batch_size",
-    "epochs",
-    "held_out",
-]
+TABLE_KEYS = ["table", "columns", "ignore", "missing", "decimal", "header", "limits"]
+TABLE_KEYS += ["max_categories", "network", "optimizer", "batch_size", "epochs", "held_out"]
 
 
 def open_table(

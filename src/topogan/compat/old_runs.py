@@ -23,8 +23,10 @@ _UNSTATED = {
 }
 _VOID = "loss.simp_step.void"  # its preset is not what a run without the key trained with
 # The tabular presets that have changed since a run without `limits` began.
-_TABLE_PRESETS = ("network", "denoising", "held_out", "monitor", "limits", "max_categories")
-_TABLE_PRESETS_OF_TRAINER = ("trainer.max_steps", "trainer.val_check_interval")
+_TABLE_PRESETS = (
+    *("network", "denoising", "held_out", "monitor", "limits", "max_categories"),
+    *("trainer.max_steps", "trainer.val_check_interval", "callbacks.early_stopping.monitor"),
+)
 
 
 def migrate_config(job: Any) -> Any:
@@ -41,9 +43,8 @@ def migrate_config(job: Any) -> Any:
 def _restore_table_presets(config: dict[str, Any], run: RunFolder, typed: Iterable[str]) -> None:
     stored = {"limits": False, "max_categories": 0, **run.config}
     given = [key_of(override) for override in (*typed, *run.record.get("overrides", ()))]
-    changed = (*_TABLE_PRESETS, *_TABLE_PRESETS_OF_TRAINER, "callbacks.early_stopping.monitor")
     for key in flattened(config):
-        if is_under(key, changed) and not is_under(key, given):
+        if is_under(key, _TABLE_PRESETS) and not is_under(key, given):
             copy_key(key.split("."), stored, config)
 
 

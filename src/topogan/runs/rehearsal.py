@@ -31,9 +31,8 @@ from topogan.runs.trainer_arguments import trainer_options
 
 PROBLEMS = {"train": 8, "validation": 1, "test": 1}  # in the stand-in for a data set
 BATCH_SIZE = 2
-MAX_PARAMETERS = (
-    10**8
-)  # a larger model is only built: its step needs more memory than a login node has
+# A larger model is only built: its step needs more memory than a login node has.
+MAX_PARAMETERS = 10**8
 _ONE_STEP: dict[str, Any] = {"max_steps": 1, "val_check_interval": 1, "num_sanity_val_steps": 0}
 _SILENT: dict[str, Any] = dict.fromkeys(
     ("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False

@@ -17,9 +17,9 @@ def with_censored(table: Table, known: Scaling | None = None) -> np.ndarray:
     """
     values = table.values
     least, most = table.bounds(known)
-    measured = ~np.isnan(values).all(axis=0)
-    for column in np.flatnonzero(_is_censored(least, most).any(axis=0) & (measured | bool(known))):
-        cells = _is_censored(least, most)[:, column]
+    censored, measured = _is_censored(least, most), ~np.isnan(values).all(axis=0)
+    for column in np.flatnonzero(censored.any(axis=0) & (measured | bool(known))):
+        cells = censored[:, column]
         scaling, index = (known, column) if known else (Scaling.of(values[:, [column]]), 0)
         values[cells, column] = median_between(
             scaling.mean[index], scaling.spread[index], least[cells, column], most[cells, column]

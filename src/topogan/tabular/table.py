@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import median_high
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,10 @@ class Table:
         """(records, columns), with NaN for a gap or a censored cell."""
         columns = self.columns.values()
         return np.array([[n.value if n else np.nan for n in c.numerals] for c in columns]).T
+
+    def categories_in(self, rows: np.ndarray | slice) -> dict[str, Any]:
+        """The categories' labels in the records that `rows` selects."""
+        return {name: np.array(labels)[rows] for name, labels in self.categories.items()}
 
     def bounds(self, known: Scaling | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The least and the most that each cell can be. Only a censored cell has a finite bound.

@@ -27,7 +27,7 @@ from topogan.training.optimizers import Optimisation
 
 # weight_decay=auto. Like a prior, it should count for less as the rows grow in number.
 DECAY_TIMES_ROWS, MAX_DECAY = 900.0, 4.5
-TYPICAL_ROWS = 1400  # beyond which it falls faster still, since an ensemble overfits less
+TYPICAL_ROWS = 1400  # here it is DECAY_TIMES_ROWS / rows; around that it goes as rows^-1.5
 
 
 class TableTask(LightningModule):

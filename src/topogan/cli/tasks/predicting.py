@@ -51,9 +51,8 @@ def _predict(job: Job, source: str, device: str) -> None:
     out = tables.filled_path(job, "predicted")
     inputs = with_censored(table, regressor.measured)
     complete = ~np.isnan(inputs).any(axis=1)
-    labels = {name: np.array(cells)[complete] for name, cells in table.categories.items()}
     predicted = np.full(len(inputs), np.nan)
-    predicted[complete] = regressor(inputs[complete], labels)
+    predicted[complete] = regressor(inputs[complete], table.categories_in(complete))
     if "held_out" in regressor.details["trained_on"]:
         print(regression_report(regressor.details))
     name = f"predicted {regressor.target}"

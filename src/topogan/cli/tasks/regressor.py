@@ -57,12 +57,11 @@ def _task(config: Mapping[str, Any]) -> Regression:
     if gapped := (has_target & ~complete).sum():
         print(f"Rows left out for a gap in their inputs: {gapped}")
         print(tables.how_to_fill_inputs(config, [target]))
-    labels = {name: np.array(cells)[complete] for name, cells in table.categories.items()}
     if guessed := np.isnan(table.values[complete, order[-1]]).sum():
         warn(
             f"{guessed} values of {target} lie beyond a limit. Guesses stand in for them, "
             "so the errors below are partly against those guesses."
         )
-    labels = {name: cells for name, cells in labels.items() if any(cells)}
+    labels = {name: cells for name, cells in table.categories_in(complete).items() if any(cells)}
     measured = Scaling.of(table.values[:, order[:-1]]) if complete.any() else None
     return Regression(rows[complete], names, config, labels, measured)

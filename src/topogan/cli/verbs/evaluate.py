@@ -31,9 +31,13 @@ _SWEEP_FILES = (*(f"sweep{suffix}" for suffix in SUFFIXES), "curves.png", "curve
 _BENCHMARKS = {"solid": "solid", "refiner_solid": "solid", "refiner_heat": "heat"}  # else standard
 
 
+def _model(job: Job) -> Path | None:
+    name = job.config["model"]
+    return None if name is None else model_path(str(name)).expanduser()
+
+
 def check(job: Job) -> None:
-    config = job.config
-    model = None if config["model"] is None else model_path(str(config["model"])).expanduser()
+    config, model = job.config, _model(job)
     if config["designs"] is None and not (model and is_sweep(model)):
         load_predictor(model)
     if "suite" in config["data"]:
@@ -45,8 +49,7 @@ def check(job: Job) -> None:
 
 
 def run(job: Job) -> None:
-    config = job.config
-    model = None if config["model"] is None else model_path(str(config["model"])).expanduser()
+    config, model = job.config, _model(job)
     of_sweep = config["designs"] is None and model is not None and is_sweep(model)
     if config["measure"] is not None and not of_sweep:
         raise InputError("measure is for a sweep's table, and model names no sweep.\nLeave it out.")

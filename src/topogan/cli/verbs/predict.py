@@ -3,7 +3,7 @@
 from functools import partial
 
 from topogan.cli.designing import (
-    TABLE_KEYS,
+    FOR_A_TABLE,
     design_and_write,
     remove_earlier_samples,
     sample_and_write,
@@ -50,7 +50,7 @@ def _is_for_a_table(job: Job) -> bool:
         raise InputError(
             "problem is missing: give problem=...\nFor a regressor or imputer, give table=..."
         )
-    if unused := sorted(job.typed_keys & {*TABLE_KEYS} - {"table"}):
+    if unused := sorted(job.typed_keys & {*FOR_A_TABLE} - {"table"}):
         raise InputError(f"{unused[0]} is for a table, and table names none.\nLeave it out.")
     return False
 
